@@ -1,0 +1,73 @@
+// The block kernels as the stages call them: Name::run(pointers...).
+//
+// In a gradient executable each has a rule that makes Enzyme recompute it in the reverse pass instead of taping it.
+// Left to itself, Enzyme would store every intermediate value and, inside OpenMP regions, add to adjoints atomically,
+// which also keeps the loops scalar. Neither is needed here: see Fields in cycle.h, and sweep.h.
+#pragma once
+
+#include <tuple>
+#include <utility>
+
+#include "../physics/energy.h"
+#include "../physics/force.h"
+#include "../physics/kinematics.h"
+#include "../physics/motion.h"
+#include "seams.h"
+
+// Name, the function that the cycle runs, and the function that its adjoint recomputes.
+#define FOR_EACH_KERNEL(DO)                                     \
+  DO(ClearForces, clear_forces, clear_forces)                   \
+  DO(AddZoneForces, add_zone_forces, add_zone_forces)           \
+  DO(SumForcesAtSeams, sum_forces_at_seams, sum_forces_at_seams) \
+  DO(MoveNodes, move_nodes, move_nodes)                         \
+  DO(MeasureZones, measure_zones<true>, measure_zones<false>)   \
+  DO(FillGhostAbove, fill_ghost_above, fill_ghost_above)        \
+  DO(FillGhostBelow, fill_ghost_below, fill_ghost_below)        \
+  DO(MirrorFirstLane, mirror_first_lane, mirror_first_lane)     \
+  DO(MirrorBlock, mirror_block, mirror_block)                   \
+  DO(UpdateEnergy, update_energy<true>, update_energy<false>)
+
+#if FORWARD
+
+#define DECLARE_KERNEL(Name, primal, recomputed) \
+  struct Name {                                  \
+    static constexpr auto run = primal;          \
+  };
+
+#else
+
+// Enzyme calls both halves of a rule with each pointer followed by its adjoint: two slots for each argument.
+template <class Function>
+struct Signature;
+
+template <class... Argument>
+struct Signature<void(Argument...)> {
+  using Arguments = std::tuple<Argument...>;
+  using Slots = std::make_index_sequence<2 * sizeof...(Argument)>;
+};
+
+// Defined in rules.cpp, out of Enzyme's sight: it would otherwise drop arguments that `run` only writes.
+template <auto Primal, auto Recomputed, class Arguments, class Slots>
+struct Rule;
+
+template <auto Primal, auto Recomputed, class... Argument, std::size_t... Slot>
+struct Rule<Primal, Recomputed, std::tuple<Argument...>, std::index_sequence<Slot...>> {
+  static void run(Argument...);
+  static void* forward(std::tuple_element_t<Slot / 2, std::tuple<Argument...>>...);
+  static void reverse(std::tuple_element_t<Slot / 2, std::tuple<Argument...>>..., void* tape);
+};
+
+#define RULE(primal, recomputed) \
+  Rule<primal, recomputed, Signature<decltype(primal)>::Arguments, Signature<decltype(primal)>::Slots>
+
+#define DECLARE_KERNEL(Name, primal, recomputed) \
+  extern template struct RULE(primal, recomputed); \
+  using Name = RULE(primal, recomputed);
+
+extern int enzyme_const, enzyme_dup, enzyme_dupnoneed;
+template <class... Arguments>
+void __enzyme_autodiff(void* function, Arguments...);
+
+#endif
+
+FOR_EACH_KERNEL(DECLARE_KERNEL)

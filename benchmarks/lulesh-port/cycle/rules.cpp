@@ -1,0 +1,48 @@
+// The rules that kernels.h declares. None holds a derivative: the reverse half asks Enzyme for the kernel's.
+#include <type_traits>
+
+#include "kernels.h"
+
+namespace {
+
+// The type of a kernel's argument gives its role: passive, input (const) or output.
+template <class Block>
+INLINE auto with_activity(Block* value, Block* adjoint) {
+  if constexpr (std::is_base_of_v<Passive, Block>)
+    return std::make_tuple(enzyme_const, value);
+  else if constexpr (std::is_const_v<Block>)
+    return std::make_tuple(enzyme_dup, value, adjoint);
+  else
+    return std::make_tuple(enzyme_dupnoneed, value, adjoint);
+}
+
+template <auto Kernel, class Slots, std::size_t... Index>
+INLINE void call_without_adjoints(Slots slots, std::index_sequence<Index...>) {
+  Kernel(std::get<2 * Index>(slots)...);
+}
+
+template <auto Kernel, class Slots, std::size_t... Index>
+INLINE void differentiate(Slots slots, std::index_sequence<Index...>) {
+  std::apply([](auto... arguments) { __enzyme_autodiff(reinterpret_cast<void*>(Kernel), arguments...); },
+             std::tuple_cat(with_activity(std::get<2 * Index>(slots), std::get<2 * Index + 1>(slots))...));
+}
+
+}  // namespace
+
+#define RULE_MEMBER(Result)                                                       \
+  template <auto Primal, auto Recomputed, class... Argument, std::size_t... Slot> \
+  Result Rule<Primal, Recomputed, std::tuple<Argument...>, std::index_sequence<Slot...>>
+
+RULE_MEMBER(void)::run(Argument... arguments) { Primal(arguments...); }
+
+RULE_MEMBER(void*)::forward(std::tuple_element_t<Slot / 2, std::tuple<Argument...>>... slots) {
+  call_without_adjoints<Primal>(std::make_tuple(slots...), std::index_sequence_for<Argument...>{});
+  return nullptr;  // No tape.
+}
+
+RULE_MEMBER(void)::reverse(std::tuple_element_t<Slot / 2, std::tuple<Argument...>>... slots, void* /*tape*/) {
+  differentiate<Recomputed>(std::make_tuple(slots...), std::index_sequence_for<Argument...>{});
+}
+
+#define DEFINE_RULE(Name, primal, recomputed) template struct RULE(primal, recomputed);
+FOR_EACH_KERNEL(DEFINE_RULE)

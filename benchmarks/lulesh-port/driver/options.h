@@ -1,0 +1,22 @@
+// The command line.
+#pragma once
+
+#include <limits>
+
+#include "world.h"
+
+struct Options {
+  long size = 30;
+  long cycle_limit = std::numeric_limits<long>::max();
+  bool quiet = false;
+  bool progress = false;
+  bool help = false;
+  bool verify = false;
+  double verify_step = 1e-6;
+  double verify_tolerance = 1e-6;
+  double viscosity_limit = 1e12;
+};
+
+// Bad input ends the run with kExitBadInput.
+Options parse_options(const World& world, int argc, char** argv, bool is_gradient);
+void print_help(const char* program);
