@@ -14,24 +14,23 @@
 #include "../physics/motion.h"
 #include "seams.h"
 
-// Name, the function that the cycle runs, and the function that its adjoint recomputes.
-#define FOR_EACH_KERNEL(DO)                                     \
-  DO(ClearForces, clear_forces, clear_forces)                   \
-  DO(AddZoneForces, add_zone_forces, add_zone_forces)           \
-  DO(SumForcesAtSeams, sum_forces_at_seams, sum_forces_at_seams) \
-  DO(MoveNodes, move_nodes, move_nodes)                         \
-  DO(MeasureZones, measure_zones<true>, measure_zones<false>)   \
-  DO(FillGhostAbove, fill_ghost_above, fill_ghost_above)        \
-  DO(FillGhostBelow, fill_ghost_below, fill_ghost_below)        \
-  DO(MirrorFirstLane, mirror_first_lane, mirror_first_lane)     \
-  DO(MirrorBlock, mirror_block, mirror_block)                   \
-  DO(UpdateEnergy, update_energy<true>, update_energy<false>)
+#define FOR_EACH_KERNEL(DO)                 \
+  DO(ClearForces, clear_forces)             \
+  DO(AddZoneForces, add_zone_forces)        \
+  DO(SumForcesAtSeams, sum_forces_at_seams) \
+  DO(MoveNodes, move_nodes)                 \
+  DO(MeasureZones, measure_zones)           \
+  DO(FillGhostAbove, fill_ghost_above)      \
+  DO(FillGhostBelow, fill_ghost_below)      \
+  DO(MirrorFirstLane, mirror_first_lane)    \
+  DO(MirrorBlock, mirror_block)             \
+  DO(UpdateEnergy, update_energy)
 
 #if FORWARD
 
-#define DECLARE_KERNEL(Name, primal, recomputed) \
-  struct Name {                                  \
-    static constexpr auto run = primal;          \
+#define DECLARE_KERNEL(Name, kernel)               \
+  struct Name {                                    \
+    static constexpr auto run = kernel<Use::kRun>; \
   };
 
 #else
@@ -53,16 +52,17 @@ struct Rule;
 template <auto Primal, auto Recomputed, class... Argument, std::size_t... Slot>
 struct Rule<Primal, Recomputed, std::tuple<Argument...>, std::index_sequence<Slot...>> {
   static void run(Argument...);
-  static void* forward(std::tuple_element_t<Slot / 2, std::tuple<Argument...>>...);
-  static void reverse(std::tuple_element_t<Slot / 2, std::tuple<Argument...>>..., void* tape);
+  static void forward(std::tuple_element_t<Slot / 2, std::tuple<Argument...>>...);
+  static void reverse(std::tuple_element_t<Slot / 2, std::tuple<Argument...>> __restrict...);
 };
 
-#define RULE(primal, recomputed) \
-  Rule<primal, recomputed, Signature<decltype(primal)>::Arguments, Signature<decltype(primal)>::Slots>
+#define RULE(kernel)                                                                                      \
+  Rule<kernel<Use::kRun>, kernel<Use::kDifferentiate>, Signature<decltype(kernel<Use::kRun>)>::Arguments, \
+       Signature<decltype(kernel<Use::kRun>)>::Slots>
 
-#define DECLARE_KERNEL(Name, primal, recomputed) \
-  extern template struct RULE(primal, recomputed); \
-  using Name = RULE(primal, recomputed);
+#define DECLARE_KERNEL(Name, kernel)   \
+  extern template struct RULE(kernel); \
+  using Name = RULE(kernel);
 
 extern int enzyme_const, enzyme_dup, enzyme_dupnoneed;
 template <class... Arguments>

@@ -29,20 +29,20 @@ INLINE void differentiate(Slots slots, std::index_sequence<Index...>) {
 
 }  // namespace
 
-#define RULE_MEMBER(Result)                                                       \
+#define RULE_MEMBER                                                               \
   template <auto Primal, auto Recomputed, class... Argument, std::size_t... Slot> \
-  Result Rule<Primal, Recomputed, std::tuple<Argument...>, std::index_sequence<Slot...>>
+  void Rule<Primal, Recomputed, std::tuple<Argument...>, std::index_sequence<Slot...>>
 
-RULE_MEMBER(void)::run(Argument... arguments) { Primal(arguments...); }
+RULE_MEMBER::run(Argument... arguments) { Primal(arguments...); }
 
-RULE_MEMBER(void*)::forward(std::tuple_element_t<Slot / 2, std::tuple<Argument...>>... slots) {
+RULE_MEMBER::forward(std::tuple_element_t<Slot / 2, std::tuple<Argument...>>... slots) {
   call_without_adjoints<Primal>(std::make_tuple(slots...), std::index_sequence_for<Argument...>{});
-  return nullptr;  // No tape.
 }
 
-RULE_MEMBER(void)::reverse(std::tuple_element_t<Slot / 2, std::tuple<Argument...>>... slots, void* /*tape*/) {
+// Enzyme does not mark adjoints __restrict. Its code is inlined here, where they are, so that it can be vectorised.
+RULE_MEMBER::reverse(std::tuple_element_t<Slot / 2, std::tuple<Argument...>> __restrict... slots) {
   differentiate<Recomputed>(std::make_tuple(slots...), std::index_sequence_for<Argument...>{});
 }
 
-#define DEFINE_RULE(Name, primal, recomputed) template struct RULE(primal, recomputed);
+#define DEFINE_RULE(Name, kernel) template struct RULE(kernel);
 FOR_EACH_KERNEL(DEFINE_RULE)

@@ -8,8 +8,14 @@
 
 constexpr int kLanes = 8;
 
+// Every kernel is a template on `Use use`: the cycle runs one instance, and Enzyme differentiates the other.
+enum class Use { kRun, kDifferentiate };
+
+// The differentiated instance counts down so that its adjoint counts up, and needs no shuffles to reverse the lanes.
 // Unrolled, the loop would reach Enzyme and the vectoriser as eight scalar copies.
-#define FOR_EACH_LANE(lane) _Pragma("clang loop unroll(disable)") for (long lane = 0; lane < kLanes; ++lane)
+#define FOR_EACH_LANE(lane)             \
+  _Pragma("clang loop unroll(disable)") \
+  for (long lane = use == Use::kRun ? 0 : kLanes - 1; 0 <= lane && lane < kLanes; lane += use == Use::kRun ? 1 : -1)
 
 struct alignas(kLanes * sizeof(double)) Lanes {
   double value[kLanes];

@@ -52,7 +52,7 @@ INLINE void track_extremes(Extremes* extremes, const RateBlock* rates, long lane
 
 // `slope_xi` points at three blocks: below, own and above. Only the time-step control reads `extremes`, so the
 // adjoint's recomputation leaves them out.
-template <bool WithExtremes>
+template <Use use>
 void update_energy(const StrainBlock* __restrict strain, const Lanes* __restrict slope_xi,
                    const Lanes* __restrict eta_below, const Lanes* __restrict eta_own,
                    const Lanes* __restrict eta_above, const Lanes* __restrict zeta_below,
@@ -89,6 +89,6 @@ void update_energy(const StrainBlock* __restrict strain, const Lanes* __restrict
     const double stored_volume = pick(magnitude(new_volume - 1) < 1e-10, 1.0, new_volume);
     after->volume[lane] = stored_volume;
     after->damping[lane] = gas.sound_speed * inverse_cube_root(stored_volume);
-    if constexpr (WithExtremes) track_extremes(extremes, rates, lane, new_volume, gas);
+    if constexpr (use == Use::kRun) track_extremes(extremes, rates, lane, new_volume, gas);
   }
 }

@@ -27,11 +27,12 @@ INLINE Modes hourglass_force(Modes x, Modes u, double volume, double stiffness) 
           xi_eta_zeta};
 }
 
-inline void add_zone_forces(const StepConstants* __restrict step, const ZoneBlock* __restrict zones,
-                            const NodeBlock* __restrict low_low, const NodeBlock* __restrict high_low,
-                            const NodeBlock* __restrict low_high, const NodeBlock* __restrict high_high,
-                            VectorLanes* __restrict force_low_low, VectorLanes* __restrict force_high_low,
-                            VectorLanes* __restrict force_low_high, VectorLanes* __restrict force_high_high) {
+template <Use use>
+void add_zone_forces(const StepConstants* __restrict step, const ZoneBlock* __restrict zones,
+                     const NodeBlock* __restrict low_low, const NodeBlock* __restrict high_low,
+                     const NodeBlock* __restrict low_high, const NodeBlock* __restrict high_high,
+                     VectorLanes* __restrict force_low_low, VectorLanes* __restrict force_high_low,
+                     VectorLanes* __restrict force_low_high, VectorLanes* __restrict force_high_high) {
   const Corners<const NodeBlock> nodes{low_low, high_low, low_high, high_high};
   const double zone_volume = step->zone_volume;
   const double stiffness = kHourglassCoefficient * step->edge * step->edge;
@@ -50,6 +51,7 @@ inline void add_zone_forces(const StepConstants* __restrict step, const ZoneBloc
   }
 }
 
-inline void clear_forces(VectorLanes* __restrict force) {
+template <Use use>
+void clear_forces(VectorLanes* __restrict force) {
   FOR_EACH_LANE(lane) force->set(lane, {0, 0, 0});
 }

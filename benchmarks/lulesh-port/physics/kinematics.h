@@ -26,7 +26,7 @@ INLINE Compression compression_along(Vec3 mid_area, Vec3 velocity_mode, double i
 }
 
 // Only the time-step control reads `rates`, so the adjoint's recomputation leaves them out.
-template <bool WithRates>
+template <Use use>
 void measure_zones(const StepConstants* __restrict step, const ColumnConstants* __restrict column,
                    const NodeBlock* __restrict low_low, const NodeBlock* __restrict high_low,
                    const NodeBlock* __restrict low_high, const NodeBlock* __restrict high_high,
@@ -53,7 +53,7 @@ void measure_zones(const StepConstants* __restrict step, const ColumnConstants* 
     (*slope_xi)[lane] = xi.slope;
     (*slope_eta)[lane] = eta.slope;
     (*slope_zeta)[lane] = zeta.slope;
-    if constexpr (WithRates) {
+    if constexpr (use == Use::kRun) {
       rates->divergence[lane] = divergence;
       rates->inverse_length_squared[lane] = largest_face_area_squared(x) * inverse_volume * inverse_volume;
     }
