@@ -68,7 +68,7 @@ Options parse_options(const World& world, int argc, char** argv, bool is_gradien
     } else if (flag == "--verify") {
       options.verify = true;
     } else if (flag == "--verify-step") {
-      options.verify_step = arguments.take_positive(1);
+      options.verify_steps = {arguments.take_positive(1)};
       verify_setting = flag.data();
     } else if (flag == "--verify-tolerance") {
       options.verify_tolerance = arguments.take_positive(1);
@@ -103,10 +103,10 @@ void print_help(const char* program) {
       "\n"
       "Gradient executables:\n"
       "  --verify              compare dE/dE0 through all cycles with a central difference\n"
-      "  --verify-step X       relative change of E0 in the difference (default %g)\n"
+      "  --verify-step X       relative change of E0 in the difference (default: 1e-6, then 1e-7, then 1e-8)\n"
       "  --verify-tolerance X  largest relative disagreement that passes (default %g)\n"
       "\n"
       "MPI executables need a cubic number of ranks. OMP_NUM_THREADS sets the threads of OpenMP ones.\n"
       "Exit status: 0 success; 1 numerical abort or failed verification; 2 bad input.\n",
-      program, kLargestSize, defaults.size, defaults.viscosity_limit, defaults.verify_step, defaults.verify_tolerance);
+      program, kLargestSize, defaults.size, defaults.viscosity_limit, defaults.verify_tolerance);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits>
+#include <vector>
 
 #include "world.h"
 
@@ -12,7 +13,9 @@ struct Options {
   bool progress = false;
   bool help = false;
   bool verify = false;
-  double verify_step = 1e-6;
+  // The method is discontinuous where a zone's viscosity switches off, and a difference across such a jump means
+  // nothing. Smaller steps are tried in turn; a wrong gradient matches none.
+  std::vector<double> verify_steps{1e-6, 1e-7, 1e-8};
   double verify_tolerance = 1e-6;
   double viscosity_limit = 1e12;
 };

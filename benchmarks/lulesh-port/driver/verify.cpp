@@ -84,13 +84,18 @@ int run_verification(const World& world, const Options& options) {
   print_results(problem, options, run);
 
   const double gradient = adjoint_derivative(problem, steps);
-  const double difference = central_difference(problem, steps, options.verify_step);
-  const double disagreement = std::fabs((gradient - difference) / difference);
-  const bool passed = disagreement <= options.verify_tolerance;  // False for NaN.
+  double difference = NAN, disagreement = NAN, step = NAN;
+  bool passed = false;
+  for (auto next = options.verify_steps.begin(); !passed && next != options.verify_steps.end(); ++next) {
+    step = *next;
+    difference = central_difference(problem, steps, step);
+    disagreement = std::fabs((gradient - difference) / difference);
+    passed = disagreement <= options.verify_tolerance;  // False for NaN.
+  }
   if (world.is_root()) {
     if (!options.quiet) std::printf("The times above are those of the primal run that fixed the steps.\n\n");
     std::printf("Gradient dE/dE0 = %.9e\n", gradient);
-    std::printf("Central difference = %.9e\n", difference);
+    std::printf("Central difference = %.9e (relative step %g)\n", difference, step);
     std::printf("Relative difference = %.3e (tolerance %g)\n", disagreement, options.verify_tolerance);
     std::printf("Verification %s\n", passed ? "PASSED" : "FAILED");
   }
