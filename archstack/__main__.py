@@ -1,0 +1,3 @@
+from archstack.cli.main import main
+
+main()

@@ -1,0 +1,28 @@
+"""What planning needs to know of an easyconfig."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from archstack.support import Support
+
+
+@dataclass(frozen=True)
+class Recipe:
+    module: str
+    path: str
+    dependencies: list[str]  # modules: toolchain, build and run-time dependencies
+    compiler: tuple[str, str] | None  # archspec's name, and the version
+    support: Support
+    licence_to_accept: str | None
+    input_files: dict[str, list[str]]
+    digests: dict[str, str]  # of each group of input files
+
+    @property
+    def software(self) -> str:
+        return self.module.partition("/")[0]
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Recipe:
+        return cls(**{**fields, "support": Support(**fields["support"])})

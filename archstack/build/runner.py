@@ -1,0 +1,142 @@
+"""Hand jobs to a scheduler and judge each by what it left behind."""
+
+import hashlib
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from archstack.build import worker
+from archstack.build.plan import Job
+from archstack.errors import ArchstackError
+from archstack.failure import Failure, relevant_lines
+from archstack.files import remove_tree
+from archstack.layout import Stack, TreeKind
+from archstack.records import Record
+from archstack.schedulers import OUTPUT_FILE, Handle, Scheduler, State, Status, Task
+
+
+@dataclass(frozen=True)
+class Outcome:
+    job: Job
+    record: Record | None = None  # set if it was built
+    failure: Failure | None = None
+    blocked_by: Job | None = None
+
+
+class Progress(Protocol):
+    def update(self, job: Job, activity: str, is_running: bool) -> None: ...
+
+    def finish(self, outcome: Outcome) -> None: ...
+
+
+class Runner:
+    def __init__(self, stack: Stack, scheduler: Scheduler, progress: Progress, eb_options: Sequence[str] = ()) -> None:
+        self._stack = stack
+        self._scheduler = scheduler
+        self._progress = progress
+        self._eb_options = eb_options
+        self._live: dict[Job, Handle] = {}
+        self._outcomes: dict[Job, Outcome] = {}
+
+    def run(self, jobs: list[Job]) -> list[Outcome]:
+        """Each job must come after its dependencies. A failure stops only the jobs that depend on it."""
+        try:
+            for job in jobs:
+                self._submit(job)
+            while self._live:
+                self._poll()
+                if self._live:
+                    time.sleep(self._scheduler.poll_seconds)
+        finally:
+            if not self._scheduler.outlives_command:
+                self._scheduler.cancel(self._live.values())
+                for handle in self._live.values():
+                    remove_tree(handle.directory)
+        return [self._outcomes[job] for job in jobs]
+
+    def _submit(self, job: Job) -> None:
+        if culprit := self._failed_dependency(job):
+            self._finish(Outcome(job, blocked_by=culprit))
+            return
+        identity = hashlib.sha256(f"{job.tree.path} {job.key}".encode()).hexdigest()[:16]
+        name = f"archstack-{job.recipe.software}-{identity}"
+        if earlier := self._scheduler.find(name):
+            self._live[job] = earlier
+            return
+        self._stack.jobs.mkdir(exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix=f"{job.recipe.software}-", dir=self._stack.jobs))
+        # A recipe that an option such as from-commit downloads is gone by now, and is downloaded again.
+        easyconfig = job.recipe.path if Path(job.recipe.path).exists() else Path(job.recipe.path).name
+        arguments = [*self._eb_options, *job.options, easyconfig]
+        worker.Order(str(self._stack.root), job.target.path, arguments, job.forced, str(Path.cwd())).save(folder)
+        target = None if job.recipe.support.kind == TreeKind.COMMON else job.target
+        after = [self._live[dependency] for dependency in job.dependencies if dependency in self._live]
+        try:
+            self._live[job] = self._scheduler.submit(Task(name, worker.COMMAND, folder, target), after)
+        except ArchstackError as error:
+            remove_tree(folder)
+            self._finish(Outcome(job, failure=Failure("submit", str(error), [], "")))
+
+    def _poll(self) -> None:
+        statuses = self._scheduler.poll(self._live.values())
+        for job, handle in list(self._live.items()):
+            status = statuses[handle]
+            if culprit := self._failed_dependency(job):
+                self._scheduler.cancel([handle])
+                remove_tree(handle.directory)
+                self._finish(Outcome(job, blocked_by=culprit))
+            elif status.state == State.ENDED:
+                self._finish(_judge(job, handle.directory, status))
+            elif status.state == State.RUNNING:
+                self._progress.update(job, _current_step(handle.directory), is_running=True)
+            else:
+                self._progress.update(job, status.detail, is_running=False)
+
+    def _failed_dependency(self, job: Job) -> Job | None:
+        for dependency in job.dependencies:
+            outcome = self._outcomes.get(dependency)
+            if outcome and not outcome.record:
+                return outcome.blocked_by or dependency
+        return None
+
+    def _finish(self, outcome: Outcome) -> None:
+        self._live.pop(outcome.job, None)
+        self._outcomes[outcome.job] = outcome
+        self._progress.finish(outcome)
+
+
+def _judge(job: Job, folder: Path, status: Status) -> Outcome:
+    exit_status = _read(folder / worker.EXIT_STATUS_FILE)
+    record = Record.load(job.tree, job.recipe.module)
+    # Another command that was waiting for the same Slurm job may have removed its folder already.
+    if record and (exit_status == "0" or (not folder.exists() and record.key == job.key)):
+        remove_tree(folder)
+        return Outcome(job, record=record)
+    if (folder / worker.FAILURE_FILE).exists():
+        return Outcome(job, failure=Failure.load(folder / worker.FAILURE_FILE))
+    if exit_status == "0":
+        message = "EasyBuild ended without installing the module. Check the options that it was given."
+    elif exit_status:
+        message = f"EasyBuild exited with status {exit_status}."
+    else:
+        message = f"The job ended before its work did ({status.detail}). Run the same command again to carry on."
+    output = folder / OUTPUT_FILE
+    lines = relevant_lines(_read(output)) if exit_status else []
+    return Outcome(job, failure=Failure(_current_step(folder), message, lines, str(output)))
+
+
+def _current_step(folder: Path) -> str:
+    """For display only: the last step that EasyBuild announced."""
+    lines = reversed(_read(folder / OUTPUT_FILE).splitlines())
+    steps = (line[3:-3] for line in lines if line.startswith("== ") and line.endswith("..."))
+    return next((step for step in steps if not step.startswith("building and installing")), "starting")
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace")
+    except FileNotFoundError:
+        return ""

@@ -1,0 +1,129 @@
+"""`archstack build`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from archstack.cli.options import AsJson, Root, Targets, chosen_targets, print_json
+from archstack.errors import ArchstackError, InputError
+from archstack.layout import Stack, TreeKind
+
+if TYPE_CHECKING:
+    from archstack.build.plan import Job, Plan
+    from archstack.build.runner import Outcome
+    from archstack.schedulers import Scheduler
+
+
+def build(
+    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="Easystacks, software names or .eb files.")],
+    target: Targets = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be built, and why.")] = False,
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="Build the named recipes even if they are current.")
+    ] = False,
+    jobs: Annotated[int, typer.Option("--jobs", min=1, help="How many recipes to build at once, locally.")] = 1,
+    root: Root = None,
+    as_json: AsJson = False,
+) -> None:
+    """Build what is missing or out of date, with its dependencies. The default target is this host."""
+    from archstack.build.names import lmod_easyconfig, requests_for
+    from archstack.build.plan import plan
+    from archstack.cli.progress import say
+    from archstack.initfiles import write_init
+    from archstack.schedulers.local import LocalScheduler
+    from archstack.selection import inspect_host
+
+    stack = Stack.locate(root)
+    targets = chosen_targets(stack, target)
+    requests = [request for name in names for request in requests_for(name)]
+    if not dry_run:
+        stack.open_for_writing()
+    planned = plan(stack, requests, targets, rebuild)
+    _report_unsupported(planned)
+    todo = [job for job in planned.jobs if job.reason_to_build]
+    if dry_run:
+        _show_plan(planned, as_json)
+        return
+
+    write_init(stack)
+    if not any(job.recipe.software == "Lmod" for job in todo) and inspect_host(stack).lmod is None:
+        todo = plan(stack, requests_for(lmod_easyconfig().name), targets[:1]).jobs + todo
+    outcomes = run_jobs(stack, todo, LocalScheduler(jobs))
+    if as_json:
+        print_json(_as_json(planned, outcomes))
+    built = sum(1 for outcome in outcomes if outcome.record)
+    if built < len(outcomes):
+        raise ArchstackError(f"{len(outcomes) - built} of {len(outcomes)} installations were not built.")
+    current = sum(1 for job in planned.jobs if not job.reason_to_build)
+    say(f"{built} built, {current} up to date. To use them: source {stack.latest}/init/bash")
+
+
+def run_jobs(stack: Stack, jobs: list[Job], scheduler: Scheduler, eb_options: list[str] | None = None) -> list[Outcome]:
+    from archstack.build.runner import Runner
+    from archstack.cli.progress import BuildProgress, say
+
+    try:
+        return Runner(stack, scheduler, BuildProgress(len(jobs)), eb_options or []).run(jobs)
+    except KeyboardInterrupt:
+        left = "The submitted jobs go on. " if scheduler.outlives_command else ""
+        say(f"\nInterrupted. {left}Run the same command again to carry on.")
+        raise typer.Exit(130) from None
+
+
+def _report_unsupported(planned: Plan) -> None:
+    from archstack.cli.progress import say
+
+    targets_by_cause: dict[tuple[str, str], list[str]] = {}
+    for item in planned.unsupported:
+        targets_by_cause.setdefault((item.recipe.module, item.reason), []).append(item.target.path)
+    lines = [
+        f"{module} is not for {', '.join(paths[:3])}{f' and {len(paths) - 3} more' if paths[3:] else ''}: {reason}."
+        for (module, reason), paths in targets_by_cause.items()
+    ]
+    # Tools from the common tree are no answer to a request for a target that none of its software supports.
+    if lines and all(job.recipe.support.kind == TreeKind.COMMON for job in planned.requested):
+        raise InputError("\n".join([*lines, "Choose another target with --target."]))
+    for line in lines:
+        say(f"note: {line}")
+
+
+def _show_plan(planned: Plan, as_json: bool) -> None:
+    if as_json:
+        print_json(_as_json(planned, []))
+        return
+    for job in planned.jobs:
+        print(f"build    {job} ({job.reason_to_build})" if job.reason_to_build else f"current  {job}")
+        if job.reason_to_build and job.tuning:
+            print(f"         flags: {job.tuning.flags}")
+            if job.tuning.notice:
+                print(f"         note: {job.tuning.notice}")
+
+
+def _as_json(planned: Plan, outcomes: list[Outcome]) -> dict[str, object]:
+    outcome_of = {outcome.job: outcome for outcome in outcomes}
+    jobs = []
+    for job in dict.fromkeys([*planned.jobs, *outcome_of]):
+        outcome = outcome_of.get(job)
+        if outcome is None:
+            result = "planned" if job.reason_to_build else "current"
+        else:
+            result = "built" if outcome.record else "failed" if outcome.failure else "skipped"
+        jobs.append(
+            {
+                "module": job.recipe.module,
+                "tree": job.tree.subdir,
+                "key": job.key,
+                "flags": job.tuning.flags if job.tuning else None,
+                "reason": job.reason_to_build,
+                "result": result,
+                "failure": asdict(outcome.failure) if outcome and outcome.failure else None,
+            }
+        )
+    unsupported = [
+        {"module": item.recipe.module, "target": item.target.path, "reason": item.reason}
+        for item in planned.unsupported
+    ]
+    return {"format": 1, "jobs": jobs, "unsupported": unsupported}

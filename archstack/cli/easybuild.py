@@ -1,0 +1,46 @@
+"""`archstack eb`."""
+
+import os
+import shlex
+import shutil
+import sys
+from typing import Annotated
+
+import typer
+
+from archstack.cli.options import OneTarget, Root, chosen_target
+from archstack.errors import ArchstackError
+from archstack.layout import Stack
+
+PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+
+def eb(
+    context: typer.Context,
+    target: OneTarget = None,
+    env: Annotated[bool, typer.Option("--env", help="Print the settings for a plain `eb`, as shell code.")] = False,
+    root: Root = None,
+) -> None:
+    """Run EasyBuild, configured for the stack. All other arguments go to it; -H lists them."""
+    from archstack import ebconfig
+    from archstack.build.names import lmod_easyconfig, requests_for
+    from archstack.build.plan import plan
+    from archstack.cli.build import run_jobs
+    from archstack.initfiles import write_init
+    from archstack.schedulers.local import LocalScheduler
+    from archstack.selection import inspect_host
+
+    stack = Stack.locate(root)
+    chosen = chosen_target(stack, target)
+    write_init(stack)
+    if inspect_host(stack).lmod is None:
+        run_jobs(stack, plan(stack, requests_for(lmod_easyconfig().name), [chosen]).jobs, LocalScheduler())
+    lmod = inspect_host(stack).lmod
+    if lmod is None:
+        raise ArchstackError("EasyBuild needs Lmod, which could not be installed.")
+    if not env:
+        os.execve(sys.executable, ebconfig.eb_command(*context.args), ebconfig.environment(stack, chosen, lmod))
+    for name, value in ebconfig.stack_variables(stack, chosen, lmod).items():
+        print(f"export {name}={shlex.quote(value)}")
+    if shutil.which("eb") is None:
+        print(f'export PATH="$PATH":{shlex.quote(str(ebconfig.eb_script().parent))}')

@@ -1,0 +1,42 @@
+"""The `archstack` program: its commands, and how errors end it."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from archstack import __version__
+from archstack.cli import build, easybuild, host
+from archstack.errors import ArchstackError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(build.build)
+app.command(context_settings=easybuild.PASS_THROUGH)(easybuild.eb)
+app.command()(host.init)
+app.command()(host.detect)
+app.command()(host.targets)
+app.command()(host.doctor)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"archstack {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """An EasyBuild software stack, built once per CPU and GPU target and served through Lmod."""
+
+
+def main() -> None:
+    # As an exception, a termination stops running builds the way Ctrl-C does.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="archstack")
+    except ArchstackError as error:
+        print(f"archstack: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

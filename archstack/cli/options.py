@@ -1,0 +1,61 @@
+"""The options that several commands share, and what they mean."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from archstack.layout import Stack
+from archstack.targets import ACCELERATORS, CPUS, Target, parse_target
+
+Root = Annotated[
+    str | None,
+    typer.Option("--root", metavar="DIR", help="The stack. Default: $ARCHSTACK_ROOT, else ~/.local/share/archstack."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+OneTarget = Annotated[
+    str | None,
+    typer.Option("--target", metavar="T", help="A tree's path, or a short form such as zen3. Default: this host."),
+]
+Targets = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--target",
+        metavar="T",
+        help="A tree's path, a short form such as zen3 or zen3/cc80, or all. Repeat it, or separate with commas.",
+    ),
+]
+
+
+def print_json(content: object) -> None:
+    print(json.dumps(content, indent=2))
+
+
+def host_target(stack: Stack) -> Target:
+    """The best known target that this host can run, with its GPUs if one tree serves them all."""
+    from archstack.selection import inspect_host
+
+    return inspect_host(stack, with_gpus=True).best_target
+
+
+def chosen_targets(stack: Stack, texts: list[str] | None) -> list[Target]:
+    from archstack.selection import inspect_host
+
+    if not texts:
+        return [host_target(stack)]
+    host_cpu = inspect_host(stack).runnable[0]
+    targets: list[Target] = []
+    for text in (part for listed in texts for part in listed.split(",")):
+        if text.strip().lower() == "all":
+            targets += [Target(cpu) for cpu in CPUS]
+            # Every host looks under its family's generic tree, so one build of each GPU target serves them all.
+            targets += [Target(cpu, gpu) for cpu in CPUS if cpu.is_generic for gpu in ACCELERATORS]
+        else:
+            targets.append(parse_target(text, host_cpu))
+    return list(dict.fromkeys(targets))
+
+
+def chosen_target(stack: Stack, text: str | None) -> Target:
+    from archstack.selection import inspect_host
+
+    return parse_target(text, inspect_host(stack).runnable[0]) if text else host_target(stack)

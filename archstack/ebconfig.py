@@ -1,0 +1,115 @@
+"""EasyBuild's configuration for the stack, as environment variables, so that any `eb` can be given it."""
+
+import os
+import sys
+import sysconfig
+from pathlib import Path
+
+from archstack import resources
+from archstack.layout import Stack
+from archstack.targets import Target
+
+# These say where scratch files go and how to download, not what gets installed, so a user's own values stand.
+_USER_CHOICES = {
+    "EASYBUILD_BUILDPATH",
+    "EASYBUILD_DOWNLOAD_TIMEOUT",
+    "EASYBUILD_EXTRA_SOURCE_URLS",
+    "EASYBUILD_HTTP_HEADER_FIELDS_URLPAT",
+    "EASYBUILD_MAX_PARALLEL",
+    "EASYBUILD_PARALLEL",
+    "EASYBUILD_SOURCEPATH",
+    "EASYBUILD_TMPDIR",
+    "EASYBUILD_USE_CCACHE",
+}
+# What would make a build depend on the shell that it was started from.
+_LEAKING_NAMES = {
+    *("CC", "CXX", "FC", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "FFLAGS", "LDFLAGS", "LIBS", "MAKEFLAGS", "MFLAGS"),
+    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_RUN_PATH", "PKG_CONFIG_PATH"),
+    *("CMAKE_PREFIX_PATH", "CMAKE_LIBRARY_PATH", "BASH_ENV", "LOADEDMODULES", "_LMFILES_", "MODULERCFILE"),
+}
+_LEAKING_PREFIXES = (
+    *("EASYBUILD_", "EBROOT", "EBVERSION", "EBDEVEL", "ENZYME_"),
+    *("LMOD_", "__LMOD", "_ModuleTable", "BASH_FUNC_"),
+)
+
+
+def settings(share: str, work: str, prefix: str, target: str) -> dict[str, str]:
+    """The variables for building `target` into `prefix` with the recipes and hooks in `share`."""
+    # The hooks send each installation to its tree. EasyBuild would create `modules/all` before anything is in it.
+    scratch = f"{work}/easybuild"
+    options = {
+        "prefix": scratch,
+        "installpath_software": f"{scratch}/software",
+        "installpath_modules": f"{scratch}/modules",
+        "disable_pre_create_installdir": "1",
+        "buildpath": f"{work}/build/{target}",
+        "sourcepath": f"{work}/sources",
+        "tmp_logdir": f"{work}/logs",
+        "robot_paths": f"{share}/easyconfigs:",
+        "hooks": f"{share}/hooks/entry.py",
+        "include_easyblocks": f"{share}/easyblocks/*.py,{share}/easyblocks/generic/*.py",
+        "include_toolchains": f"{share}/toolchains/*.py",
+        "include_module_naming_schemes": f"{share}/hooks/naming_scheme.py",
+        "module_naming_scheme": "ArchstackMNS",
+        "modules_tool": "Lmod",
+        "module_syntax": "Lua",
+        "disable_generate_devel_module": "1",
+        "rpath": "1",
+        "strict_rpath_sanity_check": "1",
+        # The default, /usr.*, would also drop a stack that is installed under /usr/local.
+        "rpath_filter": "/lib(32|64)?(/.*)?,/usr/lib(32|64)?(/.*)?",
+        "filter_env_vars": "LD_LIBRARY_PATH",
+        "allow_loaded_modules": "EasyBuild",
+        # EasyBuild's locks outlive a killed build; the hooks take ones that do not.
+        "ignore_locks": "1",
+    }
+    variables = {f"EASYBUILD_{name.upper()}": value for name, value in options.items()}
+    return {**variables, "ARCHSTACK_INSTALL_PREFIX": prefix, "ARCHSTACK_INSTALL_TARGET": target}
+
+
+def stack_variables(stack: Stack, target: Target, lmod: Path | None) -> dict[str, str]:
+    """What has to be set for `eb` to install into this stack."""
+    variables = settings(str(resources.SHARE), str(stack.work), str(stack.prefix), target.path)
+    variables.update({name: value for name, value in os.environ.items() if name in _USER_CHOICES})
+    variables["MODULEPATH"] = ":".join(str(tree.modules) for tree in stack.trees(target).visible)
+    variables["EB_PYTHON"] = sys.executable
+    if lmod:
+        variables["LMOD_CMD"] = str(lmod)
+    if os.geteuid() == 0:
+        variables["EASYBUILD_ALLOW_USE_AS_ROOT_AND_ACCEPT_CONSEQUENCES"] = "1"
+    return variables
+
+
+def environment(stack: Stack, target: Target, lmod: Path | None) -> dict[str, str]:
+    """The whole environment of a build: no loaded module, no compiler flag and no configuration of the user's."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in _LEAKING_NAMES and not name.startswith(_LEAKING_PREFIXES)
+    }
+    loaded = tuple(f"{value}/" for name, value in os.environ.items() if name.startswith("EBROOT") and value)
+    path = [entry for entry in os.environ.get("PATH", os.defpath).split(":") if not f"{entry}/".startswith(loaded)]
+    kept["PATH"] = ":".join(path)
+    # EasyBuild looks for its own easyconfigs and scripts relative to this.
+    kept["EB_SCRIPT_PATH"] = str(eb_script())
+    if config_files := _user_config_files():
+        kept["EASYBUILD_IGNORECONFIGFILES"] = ",".join(map(str, config_files))
+    return {**kept, **stack_variables(stack, target, lmod)}
+
+
+def eb_command(*arguments: str) -> list[str]:
+    """EasyBuild from this interpreter. The `eb` script searches PATH for one, and may find none."""
+    return [sys.executable, "-P", "-m", "easybuild.main", *arguments]
+
+
+def eb_script() -> Path:
+    schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
+    candidates = [Path(sysconfig.get_path("scripts", scheme), "eb") for scheme in schemes]
+    return next((path for path in candidates if path.exists()), candidates[0])
+
+
+def _user_config_files() -> list[Path]:
+    user = Path(os.environ.get("XDG_CONFIG_HOME", "~/.config")).expanduser() / "easybuild" / "config.cfg"
+    folders = os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(":")
+    system = [path for folder in folders for path in Path(folder).glob("easybuild.d/*.cfg")]
+    return [path for path in (user, *system) if path.is_file()]

@@ -1,0 +1,25 @@
+"""The errors that reach a user as a message and an exit status, never as a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ArchstackError(Exception):
+    """The thing checked or built failed."""
+
+    exit_status = 1
+
+
+class InputError(ArchstackError):
+    """Bad usage or input. The message names the cause and the remedy."""
+
+    exit_status = 2
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """Return a sentence, with a leading space, that offers the closest known words; or nothing."""
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    matches = difflib.get_close_matches(word.lower()[:200], by_lower_case, n=3, cutoff=0.6)
+    if not matches:
+        return ""
+    return f" Did you mean {' or '.join(repr(by_lower_case[match]) for match in matches)}?"

@@ -1,0 +1,47 @@
+"""File operations that a crash or a second process cannot leave half done."""
+
+import os
+import shutil
+import stat
+import uuid
+from pathlib import Path
+
+
+def temporary_sibling(path: Path) -> Path:
+    """Return an unused name from which `path` can be replaced atomically. The dot hides it from Lmod."""
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Replace the file in one step, and only if its content differs."""
+    data = content.encode() if isinstance(content, str) else content
+    if path.is_file() and path.read_bytes() == data:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = temporary_sibling(path)
+    try:
+        partial.write_bytes(data)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def symlink_atomically(link: Path, destination: Path) -> None:
+    if link.is_symlink() and link.readlink() == destination:
+        return
+    link.parent.mkdir(parents=True, exist_ok=True)
+    partial = temporary_sibling(link)
+    partial.symlink_to(destination)
+    try:
+        partial.replace(link)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def remove_tree(path: Path) -> None:
+    """Remove a directory if it exists, read-only subdirectories included."""
+    if not path.exists():
+        return
+    for directory, _, _ in os.walk(path):
+        Path(directory).chmod(Path(directory).stat().st_mode | stat.S_IRWXU)
+    shutil.rmtree(path)

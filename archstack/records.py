@@ -1,0 +1,84 @@
+"""What each installation records of how it was made, and the key that says whether it is current."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+
+from archstack.errors import InputError
+from archstack.files import write_atomically
+from archstack.layout import Tree
+
+RECORD_FORMAT = 1
+# Set by `archstack build`: rebuild a module that exists, unless it already has the wanted key.
+IF_STALE_VARIABLE = "ARCHSTACK_REBUILD_IF_STALE"
+
+# What Python, or a developer who ran make, leaves in a source folder.
+BUILD_LEFTOVERS = (".pyc", ".o", ".exe")
+
+
+@dataclass(frozen=True)
+class Record:
+    module: str
+    tree: str
+    inputs: dict[str, str]  # see key_inputs
+    evidence: str  # "tested" or "compiled"
+    evidence_note: str = ""
+    # The recipe's declared exceptions, kept for later audits.
+    runtime_dispatch: list[str] = field(default_factory=list)
+    host_libraries: list[str] = field(default_factory=list)
+    foreign_files: list[str] = field(default_factory=list)
+
+    @property
+    def key(self) -> str:
+        return key_of(self.inputs)
+
+    def save(self, tree: Tree) -> None:
+        content = {"format": RECORD_FORMAT, "key": self.key, **asdict(self)}
+        write_atomically(tree.record_file(self.module), json.dumps(content, indent=2) + "\n")
+
+    @classmethod
+    def load(cls, tree: Tree, module: str) -> Record | None:
+        """The record of an installed module; None if it is not installed, or its record is lost or damaged."""
+        if not tree.module_file(module).exists():
+            return None
+        path = tree.record_file(module)
+        try:
+            content = json.loads(path.read_text())
+            if content["format"] > RECORD_FORMAT:
+                raise InputError(f"{path} has format {content['format']}, from a later archstack. Upgrade archstack.")
+            return cls(**{item.name: content[item.name] for item in fields(cls) if item.name in content})
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+
+def key_inputs(digests: Mapping[str, str], flags: str, dependency_keys: Mapping[str, str]) -> dict[str, str]:
+    """Everything that an installation depends on, under the name by which a change to it is reported."""
+    return {**digests, "flags": flags, **{f"dependency {module}": key for module, key in dependency_keys.items()}}
+
+
+def key_of(inputs: Mapping[str, str]) -> str:
+    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
+
+
+def changed_inputs(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    return [name for name in {**old, **new} if old.get(name) != new.get(name)]
+
+
+def digest(paths: Iterable[str]) -> str:
+    """Hash files and folders by name and content, wherever they lie: a checkout and a wheel give the same."""
+    total = hashlib.sha256()
+    for top in map(Path, paths):
+        for file in _files_under(top):
+            total.update(f"{file.relative_to(top.parent)}\0".encode() + hashlib.sha256(file.read_bytes()).digest())
+    return total.hexdigest()
+
+
+def _files_under(top: Path) -> Iterator[Path]:
+    if top.is_file():
+        yield top
+    else:
+        yield from sorted(path for path in top.rglob("*") if path.is_file() and path.suffix not in BUILD_LEFTOVERS)

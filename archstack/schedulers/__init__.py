@@ -1,0 +1,61 @@
+"""Run commands here or on a cluster, behind one interface."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+
+from archstack.targets import Target
+
+OUTPUT_FILE = "output.txt"
+
+
+class State(Enum):
+    WAITING = "waiting"
+    RUNNING = "running"
+    ENDED = "ended"
+
+
+@dataclass(frozen=True)
+class Status:
+    """Whether a task is over. A scheduler never says that it succeeded: only the task's own results do."""
+
+    state: State
+    detail: str = ""  # how it ended or why it waits, in the scheduler's words
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str  # the same for the same work, so that a restarted command finds it again
+    command: Sequence[str]
+    directory: Path  # its working directory, which receives OUTPUT_FILE
+    target: Target | None = None  # None: any node will do
+
+
+@dataclass(frozen=True)
+class Handle:
+    id: str
+    directory: Path
+
+
+class Scheduler(ABC):
+    poll_seconds: float
+    # Whether tasks go on when the command that submitted them ends.
+    outlives_command: bool
+
+    @abstractmethod
+    def submit(self, task: Task, after: Collection[Handle] = ()) -> Handle:
+        """Start the task once those in `after` have exited with status 0."""
+
+    @abstractmethod
+    def poll(self, handles: Collection[Handle]) -> dict[Handle, Status]: ...
+
+    @abstractmethod
+    def cancel(self, handles: Collection[Handle]) -> None: ...
+
+    def find(self, name: str) -> Handle | None:
+        """A task of this name that an earlier command submitted and that has not ended."""
+        return None

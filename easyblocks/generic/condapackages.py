@@ -1,0 +1,82 @@
+"""Install a locked list of conda-forge packages, with no conda and no solver."""
+
+import asyncio
+import os
+import platform
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from easybuild.framework.easyblock import EasyBlock
+from easybuild.framework.easyconfig import CUSTOM, MANDATORY
+from easybuild.tools.build_log import EasyBuildError
+from easybuild.tools.filetools import apply_regex_substitutions, remove_dir, remove_file, symlink
+
+FAMILY_OF_SUBDIR = {"linux-64": "x86_64", "linux-aarch64": "aarch64", "linux-ppc64le": "ppc64le"}
+
+
+class CondaPackages(EasyBlock):
+    """Each source is one package. EasyBuild downloads and verifies them; py-rattler unpacks and relocates them."""
+
+    @staticmethod
+    def extra_options(extra_vars: dict[str, Any] | None = None) -> Any:
+        options = {
+            "conda_subdir": [None, "The platform of the packages, such as linux-64", MANDATORY],
+            "conda_specs": [[], "What scripts/lock_conda.py solves to fill sources and checksums", CUSTOM],
+            "conda_omit": [[], "Dependencies that scripts/lock_conda.py leaves out", CUSTOM],
+            "commands": [None, "Patterns of what stays in bin/, so that helpers do not shadow the host's", CUSTOM],
+            "command_links": [{}, "Symlinks to add in bin/: name to existing command", CUSTOM],
+            "substitutions": [{}, "Edits after installing: path to list of (regex, replacement)", CUSTOM],
+        }
+        return EasyBlock.extra_options({**options, **(extra_vars or {})})
+
+    def fetch_step(self, *args: Any, **kwargs: Any) -> None:
+        import rattler
+
+        subdir = self.cfg["conda_subdir"]
+        if FAMILY_OF_SUBDIR.get(subdir) != platform.machine():
+            raise EasyBuildError(f"{self.name} is locked to {subdir} packages, which do not run on this machine.")
+        channel = rattler.Channel(os.environ.get("ARCHSTACK_CONDA_CHANNEL") or "conda-forge")
+        self.cfg["source_urls"] = [f"{channel.base_url.rstrip('/')}/{part}" for part in (subdir, "noarch")]
+        super().fetch_step(*args, **kwargs)
+
+    def extract_step(self) -> None:
+        """Packages are unpacked straight into the installation."""
+
+    def configure_step(self) -> None:
+        """Nothing to configure."""
+
+    def build_step(self) -> None:
+        """Nothing to build."""
+
+    def install_step(self) -> None:
+        if self.dry_run:
+            self.dry_run_msg("  unpacking %d packages into %s", len(self.src), self.installdir)
+            return
+        prefix = Path(self.installdir)
+        self.link_packages(prefix, cache=Path(self.builddir))
+        # Its records hold the paths of this build's downloads, and invite `conda` to change the installation.
+        remove_dir(prefix / "conda-meta")
+        if self.cfg["commands"] is not None:
+            for command in (prefix / "bin").iterdir():
+                if not any(fnmatchcase(command.name, pattern) for pattern in self.cfg["commands"]):
+                    remove_file(command)
+        for name, existing in self.cfg["command_links"].items():
+            symlink(existing, prefix / "bin" / name, use_abspath_source=False)
+        for path, edits in self.cfg["substitutions"].items():
+            apply_regex_substitutions(str(prefix / path), edits, backup=False, on_missing_match="error")
+
+    def link_packages(self, prefix: Path, cache: Path) -> None:
+        import rattler
+
+        records = []
+        for source in self.src:
+            name, version, build = source["name"].removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
+            package = rattler.PackageRecord(name, version, rattler.BuildString(build), 0, self.cfg["conda_subdir"])
+            file = Path(source["path"])
+            records.append(rattler.RepoDataRecord(package, file.name, file.as_uri(), file.parent.as_uri()))
+        asyncio.run(rattler.install(records, prefix, cache_dir=cache, execute_link_scripts=False, show_progress=False))
+
+    def sanity_check_rpath(self, *args: Any, **kwargs: Any) -> list[str]:
+        """EasyBuild's check wants tools that these packages only just provide; each recipe runs its programs."""
+        return []

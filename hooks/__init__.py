@@ -1,0 +1,1 @@
+"""EasyBuild hooks. EasyBuild loads entry.py; each other file has one concern."""

@@ -1,0 +1,66 @@
+"""The file that EasyBuild loads with --hooks. It only says which concern acts at which step."""
+
+import atexit
+import sys
+from pathlib import Path
+from typing import Any
+
+# EasyBuild loads this file by path, so its siblings are not importable yet.
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from hooks import bundled_source, compiler_flags, downloads, failures, installation, launching, parameters, placement
+
+parameters.register()
+
+
+def start_hook() -> None:
+    placement.refuse_other_installpath()
+    downloads.make_atomic()
+    # A signal or a crash skips the hooks that follow an installation.
+    atexit.register(installation.end)
+
+
+def pre_easyblock_hook(app: Any) -> None:
+    failures.watch(app)
+    compiler_flags.apply(app)
+    installation.begin(app)
+
+
+def pre_ready_hook(app: Any) -> None:
+    if app.build_in_installdir:
+        installation.set_previous_aside()
+
+
+def post_extract_hook(app: Any) -> None:
+    bundled_source.copy_to_build_directory(app)
+
+
+def post_prepare_hook(app: Any) -> None:
+    launching.allow_mpi_checks(app)
+
+
+def pre_install_hook(app: Any) -> None:
+    installation.set_previous_aside()
+
+
+def module_write_hook(app: Any, path: str, text: str) -> str:
+    return text + compiler_flags.module_lines(app)
+
+
+def post_module_hook(app: Any) -> None:
+    installation.commit(app, "tested", "")
+
+
+def post_easyblock_hook(app: Any) -> None:
+    installation.end()
+
+
+def post_run_shell_cmd_hook(command: Any, **details: Any) -> None:
+    failures.note_command(details)
+
+
+def fail_hook(error: Any) -> None:
+    failures.report(error)
+
+
+crash_hook = fail_hook

@@ -1,0 +1,64 @@
+"""Describe a failed installation from what EasyBuild knows at that moment, not from its log."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from easybuild.tools.build_log import EasyBuildExit
+from easybuild.tools.filetools import compute_checksum, verify_checksum
+
+from archstack.failure import FAILURE_FILE_VARIABLE, Failure, relevant_lines
+
+_app: Any = None
+_failed_command_output = ""
+
+
+def watch(app: Any) -> None:
+    global _app, _failed_command_output
+    _app, _failed_command_output = app, ""
+
+
+def note_command(details: dict[str, Any]) -> None:
+    global _failed_command_output
+    if details["exit_code"] and details["fail_on_error"]:
+        _failed_command_output = (details["output"] or "") + (details["stderr"] or "")
+
+
+def report(error: Any) -> None:
+    destination = os.environ.get(FAILURE_FILE_VARIABLE)
+    if not destination or _app is None:
+        return
+    text = str(getattr(error, "msg", None) or repr(error))
+    if text.startswith("Installation of "):
+        text = text.partition(" failed: ")[2].strip("'\"").replace("\\n", "\n")
+    exit_code = getattr(error, "exit_code", None)
+    if exit_code == EasyBuildExit.FAIL_CHECKSUM:
+        text = _wrong_checksums() or text
+    elif exit_code == EasyBuildExit.FAIL_DOWNLOAD:
+        text = _failed_download(text)
+    message, _, rest = text.partition("\n")
+    step = _app.current_step or "start"
+    Failure(step, message, relevant_lines(_failed_command_output or rest), _app.logfile).save(Path(destination))
+
+
+def _wrong_checksums() -> str:
+    for source in _app.src + _app.patches:
+        if not verify_checksum(source["path"], source["checksum"]):
+            expected = source["checksum"]
+            return "\n".join(
+                [
+                    f"{source['name']} does not have the checksum that the recipe pins.",
+                    f"expected: {expected.get(source['name']) if isinstance(expected, dict) else expected}",
+                    f"found:    {compute_checksum(source['path'], 'sha256')}",
+                    f"If the file is damaged, delete {source['path']} and build again.",
+                    f"If it was meant to change, correct `checksums` in {_app.cfg.path}.",
+                ]
+            )
+    return ""
+
+
+def _failed_download(text: str) -> str:
+    summary, _, attempts = text.partition(" Paths attempted (in order): ")
+    urls = [attempt.strip() for attempt in attempts.split(", ") if "://" in attempt]
+    cache = Path(os.environ["EASYBUILD_SOURCEPATH"].split(":")[0], _app.name[0].lower(), _app.name)
+    return "\n".join([summary, *(f"tried {url}" for url in urls), f"Check the network, or put the file in {cache}."])

@@ -1,0 +1,41 @@
+"""The files that decide what a recipe installs."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+from easybuild.framework.easyconfig.easyconfig import get_easyblock_class
+
+from archstack import resources
+
+
+def input_files(easyconfig: Any) -> dict[str, list[str]]:
+    """Downloads are not among them: the recipe, or its checksums.json, pins their content."""
+    folder = Path(easyconfig.path).parent
+    sources = _beside(folder, [*easyconfig["sources"], "checksums.json"])
+    if bundled := easyconfig.get("bundled_source"):
+        sources.append(str(resources.BENCHMARKS / bundled))
+    easyblock = get_easyblock_class(easyconfig["easyblock"], name=easyconfig.name)
+    return {
+        "recipe": [easyconfig.path],
+        "patches": _beside(folder, [*easyconfig["patches"], *easyconfig["postinstallpatches"]]),
+        "sources": sources,
+        "easyblock": _class_files(easyblock) + _class_files(type(easyconfig.toolchain)),
+        "hooks": [str(resources.HOOKS)],
+    }
+
+
+def _beside(folder: Path, entries: list[Any]) -> list[str]:
+    """EasyBuild names a file by a string, by a tuple that starts with one, or by a dictionary."""
+    paths = []
+    for entry in entries:
+        if isinstance(entry, dict):
+            entry = entry.get("filename") or entry["name"]
+        paths.append(folder / (entry if isinstance(entry, str) else entry[0]))
+    return [str(path) for path in paths if path.is_file()]
+
+
+def _class_files(cls: type) -> list[str]:
+    """The framework's base classes are left out, or every EasyBuild release would rebuild the whole stack."""
+    own = (base for base in cls.__mro__ if base.__module__.startswith(("easybuild.easyblocks", "easybuild.toolchains")))
+    return sorted({str(Path(inspect.getfile(base)).resolve()) for base in own}, key=lambda path: Path(path).name)

@@ -1,0 +1,79 @@
+"""Send each installation to its tree, as one transaction that ends with its record."""
+
+import os
+from typing import Any
+
+from easybuild.tools.build_log import EasyBuildError, print_msg
+from easybuild.tools.config import build_option
+
+from archstack.records import IF_STALE_VARIABLE, Record, digest, key_inputs
+from archstack.transaction import Transaction
+from hooks import compiler_flags, inputs, placement
+
+_current: Transaction | None = None
+_inputs: dict[str, str] = {}
+
+
+def begin(app: Any) -> None:
+    global _current, _inputs
+    tree = placement.tree_for(app.cfg)
+    app.installdir = str(tree.installation(app.full_mod_name))
+    app.installdir_mod = str(tree.modules)
+    app.mod_filepath = str(tree.module_file(app.full_mod_name))
+    if app.dry_run or app.cfg["stop"] == "fetch":
+        return
+    transaction = Transaction(tree, app.full_mod_name)
+    transaction.begin(on_wait=lambda: print_msg("waiting for another build of this module...", silent=app.silent))
+    _current, _inputs = transaction, _key_inputs(app)
+    app.mod_filepath = str(transaction.staged_module_file)
+    if transaction.module_file.exists() and not _is_wanted_again(Record.load(tree, app.full_mod_name)):
+        print_msg(f"{app.full_mod_name} is already installed", silent=app.silent)
+        app.cfg["stop"] = "cfg"
+        _forget_missing_modules(app)
+
+
+def _key_inputs(app: Any) -> dict[str, str]:
+    dependency_keys = {}
+    for module in placement.dependency_files(app.cfg):
+        records = (Record.load(tree, module) for tree in placement.trees().visible)
+        dependency_keys[module] = next((record.key for record in records if record), "")
+    digests = {name: digest(paths) for name, paths in inputs.input_files(app.cfg).items()}
+    return key_inputs(digests, compiler_flags.flags(app), dependency_keys)
+
+
+def _is_wanted_again(record: Record | None) -> bool:
+    if os.environ.get(IF_STALE_VARIABLE):
+        return record is None or record.inputs != _inputs
+    return any(build_option(option) for option in ("force", "rebuild", "sanity_check_only"))
+
+
+def set_previous_aside() -> None:
+    if _current:
+        _current.set_previous_aside()
+
+
+def commit(app: Any, evidence: str, evidence_note: str) -> None:
+    if not _current:
+        return
+    if not _current.staged_module_file.exists():
+        raise EasyBuildError(f"The easyblock of {app.name} writes no module file of its own, which archstack needs.")
+    # A new module file says nothing of how the software was built.
+    if not (build_option("module_only") and _current.module_file.exists()):
+        exceptions = {name: app.cfg[name] for name in ("runtime_dispatch", "host_libraries", "foreign_files")}
+        record = Record(app.full_mod_name, _current.tree.subdir, _inputs, evidence, evidence_note, **exceptions)
+        record.save(_current.tree)
+    _current.commit()
+    app.mod_filepath = str(_current.module_file)
+    _forget_missing_modules(app)
+
+
+def _forget_missing_modules(app: Any) -> None:
+    """EasyBuild caches `module avail` by MODULEPATH, which always holds its scratch folder."""
+    app.invalidate_module_caches(app.module_generator.get_modules_path())
+
+
+def end() -> None:
+    global _current
+    if _current:
+        transaction, _current = _current, None
+        transaction.end()

@@ -1,0 +1,21 @@
+"""The easyconfig parameters that archstack adds to every easyblock."""
+
+from typing import Any
+
+from easybuild.framework.easyconfig.default import BUILD, DEFAULT_CONFIG
+
+PARAMETERS: dict[str, tuple[Any, str]] = {
+    "bundled_source": (None, "A folder of archstack's benchmarks/ to build, in place of sources"),
+    "gpu_vendor": (None, "'nvidia' or 'amd': this is GPU software, although it depends on neither CUDA nor ROCm"),
+    "gpu_check_commands": ([], "Sanity check commands that are run only where the target's GPU is"),
+    "unsupported_targets": ({}, "Patterns of targets that this cannot be built for, each with the reason"),
+    "licence_to_accept": (None, "The address of a licence that the user must accept before this is installed"),
+    "runtime_dispatch": ([], "Patterns of installed files that check the CPU before they use an instruction set"),
+    "host_libraries": ([], "Patterns of libraries that may come from the host, besides glibc and GPU drivers"),
+    "foreign_files": ([], "Patterns of installed files that are only linked against, such as a system root"),
+}
+
+
+def register() -> None:
+    for name, (default, description) in PARAMETERS.items():
+        DEFAULT_CONFIG[name] = [default, description, BUILD]

@@ -1,0 +1,3 @@
+# shellcheck shell=sh
+# Source this file to use the archstack modules that suit this host.
+eval "$(/bin/sh @INIT@/select.sh @SHELL@ || echo 'return 1')"

@@ -1,0 +1,142 @@
+# shellcheck shell=sh
+# Bring a shell from whatever state it is in to the selected trees.
+#
+# There are two routes. "direct" sets the variables itself, because running Lmod takes ten times as long as all the
+# rest. "module" loads archstack/<version>, in a shell where a site's modules are loaded, so that it can be unloaded.
+
+activate() {
+    [ -n "$lmod" ] || fail "found no Lmod; install it, name it in LMOD_CMD, or run \`archstack build Lmod\`"
+    quote "$lmod/libexec/lmod"
+    lmod_command="$quoted $mode"
+    if [ "${1:-}" = resume ]; then
+        shift
+        resume "$@"
+        return
+    fi
+
+    start_lmod
+    case ":${LOADEDMODULES:-}" in
+    *:archstack/*) route=module ;;
+    :) route=direct ;;
+    *) if [ -n "${__ARCHSTACK_SELECTION:-}" ]; then route=direct; else route=module; fi ;;
+    esac
+    if ! is_active; then
+        [ -n "${ARCHSTACK_SILENT:-}" ] ||
+            printf 'archstack %s: %s\n%s' "$version" "$cpu_tree${accelerator:+, $accelerator}" "$notices" >&2
+        emit_variable __ARCHSTACK_PROBED_GPUS "gpus:$gpus"
+        if [ -n "${__ARCHSTACK_SELECTION:-}" ] && [ -n "${LOADEDMODULES:-}" ]; then
+            reload_modules
+        else
+            "enter_$route"
+        fi
+        emit_variable __ARCHSTACK_PROBED_GPUS ''
+    fi
+    # The status of the last statement is the status of the entry point.
+    emit_variable ARCHSTACK_VERSION "$version"
+}
+
+is_active() {
+    [ "${__ARCHSTACK_SELECTION:-}" = "$selection" ] || return 1
+    case ":${MODULEPATH:-}:" in *":$module_dirs:"*) ;; *) return 1 ;; esac
+}
+
+# Defines `module`, unless this shell already has it from the same Lmod.
+start_lmod() {
+    # The ksh file of Lmod 8.6 needs `local`, which ksh lacks.
+    if [ "$mode" = ksh ]; then quote "$lmod/init/sh"; else quote "$lmod/init/$mode"; fi
+    is_same=false
+    [ "${LMOD_CMD:-}" != "$lmod/libexec/lmod" ] || is_same=true
+    case $is_same:$mode in
+    true:csh) emit "if (\"\`alias module\`\" == \"\") source $quoted" ;;
+    true:fish) emit "functions -q module; or source $quoted" ;;
+    true:*) emit "command -v module >/dev/null || . $quoted" ;;
+    *:csh | *:fish) emit "source $quoted" ;;
+    *) emit ". $quoted" ;;
+    esac
+}
+
+enter_direct() {
+    [ -z "${__ARCHSTACK_SELECTION:-}" ] || forget_lmod_state
+    each_variable emit_variable
+    each_path_list emit_path_list
+}
+
+enter_module() {
+    emit_evaluation "$lmod_command use $prefix/init/modules"
+    emit_evaluation "$lmod_command load archstack/$version"
+}
+
+# Puts the entries $2 in front of the search path $1, without those of an earlier selection.
+emit_path_list() {
+    eval "entries=\${$1:-}:"
+    list=$2
+    while [ -n "$entries" ]; do
+        entry=${entries%%:*} entries=${entries#*:}
+        case $entry in
+        '' | "$root"/versions/* | "$root"/host_injections/*/software/linux/*) ;;
+        "${ARCHSTACK_PREFIX:-$prefix}"/* | "${ARCHSTACK_CVMFS_REPO:-$root}"/host_injections/*/software/linux/*) ;;
+        *) list=${list:+$list:}$entry ;;
+        esac
+    done
+    emit_variable "$1" "$list"
+}
+
+# Lmod remembers the first MODULEPATH that it saw, and `module reset` would bring the old trees back.
+forget_lmod_state() {
+    chunk=1
+    while name=$(printf '_ModuleTable%03d_' $chunk) && eval "[ -n \"\${$name:-}\" ]"; do
+        emit_variable "$name" ''
+        chunk=$((chunk + 1))
+    done
+    for name in _ModuleTable_Sz_ __LMOD_REF_COUNT_MODULEPATH __LMOD_REF_COUNT_LMOD_RC LMOD_DEFAULT_MODULEPATH; do
+        emit_variable "$name" ''
+    done
+}
+
+# Unloads everything while the old trees are still in place, then comes back through resume().
+reload_modules() {
+    requested=$("$lmod/libexec/lmod" sh --mt 2>&1 | list_requested_modules)
+    modules='' entries=$LOADEDMODULES:
+    while [ -n "$entries" ]; do
+        entry=${entries%%:*} entries=${entries#*:}
+        case "$requested " in *" $entry "*) quote "$entry" && modules="$modules $quoted" ;; esac
+    done
+    emit_evaluation "$lmod_command --force purge" tolerant
+    emit_evaluation "/bin/sh $here/select.sh $mode resume $route$modules"
+}
+
+# Reads Lmod's table, and prints the modules that were asked for by name. They bring their own dependencies.
+list_requested_modules() {
+    while read -r key _ value; do
+        case "$key $value" in
+        'fullName "'*) name=${value#\"} name=${name%\",} ;;
+        'stackDepth 0,') printf ' %s' "$name" ;;
+        esac
+    done
+}
+
+resume() {
+    route=$1 modules=''
+    shift
+    [ "$route" = module ] || enter_direct
+    for name; do
+        case $name in
+        archstack/*) enter_module ;;
+        *)
+            quote "$name"
+            modules="$modules $quoted"
+            emit_evaluation "$lmod_command try-load $quoted" tolerant
+            ;;
+        esac
+    done
+    emit "/bin/sh $here/select.sh dropped$modules"
+}
+
+name_dropped_modules() {
+    for name; do
+        case ":${LOADEDMODULES:-}:" in
+        *":$name:"*) ;;
+        *) printf 'archstack: dropped the module %s, which this host has no build of\n' "$name" >&2 ;;
+        esac
+    done
+}

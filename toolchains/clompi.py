@@ -1,0 +1,13 @@
+"""The clompi toolchain. EasyBuild's own LLVM toolchains need Flang, which LLVM 15 does not ship."""
+
+from easybuild.toolchains.compiler.clang import Clang
+from easybuild.toolchains.mpi.openmpi import OpenMPI
+from easybuild.tools.toolchain.toolchain import SYSTEM_TOOLCHAIN_NAME
+
+
+class Clompi(Clang, OpenMPI):
+    """Clang and Open MPI, for C and C++."""
+
+    NAME = "clompi"
+    SUBTOOLCHAIN = SYSTEM_TOOLCHAIN_NAME
+    COMPILER_MODULE_NAME = ["LLVM"]  # noqa: RUF012 (EasyBuild concatenates it with lists)
