@@ -13,8 +13,9 @@ ENZYME_FLAGS ?= -Xclang -no-opaque-pointers -fpass-plugin=$(ENZYME_PATH) -Xclang
 
 CXX = $(CLANG_PATH)/clang++
 # No -ffast-math: NaN must stay detectable. Without -fno-math-errno, sqrt is a library call.
+# The kernels spill many vectors, and on a 16-byte-aligned stack most 64-byte spills straddle two cache lines.
 CXXFLAGS = -std=c++17 -O3 -fno-exceptions -fno-math-errno -fno-trapping-math -ffp-contract=fast \
-           -Wall -Wextra -Wno-unknown-pragmas -Wno-unused-command-line-argument
+           -mstackrealign -mstack-alignment=64 -Wall -Wextra -Wno-unknown-pragmas -Wno-unused-command-line-argument
 
 # An object's name lists its variant, as in obj/cycle.omp.mpi.gradient.o; each word adds these flags.
 flags.omp = -fopenmp -I$(OPENMP_PATH)

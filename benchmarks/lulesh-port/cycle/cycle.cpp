@@ -23,7 +23,7 @@ void run_cycle(const Domain* domain, const Fields* fields) {
 #if !FORWARD
 // Enzyme consumes the first table early. The second stops the optimiser dropping the declarations before they are used.
 #define RULE_TABLE(Name) \
-  { reinterpret_cast<void*>(Name::run), reinterpret_cast<void*>(Name::forward), reinterpret_cast<void*>(Name::reverse) }
+  {reinterpret_cast<void*>(Name::run), reinterpret_cast<void*>(Name::forward), reinterpret_cast<void*>(Name::reverse)}
 #define REGISTER_RULE(Name, kernel)                             \
   void* __enzyme_register_gradient_##Name[] = RULE_TABLE(Name); \
   __attribute__((used)) static void* keep_##Name[] = RULE_TABLE(Name);

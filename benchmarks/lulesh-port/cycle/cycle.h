@@ -32,7 +32,7 @@ struct Scratch {
   double *outgoing, *incoming;
 };
 
-// A cycle only reads `before`, and changes no array once a later stage has read it. The adjoint relies on that to
+// A cycle only reads `before`, and never overwrites what a nonlinear kernel has read. The adjoint relies on that to
 // recompute what it needs, and so keeps no tape of values.
 struct Fields {
   State before, after;

@@ -12,6 +12,7 @@
 #include "../physics/force.h"
 #include "../physics/kinematics.h"
 #include "../physics/motion.h"
+#include "prefetch.h"
 #include "seams.h"
 
 #define FOR_EACH_KERNEL(DO)                 \
@@ -28,9 +29,12 @@
 
 #if FORWARD
 
-#define DECLARE_KERNEL(Name, kernel)               \
-  struct Name {                                    \
-    static constexpr auto run = kernel<Use::kRun>; \
+#define DECLARE_KERNEL(Name, kernel)                  \
+  struct Name {                                       \
+    template <class... Block>                         \
+    static INLINE void run(Block*... blocks) {        \
+      prefetch_and_run<kernel<Use::kRun>>(blocks...); \
+    }                                                 \
   };
 
 #else
@@ -45,7 +49,7 @@ struct Signature<void(Argument...)> {
   using Slots = std::make_index_sequence<2 * sizeof...(Argument)>;
 };
 
-// Defined in rules.cpp, out of Enzyme's sight: it would otherwise drop arguments that `run` only writes.
+// Defined in rules.cpp: compiled once for all executables, and opaque to Enzyme where it differentiates the cycle.
 template <auto Primal, auto Recomputed, class Arguments, class Slots>
 struct Rule;
 

@@ -18,7 +18,7 @@ INLINE auto with_activity(Block* value, Block* adjoint) {
 
 template <auto Kernel, class Slots, std::size_t... Index>
 INLINE void call_without_adjoints(Slots slots, std::index_sequence<Index...>) {
-  Kernel(std::get<2 * Index>(slots)...);
+  prefetch_and_run<Kernel>(std::get<2 * Index>(slots)...);
 }
 
 template <auto Kernel, class Slots, std::size_t... Index>
@@ -33,7 +33,7 @@ INLINE void differentiate(Slots slots, std::index_sequence<Index...>) {
   template <auto Primal, auto Recomputed, class... Argument, std::size_t... Slot> \
   void Rule<Primal, Recomputed, std::tuple<Argument...>, std::index_sequence<Slot...>>
 
-RULE_MEMBER::run(Argument... arguments) { Primal(arguments...); }
+RULE_MEMBER::run(Argument... arguments) { prefetch_and_run<Primal>(arguments...); }
 
 RULE_MEMBER::forward(std::tuple_element_t<Slot / 2, std::tuple<Argument...>>... slots) {
   call_without_adjoints<Primal>(std::make_tuple(slots...), std::index_sequence_for<Argument...>{});
@@ -41,6 +41,7 @@ RULE_MEMBER::forward(std::tuple_element_t<Slot / 2, std::tuple<Argument...>>... 
 
 // Enzyme does not mark adjoints __restrict. Its code is inlined here, where they are, so that it can be vectorised.
 RULE_MEMBER::reverse(std::tuple_element_t<Slot / 2, std::tuple<Argument...>> __restrict... slots) {
+  (prefetch_ahead<-1>(slots), ...);
   differentiate<Recomputed>(std::make_tuple(slots...), std::index_sequence_for<Argument...>{});
 }
 

@@ -27,7 +27,9 @@ void fill_ghost_below(const Lanes* __restrict last, Lanes* __restrict ghost) {
 
 // Beyond a symmetry plane a zone sees its own slope.
 template <Use use>
-void mirror_first_lane(const Lanes* __restrict own, Lanes* __restrict ghost) { (*ghost)[0] = (*own)[0]; }
+void mirror_first_lane(const Lanes* __restrict own, Lanes* __restrict ghost) {
+  (*ghost)[0] = (*own)[0];
+}
 
 template <Use use>
 void mirror_block(const Lanes* __restrict own, Lanes* __restrict ghost) {

@@ -15,7 +15,6 @@ int run_gradient(const World& world, const Options& options) {
   print_results(problem, options, run);
   // adjoint.before now holds the sum of the cycles' gradients. Its entry for the origin's stress depends on every
   // stage of the cycle.
-  if (world.is_root() && !options.quiet)
-    std::printf("Adjoint checksum     = %.9e\n", adjoint.before.zones->stress[0]);
+  if (world.is_root() && !options.quiet) std::printf("Adjoint checksum     = %.9e\n", adjoint.before.zones->stress[0]);
   return 0;
 }

@@ -104,7 +104,7 @@ const Domain* Problem::prepare_cycle(double dt) {
   return &domain_;
 }
 
-double Problem::largest(Lanes Extremes::*quantity) const {
+double Problem::largest(Lanes Extremes::* quantity) const {
   double result = 0;
   for (const Extremes& of_thread : extremes_)
     for (double value : (of_thread.*quantity).value) result = std::max(result, value);

@@ -21,7 +21,7 @@ class Problem {
   // Makes the state that a cycle wrote the one that the next cycle reads.
   void accept_cycle() { std::swap(storage.primal.before, storage.primal.after); }
   // Over this rank's zones in the last cycle.
-  double largest(Lanes Extremes::*quantity) const;
+  double largest(Lanes Extremes::* quantity) const;
 
   const Layout& layout() const { return domain_.layout; }
   // In the plane k = 0 of this rank. The origin zone is (0, 0) on rank 0.

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <fstream>
 #include <string>
@@ -14,13 +15,27 @@ namespace {
 
 constexpr double kGiB = 1024.0 * 1024 * 1024;
 
-// Linux grants more than it has and kills the process later, so a successful mmap proves little.
-double available_bytes() {
+double free_on_host() {
   std::ifstream meminfo("/proc/meminfo");
   double kibibytes;
   for (std::string line; std::getline(meminfo, line);)
     if (std::sscanf(line.c_str(), "MemAvailable: %lf", &kibibytes) == 1) return 1024 * kibibytes;
   return static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+}
+
+// The tightest cgroup v2 limit on this process, as a batch system or a container sets it.
+double cgroup_limit() {
+  double least = HUGE_VAL;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    if (line.rfind("0::/", 0) != 0) continue;
+    const std::string group = line.substr(3) + "/";
+    for (auto slash = group.find('/'); slash != std::string::npos; slash = group.find('/', slash + 1)) {
+      std::ifstream file("/sys/fs/cgroup" + group.substr(0, slash) + "/memory.max");
+      if (double limit; file >> limit) least = std::min(least, limit);
+    }
+  }
+  return least;
 }
 
 }  // namespace
@@ -29,11 +44,14 @@ Storage::Storage(const World& world, Layout layout, Needs needs) : layout_(layou
   take_all(needs);  // With no memory yet, this only counts.
   const std::size_t bytes = used_;
 
-  const double host_need = static_cast<double>(bytes) * world.ranks_on_this_host();
-  const double shortfall = world.maximum(host_need - available_bytes());
+  // Linux grants more than it has and kills the process later, so a successful mmap proves little.
+  // Ranks share a host's memory, but may each have a cgroup of their own.
+  const double need = static_cast<double>(bytes);
+  const double shortfall =
+      world.maximum(std::max(need * world.ranks_on_this_host() - free_on_host(), need - cgroup_limit()));
   if (shortfall > 0)
     world.fail(kExitBadInput,
-               "not enough memory: -s %ld needs %.2f GiB per rank, and a host is %.2f GiB short; "
+               "not enough memory: -s %ld needs %.2f GiB per rank, and a host or job is %.2f GiB short; "
                "use a smaller -s or fewer ranks per host",
                layout.size, bytes / kGiB, shortfall / kGiB);
 
@@ -64,12 +82,12 @@ Block* Storage::take(long count) {
 State Storage::take_state() { return {take<NodeBlock>(layout_.node_blocks()), take<ZoneBlock>(layout_.zone_blocks())}; }
 
 Fields Storage::take_fields() {
-  return {take_state(),
-          take_state(),
-          {take<VectorLanes>(layout_.node_blocks()), take<StrainBlock>(layout_.zone_blocks()),
-           take<Lanes>(layout_.slope_xi_blocks()), take<Lanes>(layout_.slope_blocks()),
-           take<Lanes>(layout_.slope_blocks()), take<double>(layout_.message_length()),
-           take<double>(layout_.message_length())}};
+  return {
+      take_state(),
+      take_state(),
+      {take<VectorLanes>(layout_.node_blocks()), take<StrainBlock>(layout_.zone_blocks()),
+       take<Lanes>(layout_.slope_xi_blocks()), take<Lanes>(layout_.slope_blocks()), take<Lanes>(layout_.slope_blocks()),
+       take<double>(layout_.message_length()), take<double>(layout_.message_length())}};
 }
 
 void Storage::take_all(Needs needs) {

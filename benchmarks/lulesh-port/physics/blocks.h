@@ -13,9 +13,9 @@ enum class Use { kRun, kDifferentiate };
 
 // The differentiated instance counts down so that its adjoint counts up, and needs no shuffles to reverse the lanes.
 // Unrolled, the loop would reach Enzyme and the vectoriser as eight scalar copies.
-#define FOR_EACH_LANE(lane)             \
-  _Pragma("clang loop unroll(disable)") \
-  for (long lane = use == Use::kRun ? 0 : kLanes - 1; 0 <= lane && lane < kLanes; lane += use == Use::kRun ? 1 : -1)
+#define FOR_EACH_LANE(lane)                                                                 \
+  _Pragma("clang loop unroll(disable)") for (long lane = use == Use::kRun ? 0 : kLanes - 1; \
+                                             0 <= lane && lane < kLanes; lane += use == Use::kRun ? 1 : -1)
 
 struct alignas(kLanes * sizeof(double)) Lanes {
   double value[kLanes];

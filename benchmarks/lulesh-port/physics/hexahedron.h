@@ -26,7 +26,7 @@ INLINE FaceModes face_modes(Vec3 low_low, Vec3 high_low, Vec3 low_high, Vec3 hig
   return {top + bottom, top_eta + bottom_eta, top - bottom, top_eta - bottom_eta};
 }
 
-template <VectorLanes NodeBlock::*Field>
+template <VectorLanes NodeBlock::* Field>
 INLINE Modes gather_modes(Corners<const NodeBlock> c, long lane) {
   const FaceModes low = face_modes((c.low_low[0].*Field)[lane], (c.high_low[0].*Field)[lane],
                                    (c.low_high[0].*Field)[lane], (c.high_high[0].*Field)[lane]);

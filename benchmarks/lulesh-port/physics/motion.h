@@ -6,8 +6,7 @@
 template <Use use>
 void move_nodes(const StepConstants* __restrict step, const ColumnConstants* __restrict column,
                 const LayerConstants* __restrict at_y, const LayerConstants* __restrict at_z,
-                const VectorLanes* __restrict force, const NodeBlock* __restrict before,
-                NodeBlock* __restrict after) {
+                const VectorLanes* __restrict force, const NodeBlock* __restrict before, NodeBlock* __restrict after) {
   const double dt = step->dt;
   const double row_factor = dt * at_y->inverse_mass_factor * at_z->inverse_mass_factor;
   const double moves_in_y = at_y->moves_across, moves_in_z = at_z->moves_across;
