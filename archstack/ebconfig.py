@@ -10,7 +10,7 @@ from archstack.layout import Stack
 from archstack.targets import Target
 
 # These say where scratch files go and how to download, not what gets installed, so a user's own values stand.
-_USER_CHOICES = {
+USER_CHOICES = {
     "EASYBUILD_BUILDPATH",
     "EASYBUILD_DOWNLOAD_TIMEOUT",
     "EASYBUILD_EXTRA_SOURCE_URLS",
@@ -33,7 +33,7 @@ _LEAKING_PREFIXES = (
 )
 
 
-def settings(share: str, work: str, prefix: str, target: str) -> dict[str, str]:
+def settings(share: str, root: str, work: str, prefix: str, target: str) -> dict[str, str]:
     """The variables for building `target` into `prefix` with the recipes and hooks in `share`."""
     # The hooks send each installation to its tree. EasyBuild would create `modules/all` before anything is in it.
     scratch = f"{work}/easybuild"
@@ -64,13 +64,14 @@ def settings(share: str, work: str, prefix: str, target: str) -> dict[str, str]:
         "ignore_locks": "1",
     }
     variables = {f"EASYBUILD_{name.upper()}": value for name, value in options.items()}
-    return {**variables, "ARCHSTACK_INSTALL_PREFIX": prefix, "ARCHSTACK_INSTALL_TARGET": target}
+    places = {"ARCHSTACK_INSTALL_ROOT": root, "ARCHSTACK_INSTALL_PREFIX": prefix, "ARCHSTACK_INSTALL_TARGET": target}
+    return {**variables, **places}
 
 
 def stack_variables(stack: Stack, target: Target, lmod: Path | None) -> dict[str, str]:
     """What has to be set for `eb` to install into this stack."""
-    variables = settings(str(resources.SHARE), str(stack.work), str(stack.prefix), target.path)
-    variables.update({name: value for name, value in os.environ.items() if name in _USER_CHOICES})
+    variables = settings(str(resources.SHARE), str(stack.root), str(stack.work), str(stack.prefix), target.path)
+    variables.update({name: value for name, value in os.environ.items() if name in USER_CHOICES})
     variables["MODULEPATH"] = ":".join(str(tree.modules) for tree in stack.trees(target).visible)
     variables["EB_PYTHON"] = sys.executable
     if lmod:

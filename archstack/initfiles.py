@@ -1,13 +1,15 @@
 """Write a stack's init folder."""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
-from archstack import resources
+from archstack import ebconfig, lmodcache, resources
 from archstack.errors import InputError
 from archstack.files import symlink_atomically, write_atomically
 from archstack.layout import Stack
-from archstack.selection import target_table
+from archstack.records import BUILD_LEFTOVERS
+from archstack.selection import inspect_host, target_table
 
 ENTRY_POINTS = {
     "sh": "posix.sh",
@@ -17,25 +19,63 @@ ENTRY_POINTS = {
     "csh": "csh.csh",
     "fish": "fish.fish",
 }
+# With a copy of these in the stack, archstack-extend works with any EasyBuild 5, and archstack need not be installed.
+RECIPE_FOLDERS = ("benchmarks", "easyblocks", "easyconfigs", "hooks", "init", "toolchains")
+PACKAGES_OF_HOOKS = ("archstack", "archspec", "filelock")
+
+Files = Iterator[tuple[str | Path, str | bytes]]
 
 
 def write_init(stack: Stack) -> None:
-    """Bring the init files up to date, and point `latest` at this version unless a later one is installed."""
+    """Bring the init files and caches up to date, and point `latest` here unless a later version is installed."""
     stack.open_for_writing()
     try:
-        for name, content in _init_files(stack):
+        written = set()
+        for name, content in (*_easybuild_files(), *_selection_files(stack)):
             write_atomically(stack.init / name, content)
+            written.add(stack.init / name)
+        for path in set(_files_in(stack.init / "easybuild")) - written:
+            path.unlink(missing_ok=True)
         if not stack.latest.exists() or stack.latest.resolve().name <= stack.version:
             symlink_atomically(stack.latest, stack.prefix.relative_to(stack.root))
+        lmod = inspect_host(stack).lmod
+        for tree in stack.installed_trees():
+            lmodcache.refresh(tree, lmod)
     except OSError as error:
         raise InputError(f"Cannot write {error.filename}: {error.strerror}. Check the root's permissions.") from error
 
 
-def _init_files(stack: Stack) -> Iterator[tuple[str | Path, str | bytes]]:
+def _selection_files(stack: Stack) -> Files:
     """What an entry point needs comes before it, so that a login during the first `init` finds it whole."""
+
+    def filled(template: str) -> str:
+        text = (resources.INIT / template).read_text()
+        for name, value in {"INIT": stack.init, "ROOT": stack.root, "VERSION": stack.version}.items():
+            text = text.replace(f"@{name}@", str(value))
+        return text
+
     yield "targets.sh", target_table()
     for script in [*sorted(resources.INIT.glob("lib/*.sh")), resources.INIT / "select.sh"]:
         yield script.relative_to(resources.INIT), script.read_bytes()
+    yield f"modules/archstack/{stack.version}.lua", filled("modulefiles/archstack.lua")
+    yield f"extend/archstack-extend/{stack.version}.lua", filled("modulefiles/archstack-extend.lua")
     for shell, template in ENTRY_POINTS.items():
-        text = (resources.INIT / "entry" / template).read_text()
-        yield shell, text.replace("@INIT@", str(stack.init)).replace("@SHELL@", shell)
+        yield shell, filled(f"entry/{template}").replace("@SHELL@", shell)
+
+
+def _easybuild_files() -> Files:
+    folders = [resources.SHARE / name for name in RECIPE_FOLDERS]
+    folders += [Path(spec.origin).parent for name in PACKAGES_OF_HOOKS if (spec := find_spec(name)) and spec.origin]
+    for folder in folders:
+        for path in _files_in(folder):
+            relative = path.relative_to(folder.parent)
+            if not relative.as_posix().startswith(("archstack/share/", "archspec/json/tests/")):
+                yield "easybuild" / relative, path.read_bytes()
+    settings = ebconfig.settings(share="{share}", root="{root}", work="{work}", prefix="{prefix}", target="{target}")
+    rows = ([name, value, "user" if name in ebconfig.USER_CHOICES else "stack"] for name, value in settings.items())
+    yield "easybuild/settings.tsv", "".join("\t".join(row) + "\n" for row in rows)
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    # A ".partial" file is another process's write in progress.
+    return (path for path in folder.rglob("*") if path.suffix not in (*BUILD_LEFTOVERS, ".partial") and path.is_file())

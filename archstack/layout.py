@@ -128,6 +128,13 @@ class Stack:
     def host_injections(self) -> Path:
         return self.root / "host_injections"
 
+    def injected_drivers(self, family: str, vendor: str) -> Path:
+        return self.host_injections / vendor / family / "host"
+
+    def injected_mpi(self, family: str, mpi_family: str) -> Path:
+        site_tree = Tree(self.host_injections / self.version, f"{family}/common")
+        return site_tree.path / "rpath_overrides" / mpi_family / "system"
+
     @property
     def work(self) -> Path:
         """Downloads, build directories and logs: nothing that an installed module needs."""

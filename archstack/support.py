@@ -34,5 +34,6 @@ class Support:
         if self.kind != TreeKind.COMMON and target.cpu.family != family:
             return f"its toolchain compiles for {family} only"
         if self.gpu_vendor and self.gpu_vendor != (target.accelerator and target.accelerator.vendor):
-            return f"it is for {self.gpu_vendor} GPUs, so it needs a target such as {_EXAMPLE_ACCELERATOR[self.gpu_vendor]}"
+            example = _EXAMPLE_ACCELERATOR[self.gpu_vendor]
+            return f"it is for {self.gpu_vendor} GPUs, so it needs a target such as {example}"
         return None

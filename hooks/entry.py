@@ -8,7 +8,17 @@ from typing import Any
 # EasyBuild loads this file by path, so its siblings are not importable yet.
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from hooks import bundled_source, compiler_flags, downloads, failures, installation, launching, parameters, placement
+from hooks import (
+    bundled_source,
+    compiler_flags,
+    downloads,
+    failures,
+    host_injections,
+    installation,
+    launching,
+    parameters,
+    placement,
+)
 
 parameters.register()
 
@@ -16,6 +26,7 @@ parameters.register()
 def start_hook() -> None:
     placement.refuse_other_installpath()
     downloads.make_atomic()
+    launching.allow_gpu_modules()
     # A signal or a crash skips the hooks that follow an installation.
     atexit.register(installation.end)
 
@@ -23,6 +34,7 @@ def start_hook() -> None:
 def pre_easyblock_hook(app: Any) -> None:
     failures.watch(app)
     compiler_flags.apply(app)
+    host_injections.lead_rpath(app)
     installation.begin(app)
 
 
@@ -43,8 +55,12 @@ def pre_install_hook(app: Any) -> None:
     installation.set_previous_aside()
 
 
+def post_postproc_hook(app: Any) -> None:
+    host_injections.lead_wrapper_rpath(app)
+
+
 def module_write_hook(app: Any, path: str, text: str) -> str:
-    return text + compiler_flags.module_lines(app)
+    return text + compiler_flags.module_lines(app) + host_injections.module_lines(app)
 
 
 def post_module_hook(app: Any) -> None:

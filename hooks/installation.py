@@ -1,10 +1,12 @@
 """Send each installation to its tree, as one transaction that ends with its record."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from easybuild.tools.build_log import EasyBuildError, print_msg
 from easybuild.tools.config import build_option
+from easybuild.tools.filetools import which
 
 from archstack.records import IF_STALE_VARIABLE, Record, digest, key_inputs
 from archstack.transaction import Transaction
@@ -22,7 +24,7 @@ def begin(app: Any) -> None:
     app.mod_filepath = str(tree.module_file(app.full_mod_name))
     if app.dry_run or app.cfg["stop"] == "fetch":
         return
-    transaction = Transaction(tree, app.full_mod_name)
+    transaction = Transaction(tree, app.full_mod_name, lmod=Path(which(app.modules_tool.cmd)).resolve())
     transaction.begin(on_wait=lambda: print_msg("waiting for another build of this module...", silent=app.silent))
     _current, _inputs = transaction, _key_inputs(app)
     app.mod_filepath = str(transaction.staged_module_file)

@@ -1,4 +1,4 @@
-"""Let a recipe's checks start MPI programs on any build host."""
+"""Let a recipe's checks start MPI programs and load GPU modules on any build host."""
 
 from typing import Any
 
@@ -11,6 +11,10 @@ MPI_CHECK_VARIABLES = {
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "OMPI_MCA_hwloc_base_binding_policy": "none",
 }
+
+
+def allow_gpu_modules() -> None:
+    setvar("ARCHSTACK_OVERRIDE_GPU_CHECK", "1", verbose=False)
 
 
 def allow_mpi_checks(app: Any) -> None:

@@ -15,8 +15,9 @@ mode=${1:-report}
 here=${0%/*}
 prefix=${here%/init}
 table=$here/targets.sh
+checks_every_tree=false
 if [ "$mode" = report ] && [ $# -eq 2 ]; then
-    prefix=$1 table=$2
+    prefix=$1 table=$2 checks_every_tree=true
 fi
 version=${prefix##*/}
 root=${prefix%/versions/*}

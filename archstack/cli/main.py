@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from archstack import __version__
-from archstack.cli import build, easybuild, host
+from archstack.cli import build, easybuild, host, site
 from archstack.errors import ArchstackError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -17,6 +17,7 @@ app.command()(host.init)
 app.command()(host.detect)
 app.command()(host.targets)
 app.command()(host.doctor)
+app.add_typer(site.app, name="site")
 
 
 def _show_version(wanted: bool) -> None:

@@ -46,7 +46,7 @@ cpu() {
     [ "${1%%/*}" = "$family" ] || return 0
     known_cpus="$known_cpus $1"
     # At login, only the trees that hold something are worth the time to check.
-    [ "$mode" = report ] || [ -d "$linux/$1" ] || [ -d "$site_linux/$1" ] || [ "${1#*/}" = generic ] || return 0
+    $checks_every_tree || [ -d "$linux/$1" ] || [ -d "$site_linux/$1" ] || [ "${1#*/}" = generic ] || return 0
 
     check_flags "$3"
     if [ -n "$unmet" ]; then

@@ -66,6 +66,7 @@ each_variable() {
     "$1" ARCHSTACK_ACCEL_SOFTWARE_SUBDIR "$accelerator_cpu"
     "$1" ARCHSTACK_MODULEPATH_ACCEL "${accelerator_modules:+$linux/$accelerator_modules}"
     "$1" ARCHSTACK_SITE_MODULEPATH_ACCEL "${accelerator_modules:+$site_linux/$accelerator_modules}"
+    "$1" __ARCHSTACK_USABLE_CPUS "${usable_cpus# }"
     "$1" __ARCHSTACK_SELECTION "$selection"
 }
 

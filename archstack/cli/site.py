@@ -1,0 +1,55 @@
+"""`archstack site`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from archstack.cli.options import Root
+from archstack.errors import InputError
+from archstack.layout import Stack
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Fill host_injections with what only the site has.")
+
+
+@app.command()
+def link_drivers(
+    folders: Annotated[
+        list[Path] | None, typer.Option("--from", metavar="DIR", help="Look here instead of asking ldconfig.")
+    ] = None,
+    root: Root = None,
+) -> None:
+    """Link this node's GPU driver libraries into the stack. Repeat it after each driver update."""
+    from archstack.site import drivers
+
+    for folder, names in drivers.link_drivers(_existing_stack(root), folders or []).items():
+        print(f"{folder}: {' '.join(names)}")
+
+
+@app.command()
+def inject_mpi(
+    location: Annotated[
+        Path | None, typer.Argument(metavar="[PATH]", help="The MPI's prefix, or its libmpi.so.")
+    ] = None,
+    launcher: Annotated[Path | None, typer.Option(metavar="FILE", help="Its mpirun, if not in its bin/.")] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Go back to the stack's own MPI.")] = False,
+    root: Root = None,
+) -> None:
+    """Run the stack's programs on the site's ABI-compatible MPI, without rebuilding them."""
+    from archstack.site import mpi
+
+    if remove == (location is not None):
+        raise InputError("Give either the path of an MPI, or --remove.")
+    if location is None:
+        mpi.remove_injected_mpi(_existing_stack(root))
+        print("The stack's programs use the stack's own MPI.")
+    else:
+        library, launcher = mpi.inject_mpi(_existing_stack(root), location, launcher)
+        print(f"The stack's programs now use {library}, and mpirun is {launcher}.")
+
+
+def _existing_stack(root: str | None) -> Stack:
+    stack = Stack.locate(root)
+    if not stack.prefix.is_dir():
+        raise InputError(f"There is no stack in {stack.root}. Name it with --root or ARCHSTACK_ROOT.")
+    return stack

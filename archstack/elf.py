@@ -1,0 +1,54 @@
+"""What the dynamic loader reads of an ELF file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from elftools.elf.dynamic import DynamicSegment
+from elftools.elf.elffile import ELFFile
+from elftools.elf.segments import InterpSegment
+
+MAGIC = b"\x7fELF"
+FAMILY_OF_MACHINE = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64", "EM_PPC64": "ppc64le", "EM_RISCV": "riscv64"}
+
+
+def is_elf(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(len(MAGIC)) == MAGIC
+    except OSError:
+        return False
+
+
+def family_of(elf: ELFFile) -> str:
+    machine = str(elf["e_machine"])
+    return FAMILY_OF_MACHINE.get(machine, machine)
+
+
+@dataclass(frozen=True)
+class Linkage:
+    family: str
+    interpreter: str | None
+    soname: str | None
+    needed: list[str]
+    search_path: list[str]  # RUNPATH if there is one, else RPATH
+
+    @classmethod
+    def of(cls, elf: ELFFile) -> Linkage:
+        interpreter = None
+        tags: dict[str, list[str]] = {"DT_SONAME": [], "DT_NEEDED": [], "DT_RUNPATH": [], "DT_RPATH": []}
+        for segment in elf.iter_segments():
+            if isinstance(segment, InterpSegment):
+                interpreter = segment.get_interp_name()
+            elif isinstance(segment, DynamicSegment):
+                for tag in segment.iter_tags():
+                    if (kind := tag["d_tag"]) in tags:
+                        tags[kind].append(getattr(tag, kind.removeprefix("DT_").lower()))
+        search_path = [entry for listed in tags["DT_RUNPATH"] or tags["DT_RPATH"] for entry in listed.split(":")]
+        return cls(family_of(elf), interpreter, next(iter(tags["DT_SONAME"]), None), tags["DT_NEEDED"], search_path)
+
+    @classmethod
+    def read(cls, path: Path) -> Linkage:
+        with path.open("rb") as file:
+            return cls.of(ELFFile(file))

@@ -1,0 +1,84 @@
+"""Keep what Lmod reads besides the module files, a tree's spider cache and its list of hidden twins, current."""
+
+import contextlib
+import hashlib
+import os
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock
+
+from archstack import resources
+from archstack.files import write_atomically
+from archstack.layout import Tree
+from archstack.targets import CPUS
+
+
+@contextlib.contextmanager
+def changing_modules(tree: Tree, lmod: Path | None) -> Iterator[None]:
+    """The tree has no cache while its modules change, so a crash leaves Lmod slower but never wrong."""
+    tree.lmod.mkdir(parents=True, exist_ok=True)
+    with FileLock(tree.lmod / "lock"):
+        _cache_file(tree).unlink(missing_ok=True)
+        yield
+        if tree.is_installed:
+            _hide_twins(tree)
+            if lmod:
+                _write_cache(tree, lmod)
+
+
+def refresh(tree: Tree, lmod: Path | None) -> None:
+    """Catch up with module files that were added, edited or removed by hand."""
+    _hide_twins(tree)
+    try:
+        is_current = _cache_file(tree).exists() and _signature_file(tree).read_text() == _signature(tree)
+    except FileNotFoundError:
+        is_current = False
+    if not is_current:
+        with changing_modules(tree, lmod):
+            pass
+
+
+def _cache_file(tree: Tree) -> Path:
+    return tree.lmod / "cache" / "spiderT.lua"
+
+
+def _signature_file(tree: Tree) -> Path:
+    return tree.lmod / "cache" / "signature"
+
+
+def _signature(tree: Tree) -> str:
+    files = sorted(path for path in tree.modules.rglob("*") if path.is_file())
+    listing = [(str(path), (status := path.stat()).st_size, status.st_mtime_ns) for path in files]
+    return hashlib.sha256(repr(listing).encode()).hexdigest()
+
+
+def _write_cache(tree: Tree, lmod: Path) -> None:
+    signature = _signature(tree)
+    spider = [str(lmod.with_name("spider")), "-o", "spiderT", str(tree.modules)]
+    # An empty environment: the cache must hold this tree alone, whatever the builder has loaded.
+    result = subprocess.run(spider, env={"PATH": os.defpath, "HOME": str(tree.lmod)}, capture_output=True)
+    if result.returncode != 0:
+        return
+    cache = _cache_file(tree).parent
+    # Lmod ignores a cache that is older than its timestamp file, and without such a file, one that is a day old.
+    if not (timestamp := cache / "timestamp").exists():
+        write_atomically(timestamp, "")
+        os.utime(timestamp, (1, 1))
+    write_atomically(_cache_file(tree), result.stdout)
+    write_atomically(_signature_file(tree), signature)
+    template = (resources.INIT / "modulefiles" / "lmodrc.lua").read_text()
+    write_atomically(tree.lmod / "lmodrc.lua", template.replace("@CACHE@", str(cache)))
+
+
+def _hide_twins(tree: Tree) -> None:
+    """Have `module avail` list a module once, although a lesser CPU tree on MODULEPATH has it too."""
+    paths = [cpu.path for cpu in CPUS if tree.subdir.startswith(f"{cpu.family}/")]
+    if tree.subdir not in paths[:-1]:
+        return
+    lesser = [Tree(tree.prefix, path) for path in paths[paths.index(tree.subdir) + 1 :]]
+    # Besides its best tree, a host sees the generic one and the one that holds its accelerator tree.
+    companions = [other for other in lesser if other == lesser[-1] or (other.path / "accel").is_dir()]
+    twins = (other.module_file(module) for module in tree.installed_modules() for other in companions)
+    write_atomically(tree.modules / ".modulerc.lua", "".join(f'hide_modulefile("{twin}")\n' for twin in twins))

@@ -1,0 +1,1 @@
+"""Fill host_injections with links to what only the site has."""

@@ -1,0 +1,62 @@
+"""Link the host's GPU driver libraries to where the stack's RPATHs look for them."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from archstack.elf import Linkage, is_elf
+from archstack.errors import ArchstackError, InputError
+from archstack.layout import Stack
+from archstack.site.links import replace_links
+
+# For each vendor: the library that must be there, and all that are linked. AMD's driver is in the kernel; what
+# programs need from the host is the HIP runtime of the ROCm that matches it.
+LIBRARIES = {
+    "nvidia": (r"libcuda\.so\.1", r"lib(cuda|cudadebugger|nvcuvid|nvoptix|nvidia-[\w-]+)\.so[.\d]*"),
+    "amd": (r"libamdhip64\.so[.\d]*", r"lib(amdhip64|amd_comgr|hsa-runtime64|rocprofiler-register)\.so[.\d]*"),
+}
+
+
+def link_drivers(stack: Stack, folders: list[Path]) -> dict[Path, list[str]]:
+    """Return the names linked in each vendor's folder. Without `folders`, ask the host's ldconfig."""
+    candidates = [path for folder in folders for path in _list(folder)] if folders else _known_to_loader()
+    linked = {}
+    for vendor, (essential, wanted) in LIBRARIES.items():
+        links: dict[str, Path] = {}
+        for path in candidates:
+            if re.fullmatch(wanted, path.name) and _is_usable(path):
+                links.setdefault(path.name, path)
+        if any(re.fullmatch(essential, name) for name in links):
+            destination = stack.injected_drivers(platform.machine(), vendor)
+            replace_links(destination, links)
+            linked[destination] = sorted(links)
+    if not linked:
+        place = ", ".join(map(str, folders)) or "the loader's cache"
+        raise ArchstackError(
+            f"Found neither libcuda.so.1 nor libamdhip64.so in {place}, so nothing was changed. "
+            "Run this on a GPU node, or name the driver's folder with --from."
+        )
+    return linked
+
+
+def _list(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.absolute().iterdir())
+    except OSError as error:
+        raise InputError(f"Cannot read --from {folder}: {error.strerror}. Name a folder of libraries.") from error
+
+
+def _known_to_loader() -> list[Path]:
+    ldconfig = shutil.which("ldconfig", path=f"{os.environ.get('PATH', '')}:/sbin:/usr/sbin")
+    if not ldconfig:
+        raise InputError("Found no ldconfig. Name the driver's folder with --from.")
+    listing = subprocess.run([ldconfig, "-p"], capture_output=True, text=True).stdout
+    return [Path(path) for path in re.findall(r" => (.+)", listing)]
+
+
+def _is_usable(path: Path) -> bool:
+    """Not a 32-bit copy, and not one of the CUDA toolkit's stubs, which link but do nothing."""
+    return "stubs" not in path.resolve().parts and is_elf(path) and Linkage.read(path).family == platform.machine()

@@ -1,0 +1,37 @@
+"""A folder of symlinks that running jobs see change in one step."""
+
+import contextlib
+import uuid
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from archstack.errors import InputError
+from archstack.files import remove_tree, symlink_atomically
+
+
+def replace_links(folder: Path, links: Mapping[str, Path]) -> None:
+    """Make `folder` hold exactly these links, named relative to it. With none, remove it."""
+    if folder.exists() and not folder.is_symlink():
+        raise InputError(f"{folder} was not made by archstack. Move it away, and run this again.")
+    previous = folder.parent / folder.readlink() if folder.is_symlink() else None
+    with _explaining_failure(folder):
+        if links:
+            fresh = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}")
+            for name, destination in links.items():
+                (fresh / name).parent.mkdir(parents=True, exist_ok=True)
+                (fresh / name).symlink_to(destination)
+            symlink_atomically(folder, Path(fresh.name))
+        else:
+            folder.unlink(missing_ok=True)
+        # A site's own symlink may lead anywhere; only a folder that was made here is deleted.
+        if previous and previous.parent == folder.parent and previous.name.startswith(f".{folder.name}."):
+            remove_tree(previous)
+
+
+@contextlib.contextmanager
+def _explaining_failure(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        remedy = "Run this as the owner of host_injections, or of the folder that it links to."
+        raise InputError(f"Cannot write {folder}: {error.strerror}. {remedy}") from error
