@@ -34,6 +34,7 @@ HIDEABLE_FLAGS: dict[str, str | None] = {
     "rdseed": "-mno-rdseed",
     "serialize": "-mno-serialize",
     "sgx": "-mno-sgx",
+    "shstk": "-mno-shstk",
     "tsc_adjust": None,
     "tsxldtrk": "-mno-tsxldtrk",
     "uintr": "-mno-uintr",
@@ -56,7 +57,10 @@ HIDEABLE_FLAGS: dict[str, str | None] = {
 
 _ZEN_EXTRAS = ("3dnowprefetch", "adx", "sha_ni", "mwaitx", "rdpid", "rdrand", "wbnoinvd", "xsaves")
 _SKYLAKE_EXTRAS = ("3dnowprefetch", "fsgsbase", "pku", "sgx", "xsaves")
-_SAPPHIRE_RAPIDS_EXTRAS = ("avx512_fp16", "avx_vnni", "enqcmd", "pconfig", "ptwrite", "tsxldtrk", "uintr", "wbnoinvd")
+_SAPPHIRE_RAPIDS_EXTRAS = (
+    *("avx512_fp16", "avx_vnni"),
+    *("enqcmd", "pconfig", "ptwrite", "shstk", "tsxldtrk", "uintr", "wbnoinvd"),
+)
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,7 @@ CPUS = (
         "neoverse_v2",
         ARM + NVIDIA,
         ("rng",),
-        options=(("sm3", "sm4", "svesm4"), "+sve2-sm4"),
+        options=(("sm3", "sm4", "svesm4"), "+sm4+sve2-sm4"),
         signature=("part=0xd4f", "svesm4", "!rng"),
     ),
     Cpu("aarch64/neoverse_v1", "neoverse_v1", ARM, ("sm4",)),

@@ -1,5 +1,6 @@
 """The `archstack` program: its commands, and how errors end it."""
 
+import os
 import signal
 import sys
 from typing import Annotated
@@ -36,6 +37,8 @@ def _options(
 def main() -> None:
     # As an exception, a termination stops running builds the way Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # EasyBuild makes installations readable by all, which is of no use unless their modules and folders are too.
+    os.umask(os.umask(0) & 0o022)
     try:
         app(prog_name="archstack")
     except ArchstackError as error:

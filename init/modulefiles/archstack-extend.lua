@@ -9,7 +9,7 @@ ARCHSTACK_ACCELERATOR_INSTALL=accel/nvidia/cc80 names the GPU target, if not the
 ]])
 whatis("Description: Install your own software on top of archstack with EasyBuild")
 
-if mode() == "spider" or mode() == "whatis" or mode() == "help" then
+if mode() ~= "load" and mode() ~= "unload" and mode() ~= "show" then
     return
 end
 
@@ -62,7 +62,8 @@ else
     if user or not project then
         user = checked("USER_INSTALL", user or pathJoin(os.getenv("HOME") or "", ".local/share/archstack-extend"))
         prefixes[#prefixes + 1], work = pathJoin(user, "versions", version), pathJoin(user, ".work")
-        permissions = { UMASK = "077" }
+        -- For root, Lmod lists only the modules that everyone can read.
+        permissions = { UMASK = subprocess("id -u"):match("^0%s*$") and "022" or "077" }
     end
 end
 

@@ -10,7 +10,8 @@ if os.getenv("ARCHSTACK_MODULE_STICKY") then
 end
 
 -- A spider cache is shared by hosts of every kind, so it must not record the trees of this one.
-if mode() == "spider" or mode() == "whatis" or mode() == "help" then
+-- Lmod also reads this file again whenever another module is loaded, which should not cost a look at the GPUs.
+if mode() ~= "load" and mode() ~= "unload" and mode() ~= "show" then
     return
 end
 

@@ -1,0 +1,129 @@
+"""Failed, interrupted and concurrent builds, with real EasyBuild."""
+
+import hashlib
+import json
+import os
+import re
+import signal
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from tests.support import start_archstack, succeeded, wait_for, write_recipe
+
+
+def gated_recipe(folder):
+    """Its installation stops half way, until the file `go` appears."""
+    commands = [f"touch %(installdir)s/first; echo $$ >> {folder}/runs"]
+    commands += [f"until [ -e {folder}/go ]; do sleep 0.05; done; touch %(installdir)s/second"]
+    return write_recipe(folder, "App", f"postinstallcmds = [{'; '.join(commands)!r}]")
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
+    except OSError:
+        return False
+
+
+def test_a_failure_shows_the_step_the_last_lines_and_the_log(stack, tmp_path):
+    command = "seq 500; echo 'app.c:7: error: no such thing'; exit 3"
+    result = stack.archstack("build", write_recipe(tmp_path, "App", f"postinstallcmds = [{command!r}]"))
+    assert result.returncode == 1
+    assert "step: postproc" in result.stderr
+    assert "exit code 3" in result.stderr
+    assert "| 500\n  | app.c:7: error: no such thing\n" in result.stderr
+    assert "| 100\n" not in result.stderr
+    assert "no such thing" in Path(re.search(r"log: (.*)", result.stderr)[1]).read_text()
+    assert stack.layout.installed_trees() == []
+
+
+def test_a_failed_sanity_check_shows_its_output(stack, tmp_path):
+    body = "sanity_check_paths = {'files': [], 'dirs': ['/usr']}\nsanity_check_commands = ['seq 41 42; false']"
+    result = stack.archstack("build", write_recipe(tmp_path, "App", body), "--json")
+    failure = json.loads(result.stdout)["jobs"][0]["failure"]
+    assert (result.returncode, failure["step"]) == (1, "sanitycheck")
+    assert "42" in failure["lines"]
+
+
+def test_a_good_build_that_prints_error_succeeds(stack, tmp_path):
+    stack.build(write_recipe(tmp_path, "App", "postinstallcmds = ['echo ERROR: FAILED']"))
+    assert stack.tree("x86_64/common").installed_modules() == ["App/1.0"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("command", ["build", "eb"])
+def test_an_interrupted_build_leaves_nothing_loadable_and_the_next_run_carries_on(stack, tmp_path, command, number):
+    recipe, tree = gated_recipe(tmp_path), stack.tree("x86_64/common")
+    process = start_archstack(command, "--root", stack.root, recipe, output=tmp_path / "output")
+    installer = int(wait_for(lambda: (tmp_path / "runs").exists() and (tmp_path / "runs").read_text()))
+    os.killpg(process.pid, number)
+    assert process.wait(60) != 0
+    wait_for(lambda: not is_alive(installer))
+    assert (tree.installation("App/1.0") / "first").exists()
+    assert not tree.is_installed
+    assert "Traceback" not in (tmp_path / "output").read_text()
+
+    (tmp_path / "go").touch()
+    succeeded(stack.archstack(command, recipe))
+    assert tree.installed_modules() == ["App/1.0"]
+    assert (tree.installation("App/1.0") / "second").exists()
+
+
+@pytest.mark.parametrize("second_command", ["build", "eb"])
+def test_two_builds_in_one_root_install_once(stack, tmp_path, second_command):
+    recipe = gated_recipe(tmp_path)
+    first = start_archstack("build", "--root", stack.root, recipe, output=tmp_path / "first")
+    wait_for((tmp_path / "runs").exists)
+    second = start_archstack(second_command, "--root", stack.root, recipe, output=tmp_path / "second")
+    wait_for(lambda: "waiting for another build" in (tmp_path / "second").read_text())
+    (tmp_path / "go").touch()
+    assert (first.wait(60), second.wait(60)) == (0, 0)
+    assert len((tmp_path / "runs").read_text().split()) == 1
+    assert (stack.tree("x86_64/common").installation("App/1.0") / "second").exists()
+
+
+def test_a_download_that_is_cut_off_does_not_spoil_the_next_build(stack, tmp_path):
+    content, stalled, release = os.urandom(3_000_000), threading.Event(), threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            if stalled.is_set():
+                self.wfile.write(content)
+            else:
+                self.wfile.write(content[:2_500_000])
+                stalled.set()
+                release.wait(60)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            name = f"{hashlib.sha256(content).hexdigest()}.bin"
+            body = f"sources = [{name!r}]\nchecksums = [{name[:64]!r}]\n"
+            body += f"source_urls = ['http://127.0.0.1:{server.server_port}']\n"
+            body += f"sanity_check_paths = {{'files': [{name!r}], 'dirs': []}}"
+            recipe, cache = write_recipe(tmp_path, "App", body, "Binary"), tmp_path / "sources"
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setenv("EASYBUILD_SOURCEPATH", str(cache))
+                process = start_archstack("eb", "--root", stack.root, recipe, output=tmp_path / "output")
+                wait_for(lambda: any(path.stat().st_size for path in cache.glob("a/App/*")))
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+                stack.build(recipe)
+        finally:
+            release.set()
+            server.shutdown()
+    assert (stack.tree("x86_64/common").installation("App/1.0") / name).read_bytes() == content
+
+
+def test_the_users_own_easybuild_settings_and_flags_do_not_reach_a_build(stack, tmp_path):
+    (tmp_path / "easybuild").mkdir()
+    (tmp_path / "easybuild/config.cfg").write_text("[override]\nhidden = True\n[basic]\nstop = fetch\n")
+    variables = {"XDG_CONFIG_HOME": tmp_path, "EASYBUILD_MODULE_SYNTAX": "Tcl", "CPATH": "/leak", "EBROOTAPP": "/leak"}
+    stack.build(write_recipe(tmp_path, "App", "postinstallcmds = ['! env | grep /leak']"), env=variables)
+    assert stack.tree("x86_64/common").installed_modules() == ["App/1.0"]

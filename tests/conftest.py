@@ -1,0 +1,67 @@
+import os
+import platform
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from archstack.files import remove_tree
+from tests.support import InstalledStack, missing
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+_USER_STATE = ("ARCHSTACK_", "__ARCHSTACK_", "EESSI_", "EASYBUILD_", "EBROOT", "LMOD_", "__LMOD", "_ModuleTable")
+_USER_STATE += ("MODULE", "LOADEDMODULES", "_LMFILES_", "BASH_ENV", "BASH_FUNC_", "SLURM_", "OMP_", "XDG_DATA_HOME")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def clean_environment(pytestconfig, tmp_path_factory):
+    """No test sees the developer's modules, stack or GPUs, and downloads are kept between runs."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(_USER_STATE) or name.endswith("_VISIBLE_DEVICES"):
+                patch.delenv(name)
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+        patch.setenv("EASYBUILD_SOURCEPATH", str(pytestconfig.cache.mkdir("sources")))
+        # EasyBuild falls back on a mirror of its own, which is no package registry.
+        patch.setenv("EASYBUILD_EXTRA_SOURCE_URLS", "file:///nonexistent")
+        patch.setenv("ARCHSTACK_ACCELERATOR_TARGET_OVERRIDE", "none")
+        yield
+
+
+@pytest.fixture
+def stack(tmp_path):
+    return InstalledStack(tmp_path / "root")
+
+
+@pytest.fixture(scope="session")
+def quick_stack(tmp_path_factory):
+    """The quick stack, really built for this host and for generic. TEST_STACK_ROOT keeps it between runs."""
+    if platform.machine() != "x86_64":
+        missing("an x86_64 host")
+    kept = os.environ.get("TEST_STACK_ROOT")
+    stack = InstalledStack(Path(kept) if kept else tmp_path_factory.mktemp("quick"))
+    stack.build("quick")
+    stack.build("quick", "--target", "generic")
+    yield stack
+    if not kept:
+        remove_tree(stack.root)
+
+
+@pytest.fixture(scope="session")
+def stack_with_own_lmod(tmp_path_factory):
+    """A stack built as on a machine that has no Lmod."""
+    stack = InstalledStack(tmp_path_factory.mktemp("own-lmod"))
+    stack.build("Lmod", env={"ARCHSTACK_LMOD_SEARCH_PATH": ""})
+    return stack
+
+
+@pytest.fixture(scope="session", params=["system", "own"])
+def lmod(request):
+    """The folder of each real Lmod: the distribution's, and the stack's own."""
+    if request.param == "own":
+        common = request.getfixturevalue("stack_with_own_lmod").tree("x86_64/common")
+        return next(common.software.glob("Lmod/*/lmod/lmod"))
+    folder = Path("/usr/share/lmod/lmod")
+    return folder if folder.is_dir() else missing("the system's Lmod")

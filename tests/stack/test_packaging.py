@@ -1,0 +1,45 @@
+"""archstack installed with pip, away from the checkout."""
+
+import shutil
+import sys
+
+import pytest
+
+from tests.support import REPO, InstalledStack, require, run, succeeded
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """A git repository of the working tree, uncommitted changes included."""
+    folder = tmp_path_factory.mktemp("repository")
+    listed = succeeded(run([require("git"), "ls-files", "-co", "--exclude-standard"], cwd=REPO)).stdout.splitlines()
+    for name in filter(lambda name: (REPO / name).exists(), listed):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(REPO / name, folder / name)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "test"]):
+        succeeded(run(["git", *command], cwd=folder))
+    return folder
+
+
+def test_build_quick_from_a_wheel_and_from_a_git_url(repository, tmp_path):
+    succeeded(run([sys.executable, "-m", "build", "--outdir", tmp_path, repository]))
+    succeeded(run([sys.executable, "-m", "venv", tmp_path / "venv"]))
+    pip, archstack = tmp_path / "venv/bin/pip", tmp_path / "venv/bin/archstack"
+    stack = InstalledStack(tmp_path / "root")
+    # As on a fresh machine: the environment is not activated, and there is no Lmod.
+    fresh = {"PATH": "/usr/bin:/bin", "ARCHSTACK_LMOD_SEARCH_PATH": "", "ARCHSTACK_ROOT": stack.root}
+
+    succeeded(run([pip, "install", "--no-compile", *tmp_path.glob("*.whl")]))
+    assert "7 built" in succeeded(run([archstack, "build", "quick"], env=fresh, cwd="/")).stderr
+
+    succeeded(run([pip, "install", "--force-reinstall", "--no-deps", f"git+file://{repository}"]))
+    shutil.rmtree(repository)
+    result = succeeded(run([archstack, "build", "quick", "--target", "generic"], env=fresh, cwd="/"))
+    assert "1 built, 6 up to date" in result.stderr
+
+    shutil.rmtree(tmp_path / "venv")
+    for target in (None, "generic"):
+        result = stack.run("mpirun -n 8 ser-mpi-gradient.exe -s 3 -i 20 --verify", env=fresh, target=target)
+        assert "Verification PASSED" in succeeded(result).stdout
+    shutil.rmtree(stack.root)

@@ -1,0 +1,127 @@
+"""What the tests share: running archstack, and real shells, as a user would."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import archspec
+import pytest
+
+from archstack.layout import Stack, Tree
+
+REPO = Path(__file__).resolve().parents[1]
+CPU_DESCRIPTIONS = Path(archspec.__file__).parent / "json" / "tests" / "targets"
+ARCHSTACK = [sys.executable, "-P", "-m", "archstack"]
+PORT = "LULESH-Enzyme/1.0-clompi-15.0.7-port"
+MPI_ON_ANY_HOST = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+}
+
+
+def missing(what):
+    """CI installs every real component, so there its absence is a failure."""
+    if os.environ.get("CI"):
+        pytest.fail(f"{what} is missing")
+    pytest.skip(f"{what} is missing; .ci/run lists the packages")
+
+
+def require(command):
+    return shutil.which(command, path=f"{os.environ['PATH']}:/usr/sbin:/sbin") or missing(command)
+
+
+def run(command, env=None, timeout=900, **options):
+    environment = {**os.environ, **{name: str(value) for name, value in (env or {}).items()}}
+    return subprocess.run(
+        [str(word) for word in command], env=environment, capture_output=True, text=True, timeout=timeout, **options
+    )
+
+
+def archstack(*arguments, **options):
+    result = run([*ARCHSTACK, *arguments], **options)
+    assert "Traceback" not in result.stderr, result.stderr
+    return result
+
+
+def start_archstack(*arguments, output):
+    with output.open("w") as file:
+        return subprocess.Popen([*ARCHSTACK, *map(str, arguments)], stdout=file, stderr=file, start_new_session=True)
+
+
+def succeeded(result):
+    assert result.returncode == 0, f"{result.args}\n{result.stdout}\n{result.stderr}"
+    return result
+
+
+def refused(result, *phrases):
+    assert result.returncode == 2, f"{result.stdout}\n{result.stderr}"
+    for phrase in phrases:
+        assert phrase in result.stderr
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return value
+
+
+def write_recipe(folder, name, body="", easyblock="Bundle", toolchain="SYSTEM", suffix=""):
+    path = folder / f"{name}-1.0{suffix}.eb"
+    head = f"easyblock = {easyblock!r}\nname = {name!r}\nversion = '1.0'\nhomepage = '(none)'\ndescription = 'A test'\n"
+    path.write_text(f"{head}toolchain = {toolchain}\n{body}\n")
+    return path
+
+
+def write_program_recipe(folder, name, source, command="$CC $CFLAGS main.c -o {name}", extra="", check=None):
+    """A recipe that compiles one C file with the quick toolchain, and runs it."""
+    (folder / f"{name}.c").write_text(source)
+    body = f"""
+sources = [{{'filename': '{name}.c', 'extract_cmd': 'cp %s main.c'}}]
+extract_sources = True
+install_cmd = {f"{command.replace('{name}', name)} && install -D {name} %(installdir)s/bin/{name}"!r}
+sanity_check_paths = {{'files': ['bin/{name}'], 'dirs': []}}
+sanity_check_commands = [{check or name!r}]
+{extra}"""
+    return write_recipe(folder, name, body, "Binary", "{'name': 'clompi', 'version': '15.0.7'}", "-clompi-15.0.7")
+
+
+def write_tool(folder, name, script):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+    (folder / name).chmod(0o755)
+
+
+@dataclass
+class InstalledStack:
+    root: Path
+
+    @property
+    def layout(self):
+        return Stack(self.root)
+
+    def tree(self, subdir):
+        return Tree(self.layout.prefix, subdir)
+
+    def archstack(self, command, *arguments, **options):
+        return archstack(*command.split(), "--root", self.root, *arguments, **options)
+
+    def build(self, *arguments, **options):
+        return succeeded(self.archstack("build", *arguments, **options))
+
+    def run(self, command, *, modules=("LULESH-Enzyme",), target=None, env=None, timeout=300, cwd=None):
+        """Run a bash command after sourcing init and loading the modules. `target` is a tree of this host's family."""
+        variables = {**MPI_ON_ANY_HOST, "ARCHSTACK_SILENT": "1", **(env or {})}
+        if target:
+            variables["ARCHSTACK_SOFTWARE_SUBDIR_OVERRIDE"] = f"x86_64/{target}"
+        loading = f"module load {' '.join(modules)}" if modules else ":"
+        script = f"source {self.root}/latest/init/bash && {loading} && {{\n{command}\n}}"
+        return run(["bash", "-c", script], env=variables, timeout=timeout, cwd=cwd)
