@@ -11,6 +11,7 @@ from archstack.targets import Target
 
 # These say where scratch files go and how to download, not what gets installed, so a user's own values stand.
 USER_CHOICES = {
+    "EASYBUILD_ACCEPT_EULA_FOR",
     "EASYBUILD_BUILDPATH",
     "EASYBUILD_DOWNLOAD_TIMEOUT",
     "EASYBUILD_EXTRA_SOURCE_URLS",

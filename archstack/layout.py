@@ -55,6 +55,10 @@ class Tree:
         return self.path / ".lmod"
 
     @property
+    def is_common(self) -> bool:
+        return self.subdir.endswith("/common")
+
+    @property
     def is_installed(self) -> bool:
         return self.modules.is_dir()
 
@@ -127,6 +131,18 @@ class Stack:
     @property
     def host_injections(self) -> Path:
         return self.root / "host_injections"
+
+    @property
+    def software_folders(self) -> list[Path]:
+        """Where the files are that an installed program may load."""
+        return [self.prefix, self.host_injections]
+
+    @property
+    def site_file(self) -> Path:
+        return self.root / "site.yml"
+
+    def injected_software(self, family: str) -> Path:
+        return self.host_injections / family / "software"
 
     def injected_drivers(self, family: str, vendor: str) -> Path:
         return self.host_injections / vendor / family / "host"

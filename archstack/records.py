@@ -21,16 +21,23 @@ BUILD_LEFTOVERS = (".pyc", ".o", ".exe")
 
 
 @dataclass(frozen=True)
+class Exceptions:
+    """What a recipe declares to the audit; hooks/parameters.py describes each."""
+
+    runtime_dispatch: list[str] = field(default_factory=list)
+    host_libraries: list[str] = field(default_factory=list)
+    foreign_files: list[str] = field(default_factory=list)
+    host_code_only: bool = False
+
+
+@dataclass(frozen=True)
 class Record:
     module: str
     tree: str
     inputs: dict[str, str]  # see key_inputs
     evidence: str  # "tested" or "compiled"
     evidence_note: str = ""
-    # The recipe's declared exceptions, kept for later audits.
-    runtime_dispatch: list[str] = field(default_factory=list)
-    host_libraries: list[str] = field(default_factory=list)
-    foreign_files: list[str] = field(default_factory=list)
+    exceptions: Exceptions = field(default_factory=Exceptions)
 
     @property
     def key(self) -> str:
@@ -50,7 +57,8 @@ class Record:
             content = json.loads(path.read_text())
             if content["format"] > RECORD_FORMAT:
                 raise InputError(f"{path} has format {content['format']}, from a later archstack. Upgrade archstack.")
-            return cls(**{item.name: content[item.name] for item in fields(cls) if item.name in content})
+            known = {item.name: content[item.name] for item in fields(cls)}
+            return cls(**{**known, "exceptions": Exceptions(**known["exceptions"])})
         except (OSError, ValueError, KeyError, TypeError):
             return None
 

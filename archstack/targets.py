@@ -76,6 +76,8 @@ class Cpu:
     options: tuple[tuple[str, ...], str] = ((), "")
     # What tells this part from others of the same design; "!" marks a flag that it lacks. It then ranks first.
     signature: tuple[str, ...] = ()
+    # A CPU of QEMU's that runs this tree's code. It emulates no AVX-512.
+    qemu_model: str | None = None
 
     @property
     def family(self) -> str:
@@ -94,11 +96,11 @@ CPUS = (
     Cpu("x86_64/intel/icelake", "icelake", INTEL, _SKYLAKE_EXTRAS),
     Cpu("x86_64/intel/cascadelake", "cascadelake", INTEL, _SKYLAKE_EXTRAS),
     Cpu("x86_64/intel/skylake_avx512", "skylake_avx512", INTEL, _SKYLAKE_EXTRAS),
-    Cpu("x86_64/amd/zen3", "zen3", AMD, _ZEN_EXTRAS),
-    Cpu("x86_64/amd/zen2", "zen2", AMD, _ZEN_EXTRAS),
-    Cpu("x86_64/intel/haswell", "haswell", INTEL, ("fsgsbase", "xsaveopt")),
-    Cpu("x86_64/generic", "x86_64"),
-    Cpu("aarch64/aws/graviton4", "neoverse_v2", ARM, ("rng",)),
+    Cpu("x86_64/amd/zen3", "zen3", AMD, _ZEN_EXTRAS, qemu_model="EPYC-Milan"),
+    Cpu("x86_64/amd/zen2", "zen2", AMD, _ZEN_EXTRAS, qemu_model="EPYC-Rome"),
+    Cpu("x86_64/intel/haswell", "haswell", INTEL, ("fsgsbase", "xsaveopt"), qemu_model="Haswell"),
+    Cpu("x86_64/generic", "x86_64", qemu_model="qemu64"),
+    Cpu("aarch64/aws/graviton4", "neoverse_v2", ARM, ("rng",), qemu_model="max"),
     Cpu(
         "aarch64/nvidia/grace",
         "neoverse_v2",
@@ -106,11 +108,12 @@ CPUS = (
         ("rng",),
         options=(("sm3", "sm4", "svesm4"), "+sm4+sve2-sm4"),
         signature=("part=0xd4f", "svesm4", "!rng"),
+        qemu_model="max",
     ),
-    Cpu("aarch64/neoverse_v1", "neoverse_v1", ARM, ("sm4",)),
-    Cpu("aarch64/neoverse_n1", "neoverse_n1", ARM),
-    Cpu("aarch64/a64fx", "a64fx", FUJITSU),
-    Cpu("aarch64/generic", "aarch64"),
+    Cpu("aarch64/neoverse_v1", "neoverse_v1", ARM, ("sm4",), qemu_model="max"),
+    Cpu("aarch64/neoverse_n1", "neoverse_n1", ARM, qemu_model="neoverse-n1"),
+    Cpu("aarch64/a64fx", "a64fx", FUJITSU, qemu_model="a64fx"),
+    Cpu("aarch64/generic", "aarch64", qemu_model="cortex-a53"),
     Cpu("ppc64le/generic", "ppc64le"),
     Cpu("riscv64/generic", "riscv64"),
 )
@@ -155,16 +158,24 @@ def cpu_named(name: str) -> Cpu:
     raise _unknown_target(name)
 
 
+def accelerator_named(text: str) -> Accelerator | None:
+    """Find an accelerator by its path or the end of it."""
+    return next((each for each in ACCELERATORS if f"/{each.path}".endswith(f"/{_normalised(text)}")), None)
+
+
 def parse_target(text: str, default_cpu: Cpu | None = None) -> Target:
     """Read a tree's path or a short form: `zen3`, `zen3/cc80`, or `cc80` for that accelerator on `default_cpu`."""
-    name = text.strip().lower().strip("/")
-    for accelerator in ACCELERATORS:
-        for spelling in (accelerator.path, f"{accelerator.vendor}/{accelerator.name}", accelerator.name):
-            if name == spelling and default_cpu:
-                return Target(default_cpu, accelerator)
-            if name.endswith(f"/{spelling}"):
-                return Target(cpu_named(name.removesuffix(f"/{spelling}")), accelerator)
-    return Target(cpu_named(name))
+    if default_cpu and (accelerator := accelerator_named(text)):
+        return Target(default_cpu, accelerator)
+    parts = _normalised(text).split("/")
+    for split in range(max(1, len(parts) - 3), len(parts)):
+        if accelerator := accelerator_named("/".join(parts[split:])):
+            return Target(cpu_named("/".join(parts[:split])), accelerator)
+    return Target(cpu_named("/".join(parts)))
+
+
+def _normalised(text: str) -> str:
+    return text.strip().lower().strip("/")
 
 
 def _unknown_target(name: str) -> InputError:

@@ -120,5 +120,5 @@ class EB_PrebuiltEnzyme(EasyBlock):
         )
 
     def sanity_check_rpath(self, *args: Any, **kwargs: Any) -> list[str]:
-        """EasyBuild's check needs `file`, a build dependency. Loading the plugin into Clang proves its RPATH."""
+        """EasyBuild's check needs `file`, a build dependency. The audit does its job."""
         return []

@@ -9,13 +9,18 @@ from typing import Any
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from hooks import (
+    accelerators,
+    auditing,
+    build_only,
     bundled_source,
     compiler_flags,
     downloads,
+    evidence,
     failures,
     host_injections,
     installation,
     launching,
+    native_flags,
     parameters,
     placement,
 )
@@ -25,6 +30,7 @@ parameters.register()
 
 def start_hook() -> None:
     placement.refuse_other_installpath()
+    accelerators.set_capabilities()
     downloads.make_atomic()
     launching.allow_gpu_modules()
     # A signal or a crash skips the hooks that follow an installation.
@@ -33,9 +39,15 @@ def start_hook() -> None:
 
 def pre_easyblock_hook(app: Any) -> None:
     failures.watch(app)
+    installation.begin(app)
     compiler_flags.apply(app)
     host_injections.lead_rpath(app)
-    installation.begin(app)
+    evidence.plan_checks(app)
+
+
+def pre_fetch_hook(app: Any) -> None:
+    if licence := app.cfg["licence_to_accept"]:
+        app.check_accepted_eula(more_info=licence)
 
 
 def pre_ready_hook(app: Any) -> None:
@@ -48,7 +60,9 @@ def post_extract_hook(app: Any) -> None:
 
 
 def post_prepare_hook(app: Any) -> None:
+    native_flags.wrap_compilers(app)
     launching.allow_mpi_checks(app)
+    build_only.keep_cuda_tools_for_checks(app)
 
 
 def pre_install_hook(app: Any) -> None:
@@ -59,16 +73,29 @@ def post_postproc_hook(app: Any) -> None:
     host_injections.lead_wrapper_rpath(app)
 
 
+def pre_sanitycheck_hook(app: Any) -> None:
+    evidence.write_launchers(app)
+
+
+def pre_module_hook(app: Any) -> None:
+    auditing.audit(app)
+
+
 def module_write_hook(app: Any, path: str, text: str) -> str:
+    text = build_only.without_build_tools(app, text)
     return text + compiler_flags.module_lines(app) + host_injections.module_lines(app)
 
 
 def post_module_hook(app: Any) -> None:
-    installation.commit(app, "tested", "")
+    installation.commit(app)
 
 
 def post_easyblock_hook(app: Any) -> None:
     installation.end()
+
+
+def pre_run_shell_cmd_hook(command: Any, **details: Any) -> str | None:
+    return evidence.adapted_command(command, details["work_dir"])
 
 
 def post_run_shell_cmd_hook(command: Any, **details: Any) -> None:

@@ -1,19 +1,13 @@
 """Let a site put its GPU driver and its own MPI under what is built here, without rebuilding it."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 from easybuild.tools.config import update_build_option
 
-from archstack.layout import Stack
 from hooks import placement
 
 MPI_FAMILIES = ("OpenMPI", "MPICH")
-
-
-def _stack() -> Stack:
-    return Stack(Path(os.environ["ARCHSTACK_INSTALL_ROOT"]))
 
 
 def _family() -> str:
@@ -23,15 +17,15 @@ def _family() -> str:
 def lead_rpath(app: Any) -> None:
     folders = []
     if mpi_family := app.toolchain.mpi_family():
-        folders.append(_stack().injected_mpi(_family(), mpi_family) / "lib")
+        folders.append(placement.stack().injected_mpi(_family(), mpi_family) / "lib")
     if vendor := placement.support_of(app.cfg).gpu_vendor:
-        folders.append(_stack().injected_drivers(_family(), vendor))
+        folders.append(placement.stack().injected_drivers(_family(), vendor))
     update_build_option("rpath_override_dirs", ":".join(map(str, folders)) or None)
 
 
 def module_lines(app: Any) -> str:
     if vendor := placement.support_of(app.cfg).gpu_vendor:
-        drivers = _stack().injected_drivers(_family(), vendor)
+        drivers = placement.stack().injected_drivers(_family(), vendor)
         return _lua(f"needs_{vendor}.lua").replace("@DRIVERS@", str(drivers)).replace("@FAMILY@", _family())
     if app.name in MPI_FAMILIES:
         return _lua("site_launcher.lua").replace("@INJECTED_MPI@", str(_injected_mpi(app)))
@@ -50,7 +44,7 @@ def lead_wrapper_rpath(app: Any) -> None:
 
 def _injected_mpi(app: Any) -> Path:
     family = placement.tree_for(app.cfg).subdir.partition("/")[0]
-    return _stack().injected_mpi(family, app.name)
+    return placement.stack().injected_mpi(family, app.name)
 
 
 def _lua(name: str) -> str:

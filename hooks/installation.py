@@ -10,7 +10,7 @@ from easybuild.tools.filetools import which
 
 from archstack.records import IF_STALE_VARIABLE, Record, digest, key_inputs
 from archstack.transaction import Transaction
-from hooks import compiler_flags, inputs, placement
+from hooks import auditing, compiler_flags, evidence, inputs, placement
 
 _current: Transaction | None = None
 _inputs: dict[str, str] = {}
@@ -20,7 +20,6 @@ def begin(app: Any) -> None:
     global _current, _inputs
     tree = placement.tree_for(app.cfg)
     app.installdir = str(tree.installation(app.full_mod_name))
-    app.installdir_mod = str(tree.modules)
     app.mod_filepath = str(tree.module_file(app.full_mod_name))
     if app.dry_run or app.cfg["stop"] == "fetch":
         return
@@ -54,15 +53,16 @@ def set_previous_aside() -> None:
         _current.set_previous_aside()
 
 
-def commit(app: Any, evidence: str, evidence_note: str) -> None:
+def commit(app: Any) -> None:
     if not _current:
         return
     if not _current.staged_module_file.exists():
         raise EasyBuildError(f"The easyblock of {app.name} writes no module file of its own, which archstack needs.")
     # A new module file says nothing of how the software was built.
     if not (build_option("module_only") and _current.module_file.exists()):
-        exceptions = {name: app.cfg[name] for name in ("runtime_dispatch", "host_libraries", "foreign_files")}
-        record = Record(app.full_mod_name, _current.tree.subdir, _inputs, evidence, evidence_note, **exceptions)
+        record = Record(
+            app.full_mod_name, _current.tree.subdir, _inputs, *evidence.level(), auditing.exceptions_of(app)
+        )
         record.save(_current.tree)
     _current.commit()
     app.mod_filepath = str(_current.module_file)

@@ -12,6 +12,7 @@ PARAMETERS: dict[str, tuple[Any, str]] = {
     "licence_to_accept": (None, "The address of a licence that the user must accept before this is installed"),
     "runtime_dispatch": ([], "Patterns of installed files that check the CPU before they use an instruction set"),
     "host_libraries": ([], "Patterns of libraries that may come from the host, besides glibc and GPU drivers"),
+    "host_code_only": (False, "This is GPU software that only calls others' GPU code, and holds none"),
     "foreign_files": ([], "Patterns of installed files that are only linked against, such as a system root"),
 }
 

@@ -10,7 +10,7 @@ from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.config import ConfigurationVariables, install_path
 from easybuild.tools.module_naming_scheme.utilities import det_full_ec_version
 
-from archstack.layout import Tree, TreeKind, Trees
+from archstack.layout import Stack, Tree, TreeKind, Trees
 from archstack.support import Support
 from archstack.targets import parse_target
 
@@ -25,6 +25,11 @@ def trees() -> Trees:
     except KeyError as error:
         raise EasyBuildError(f'{error} is not set. Run `archstack eb`, or eval "$(archstack eb --env)".') from error
     return Trees(Path(prefix), parse_target(target))
+
+
+def stack() -> Stack:
+    """The stack that is being built, or that a user's own prefix extends."""
+    return Stack(Path(os.environ["ARCHSTACK_INSTALL_ROOT"]))
 
 
 def tree_for(easyconfig: Any) -> Tree:

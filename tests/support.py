@@ -1,5 +1,6 @@
 """What the tests share: running archstack, and real shells, as a user would."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -81,7 +82,7 @@ def write_recipe(folder, name, body="", easyblock="Bundle", toolchain="SYSTEM", 
     return path
 
 
-def write_program_recipe(folder, name, source, command="$CC $CFLAGS main.c -o {name}", extra="", check=None):
+def write_program_recipe(folder, name, source, command="$CC $CFLAGS main.c -o {name}", extra="", toolchain="clompi"):
     """A recipe that compiles one C file with the quick toolchain, and runs it."""
     (folder / f"{name}.c").write_text(source)
     body = f"""
@@ -89,9 +90,11 @@ sources = [{{'filename': '{name}.c', 'extract_cmd': 'cp %s main.c'}}]
 extract_sources = True
 install_cmd = {f"{command.replace('{name}', name)} && install -D {name} %(installdir)s/bin/{name}"!r}
 sanity_check_paths = {{'files': ['bin/{name}'], 'dirs': []}}
-sanity_check_commands = [{check or name!r}]
+sanity_check_commands = [{name!r}]
 {extra}"""
-    return write_recipe(folder, name, body, "Binary", "{'name': 'clompi', 'version': '15.0.7'}", "-clompi-15.0.7")
+    return write_recipe(
+        folder, name, body, "Binary", repr({"name": toolchain, "version": "15.0.7"}), f"-{toolchain}-15.0.7"
+    )
 
 
 def write_tool(folder, name, script):
@@ -116,6 +119,18 @@ class InstalledStack:
 
     def build(self, *arguments, **options):
         return succeeded(self.archstack("build", *arguments, **options))
+
+    def build_report(self, *arguments, **options):
+        """Map (software, tree) to each job's part of `build --json`."""
+        jobs = json.loads(self.archstack("build", "--json", *arguments, **options).stdout)["jobs"]
+        return {(job["module"].partition("/")[0], job["tree"]): job for job in jobs}
+
+    def audit_failure(self, recipe, target="generic"):
+        """The findings of a build that must fail in the audit and install nothing."""
+        *_, job = self.build_report(recipe, "--target", target).values()
+        assert job["failure"]["step"] == "audit", job
+        assert not self.tree(job["tree"]).module_file(job["module"]).exists()
+        return "\n".join(job["failure"]["lines"])
 
     def run(self, command, *, modules=("LULESH-Enzyme",), target=None, env=None, timeout=300, cwd=None):
         """Run a bash command after sourcing init and loading the modules. `target` is a tree of this host's family."""

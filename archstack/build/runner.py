@@ -39,6 +39,7 @@ class Runner:
         self._progress = progress
         self._eb_options = eb_options
         self._live: dict[Job, Handle] = {}
+        self._ended_at: dict[Job, float] = {}
         self._outcomes: dict[Job, Outcome] = {}
 
     def run(self, jobs: list[Job]) -> list[Outcome]:
@@ -70,7 +71,7 @@ class Runner:
         folder = Path(tempfile.mkdtemp(prefix=f"{job.recipe.software}-", dir=self._stack.jobs))
         # A recipe that an option such as from-commit downloads is gone by now, and is downloaded again.
         easyconfig = job.recipe.path if Path(job.recipe.path).exists() else Path(job.recipe.path).name
-        arguments = [*self._eb_options, *job.options, easyconfig]
+        arguments = [*job.options, *self._eb_options, easyconfig]
         worker.Order(str(self._stack.root), job.target.path, arguments, job.forced, str(Path.cwd())).save(folder)
         target = None if job.recipe.support.kind == TreeKind.COMMON else job.target
         after = [self._live[dependency] for dependency in job.dependencies if dependency in self._live]
@@ -89,11 +90,22 @@ class Runner:
                 remove_tree(handle.directory)
                 self._finish(Outcome(job, blocked_by=culprit))
             elif status.state == State.ENDED:
-                self._finish(_judge(job, handle.directory, status))
+                if self._can_be_judged(job, status):
+                    self._finish(_judge(job, handle.directory, status))
             elif status.state == State.RUNNING:
                 self._progress.update(job, _current_step(handle.directory), is_running=True)
             else:
                 self._progress.update(job, status.detail, is_running=False)
+
+    def _can_be_judged(self, job: Job, status: Status) -> bool:
+        # A scheduler may drop a job for a dependency whose own end it has not yet reported.
+        if any(dependency in self._live for dependency in job.dependencies):
+            return False
+        folder = self._live[job].directory
+        if status.was_cut_short or (folder / worker.EXIT_STATUS_FILE).exists() or not folder.exists():
+            return True
+        waited = time.monotonic() - self._ended_at.setdefault(job, time.monotonic())
+        return waited >= self._scheduler.seconds_for_results
 
     def _failed_dependency(self, job: Job) -> Job | None:
         for dependency in job.dependencies:

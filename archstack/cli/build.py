@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from archstack.cli.options import AsJson, Root, Targets, chosen_targets, print_json
+from archstack.cli.options import AcceptedLicences, AsJson, Root, Targets, chosen_targets, print_json
 from archstack.errors import ArchstackError, InputError
 from archstack.layout import Stack, TreeKind
 
@@ -15,6 +17,11 @@ if TYPE_CHECKING:
     from archstack.build.plan import Job, Plan
     from archstack.build.runner import Outcome
     from archstack.schedulers import Scheduler
+
+
+class SchedulerName(StrEnum):
+    LOCAL = "local"
+    SLURM = "slurm"
 
 
 def build(
@@ -25,20 +32,26 @@ def build(
         bool, typer.Option("--rebuild", help="Build the named recipes even if they are current.")
     ] = False,
     jobs: Annotated[int, typer.Option("--jobs", min=1, help="How many recipes to build at once, locally.")] = 1,
+    scheduler: Annotated[SchedulerName, typer.Option(help="Where to build.")] = SchedulerName.LOCAL,
+    site: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Slurm resources by target. Default: site.yml in the root.")
+    ] = None,
+    accept_eula_for: AcceptedLicences = None,
     root: Root = None,
     as_json: AsJson = False,
 ) -> None:
     """Build what is missing or out of date, with its dependencies. The default target is this host."""
+    from archstack.build.licences import acceptance_options
     from archstack.build.names import lmod_easyconfig, requests_for
     from archstack.build.plan import plan
     from archstack.cli.progress import say
     from archstack.initfiles import write_init
-    from archstack.schedulers.local import LocalScheduler
     from archstack.selection import inspect_host
 
     stack = Stack.locate(root)
     targets = chosen_targets(stack, target)
     requests = [request for name in names for request in requests_for(name)]
+    chosen_scheduler = _scheduler(stack, scheduler, jobs, site)
     if not dry_run:
         stack.open_for_writing()
     planned = plan(stack, requests, targets, rebuild)
@@ -48,10 +61,11 @@ def build(
         _show_plan(planned, as_json)
         return
 
+    eb_options = acceptance_options(todo, accept_eula_for or [])
     write_init(stack)
     if not any(job.recipe.software == "Lmod" for job in todo) and inspect_host(stack).lmod is None:
         todo = plan(stack, requests_for(lmod_easyconfig().name), targets[:1]).jobs + todo
-    outcomes = run_jobs(stack, todo, LocalScheduler(jobs))
+    outcomes = run_jobs(stack, todo, chosen_scheduler, eb_options)
     if as_json:
         print_json(_as_json(planned, outcomes))
     built = sum(1 for outcome in outcomes if outcome.record)
@@ -59,6 +73,18 @@ def build(
         raise ArchstackError(f"{len(outcomes) - built} of {len(outcomes)} installations were not built.")
     current = sum(1 for job in planned.jobs if not job.reason_to_build)
     say(f"{built} built, {current} up to date. To use them: source {stack.latest}/init/bash")
+
+
+def _scheduler(stack: Stack, name: SchedulerName, slots: int, site: Path | None) -> Scheduler:
+    from archstack.schedulers.local import LocalScheduler
+    from archstack.schedulers.site_file import SiteFile
+    from archstack.schedulers.slurm import SlurmScheduler
+
+    if name == SchedulerName.LOCAL:
+        if site:
+            raise InputError("A site file is for Slurm. Add --scheduler slurm, or leave --site out.")
+        return LocalScheduler(slots)
+    return SlurmScheduler(SiteFile.read(site or stack.site_file) if site or stack.site_file.exists() else SiteFile())
 
 
 def run_jobs(stack: Stack, jobs: list[Job], scheduler: Scheduler, eb_options: list[str] | None = None) -> list[Outcome]:
@@ -77,7 +103,11 @@ def _report_unsupported(planned: Plan) -> None:
     from archstack.cli.progress import say
 
     targets_by_cause: dict[tuple[str, str], list[str]] = {}
+    served = {job.recipe.software for job in planned.requested}
     for item in planned.unsupported:
+        # Among several targets, nobody expects GPU software on those that have no GPU.
+        if item.recipe.support.gpu_vendor and not item.target.accelerator and item.recipe.software in served:
+            continue
         targets_by_cause.setdefault((item.recipe.module, item.reason), []).append(item.target.path)
     lines = [
         f"{module} is not for {', '.join(paths[:3])}{f' and {len(paths) - 3} more' if paths[3:] else ''}: {reason}."

@@ -13,6 +13,9 @@ Root = Annotated[
     typer.Option("--root", metavar="DIR", help="The stack. Default: $ARCHSTACK_ROOT, else ~/.local/share/archstack."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AcceptedLicences = Annotated[
+    list[str] | None, typer.Option("--accept-eula-for", metavar="NAME", help="Accept that software's licence: CUDA.")
+]
 OneTarget = Annotated[
     str | None,
     typer.Option("--target", metavar="T", help="A tree's path, or a short form such as zen3. Default: this host."),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from archstack.cli.options import Root
+from archstack.cli.options import AcceptedLicences, Root
 from archstack.errors import InputError
 from archstack.layout import Stack
 
@@ -46,6 +46,20 @@ def inject_mpi(
     else:
         library, launcher = mpi.inject_mpi(_existing_stack(root), location, launcher)
         print(f"The stack's programs now use {library}, and mpirun is {launcher}.")
+
+
+@app.command()
+def install_cuda(accept_eula_for: AcceptedLicences = None, root: Root = None) -> None:
+    """Add the parts of CUDA that a published stack may not carry. Only compiling needs them."""
+    from archstack.site import cuda
+
+    if "cuda" not in [name.lower() for name in accept_eula_for or []]:
+        raise InputError(
+            "CUDA has a licence: the LICENSE in its installation. To accept it, add --accept-eula-for CUDA."
+        )
+    print("Downloading and unpacking CUDA...", flush=True)
+    for module in cuda.install_cuda(_existing_stack(root)):
+        print(f"{module} is complete.")
 
 
 def _existing_stack(root: str | None) -> Stack:

@@ -25,6 +25,7 @@ class Status:
 
     state: State
     detail: str = ""  # how it ended or why it waits, in the scheduler's words
+    was_cut_short: bool = False  # known to have been stopped, so that no results are to come
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Scheduler(ABC):
     poll_seconds: float
     # Whether tasks go on when the command that submitted them ends.
     outlives_command: bool
+    # How long after a task's end its results may still appear.
+    seconds_for_results = 0.0
 
     @abstractmethod
     def submit(self, task: Task, after: Collection[Handle] = ()) -> Handle:

@@ -13,6 +13,8 @@ from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.filetools import apply_regex_substitutions, remove_dir, remove_file, symlink
 
 FAMILY_OF_SUBDIR = {"linux-64": "x86_64", "linux-aarch64": "aarch64", "linux-ppc64le": "ppc64le"}
+# Nearly every package brings these of GCC's libraries, which check the CPU before they use AVX or RDRAND.
+GCC_RUNTIME_DISPATCH = [f"*lib/lib{name}.so.*" for name in ("atomic", "gfortran", "itm", "stdc++")]
 
 
 class CondaPackages(EasyBlock):
@@ -25,10 +27,15 @@ class CondaPackages(EasyBlock):
             "conda_specs": [[], "What scripts/lock_conda.py solves to fill sources and checksums", CUSTOM],
             "conda_omit": [[], "Dependencies that scripts/lock_conda.py leaves out", CUSTOM],
             "commands": [None, "Patterns of what stays in bin/, so that helpers do not shadow the host's", CUSTOM],
+            "remove": [[], "Patterns of files and folders that the stack has no use for", CUSTOM],
             "command_links": [{}, "Symlinks to add in bin/: name to existing command", CUSTOM],
             "substitutions": [{}, "Edits after installing: path to list of (regex, replacement)", CUSTOM],
         }
         return EasyBlock.extra_options({**options, **(extra_vars or {})})
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.cfg["runtime_dispatch"] = [*self.cfg["runtime_dispatch"], *GCC_RUNTIME_DISPATCH]
 
     def fetch_step(self, *args: Any, **kwargs: Any) -> None:
         import rattler
@@ -57,6 +64,11 @@ class CondaPackages(EasyBlock):
         self.link_packages(prefix, cache=Path(self.builddir))
         # Its records hold the paths of this build's downloads, and invite `conda` to change the installation.
         remove_dir(prefix / "conda-meta")
+        for pattern in self.cfg["remove"]:
+            if not (paths := list(prefix.glob(pattern))):
+                raise EasyBuildError(f"Nothing matches {pattern!r}. Take it out of `remove` in {self.cfg.path}.")
+            for path in paths:
+                (remove_dir if path.is_dir() and not path.is_symlink() else remove_file)(path)
         if self.cfg["commands"] is not None:
             for command in (prefix / "bin").iterdir():
                 if not any(fnmatchcase(command.name, pattern) for pattern in self.cfg["commands"]):
@@ -66,7 +78,8 @@ class CondaPackages(EasyBlock):
         for path, edits in self.cfg["substitutions"].items():
             apply_regex_substitutions(str(prefix / path), edits, backup=False, on_missing_match="error")
 
-    def link_packages(self, prefix: Path, cache: Path) -> None:
+    def link_packages(self, prefix: Path, cache: Path, final_prefix: Path | None = None) -> None:
+        """`final_prefix` is the path to write into the files, if they will be moved."""
         import rattler
 
         records = []
@@ -75,8 +88,17 @@ class CondaPackages(EasyBlock):
             package = rattler.PackageRecord(name, version, rattler.BuildString(build), 0, self.cfg["conda_subdir"])
             file = Path(source["path"])
             records.append(rattler.RepoDataRecord(package, file.name, file.as_uri(), file.parent.as_uri()))
-        asyncio.run(rattler.install(records, prefix, cache_dir=cache, execute_link_scripts=False, show_progress=False))
+        asyncio.run(
+            rattler.install(
+                records,
+                prefix,
+                cache_dir=cache,
+                alternative_target_prefix=final_prefix,
+                execute_link_scripts=False,
+                show_progress=False,
+            )
+        )
 
     def sanity_check_rpath(self, *args: Any, **kwargs: Any) -> list[str]:
-        """EasyBuild's check wants tools that these packages only just provide; each recipe runs its programs."""
+        """EasyBuild's check wants tools that these packages only just provide. The audit does its job."""
         return []

@@ -18,7 +18,8 @@ HOST_LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 @pytest.fixture
 def site_stack(quick_stack):
     yield quick_stack
-    remove_tree(quick_stack.layout.host_injections)
+    for name in ("nvidia", quick_stack.layout.version):
+        remove_tree(quick_stack.layout.host_injections / name)
 
 
 def loaded_mpi_libraries(stack, command, folder):
@@ -61,7 +62,7 @@ def test_inject_mpi_refuses_another_abi_and_what_is_no_mpi(site_stack, tmp_path)
     refused(site_stack.archstack("site inject-mpi", tmp_path), "Found no libmpi.so")
     own = site_stack.tree("x86_64/common").installation("OpenMPI/4.1.6-prebuilt")
     refused(site_stack.archstack("site inject-mpi", own), "the stack's own")
-    assert not site_stack.layout.host_injections.exists()
+    assert not site_stack.layout.injected_mpi("x86_64", "OpenMPI").exists()
 
 
 def test_link_drivers_follows_ldconfig_and_a_driver_update(site_stack, tmp_path):

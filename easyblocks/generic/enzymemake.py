@@ -1,4 +1,4 @@
-"""Build LULESH with Enzyme through the Makefile interface of the SC22 artifact, which the port shares."""
+"""Build programs with Enzyme through the Makefile interface of the SC22 artifact, which our own benchmarks share."""
 
 import os
 import shlex
@@ -13,8 +13,8 @@ from easybuild.tools.modules import get_software_root
 from easybuild.tools.run import run_shell_cmd
 
 
-class EB_LULESH_minus_Enzyme(EasyBlock):
-    """The Makefile has no install target, and its default target may build only one program."""
+class EnzymeMake(EasyBlock):
+    """Such a Makefile has no install target, and its default target may build only one program."""
 
     @staticmethod
     def extra_options(extra_vars: dict[str, Any] | None = None) -> Any:
@@ -25,24 +25,26 @@ class EB_LULESH_minus_Enzyme(EasyBlock):
         """Everything is set on make's command line."""
 
     def make_variables(self) -> dict[str, str]:
-        llvm, mpi = Path(get_software_root("LLVM")), Path(get_software_root("OpenMPI"))
+        llvm = Path(get_software_root("LLVM"))
         plugin = "$ENZYME_PATH" if self.dry_run else os.environ.get("ENZYME_PATH")
         if not plugin:
             raise EasyBuildError("ENZYME_PATH is not set. Add Enzyme to the easyconfig's builddependencies.")
         openmp_header = next(llvm.glob("lib/clang/*/include/omp.h"), llvm / "include/omp.h")
         # A CXXFLAGS on the command line would displace the plugin's flags, so the target's ride in CXX.
-        # CXX has no directory, so that EasyBuild's RPATH wrapper is the one found.
-        return {
-            "CXX": " ".join(["clang++", self.toolchain.options.option("optarch"), os.environ.get("LDFLAGS", "")]),
+        # CXX has no directory, so that the wrappers for RPATH and -march=native are the ones found.
+        compiler = [os.environ["CXX"], self.toolchain.options.option("optarch"), os.environ.get("LDFLAGS", "")]
+        variables = {
+            "CXX": " ".join(compiler),
             "CLANG_PATH": str(llvm / "bin"),
             "ENZYME_PATH": plugin,
-            "MPI_PATH": str(mpi / "include"),
-            "MPI_LIB": str(mpi / "lib/libmpi.so"),
             "OPENMP_PATH": str(openmp_header.parent),
             "OPENMP_LIB": str(llvm / "lib/libomp.so"),
             # The artifact's recipes start with `time`, which dash lacks.
             "SHELL": "/bin/bash",
         }
+        if mpi := get_software_root("OpenMPI"):
+            variables.update(MPI_PATH=f"{mpi}/include", MPI_LIB=f"{mpi}/lib/libmpi.so")
+        return variables
 
     def build_step(self) -> None:
         assignments = [f"{name}={value}" for name, value in self.make_variables().items()]

@@ -1,0 +1,114 @@
+"""Check that binaries match the target that they were built for."""
+
+from __future__ import annotations
+
+import mmap
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+from archstack.audit.device_code import code_names, device_code
+from archstack.audit.finding import Finding
+from archstack.audit.instructions import forbidden_uses
+from archstack.audit.libraries import Boundary, check_linkage
+from archstack.elf import Linkage, family_of, is_elf
+from archstack.records import Exceptions
+from archstack.targets import Target, cpu_named, parse_target
+
+GPU_MACHINES = ("EM_CUDA", "EM_AMDGPU")
+# GPU code that is no ELF file.
+DEVICE_CODE_SUFFIXES = (".ptx", ".fatbin", ".hsaco", ".co")
+
+
+@dataclass
+class Report:
+    findings: list[Finding] = field(default_factory=list)
+    files: int = 0
+    bytes_read: int = 0
+    bytes_decoded: int = 0
+
+
+class Audit:
+    """Checks files against one tree: `x86_64/common`, a CPU's, or an accelerator's."""
+
+    def __init__(self, tree: str, stack_folders: Sequence[Path], report: Report | None = None) -> None:
+        self._is_common = tree.endswith("/common")
+        self._target = Target(cpu_named(tree.replace("/common", "/generic"))) if self._is_common else parse_target(tree)
+        self._tree = tree
+        self._stack_folders = stack_folders
+        self.report = report or Report()
+
+    def check(self, top: Path, exceptions: Exceptions, installation: Path | None = None) -> Report:
+        """Check a file or folder. The exceptions' patterns are relative to the installation, by default that folder."""
+        installation = installation or (top if top.is_dir() else top.parent)
+        boundary = Boundary([*self._stack_folders, installation])
+        files_before, has_device_code = self.report.files, False
+        for file in _candidates(top):
+            name = str(file.relative_to(installation))
+            if _matches(name, exceptions.foreign_files):
+                continue
+            try:
+                with file.open("rb") as stream:
+                    content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+                    self.report.files += 1
+                    self.report.bytes_read += len(content)
+                    has_device_code |= self._check_device_code(file, content)
+                    if is_elf(file):
+                        dispatches = _matches(name, exceptions.runtime_dispatch)
+                        self._check_elf(file, ELFFile(stream), content, boundary, exceptions, dispatches)
+            except (ELFError, OSError, ValueError, OverflowError) as error:
+                self._add(file, "a readable binary", str(error))
+        accelerator = self._target.accelerator
+        if accelerator and self.report.files > files_before and not (has_device_code or exceptions.host_code_only):
+            self._add(top, f"GPU code for {accelerator.name}", "none in any file")
+        return self.report
+
+    def _check_elf(
+        self, file: Path, elf: ELFFile, content: mmap.mmap, boundary: Boundary, exceptions: Exceptions, dispatches: bool
+    ) -> None:
+        cpu = self._target.cpu
+        if elf["e_machine"] in GPU_MACHINES:
+            return
+        if family_of(elf) != cpu.family:
+            self._add(file, f"code for {cpu.family}", family_of(elf))
+            return
+        self.report.findings += check_linkage(file, Linkage.of(elf), boundary, exceptions.host_libraries)
+        if not dispatches:
+            uses, decoded = forbidden_uses(elf, memoryview(content), cpu, self._is_common)
+            self.report.bytes_decoded += decoded
+            if uses:
+                found = ", ".join(f"{flag} ({place})" for flag, place in sorted(uses.items()))
+                self._add(file, f"only the instructions of {self._tree.partition('/accel')[0]}", found)
+
+    def _check_device_code(self, file: Path, content: mmap.mmap) -> bool:
+        # Compilers and GPU toolkits live in the common tree, and carry code for every GPU.
+        found = set() if self._is_common else device_code(content)
+        accelerator = self._target.accelerator
+        if found and not (accelerator and found & code_names(accelerator)):
+            wanted = f"GPU code for {accelerator.name}" if accelerator else "no GPU code outside an accel/ tree"
+            self._add(file, wanted, ", ".join(sorted(found)))
+        return bool(found)
+
+    def _add(self, file: Path, wanted: str, found: str) -> None:
+        self.report.findings.append(Finding(str(file), wanted, found))
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def _candidates(top: Path) -> Iterator[Path]:
+    """Each binary once: links inside a folder lead to files that are met under their own name."""
+    walked = (Path(folder, name) for folder, _, names in os.walk(top) for name in names)
+    for path in sorted(path for path in walked if not path.is_symlink()) if top.is_dir() else [top]:
+        if path.is_file() and (not os.access(path, os.R_OK) or is_elf(path) or _is_device_file(path)):
+            yield path
+
+
+def _is_device_file(path: Path) -> bool:
+    return path.suffix in DEVICE_CODE_SUFFIXES and path.stat().st_size > 0

@@ -1,0 +1,41 @@
+"""What is installed where, set against what should be."""
+
+from dataclasses import dataclass
+
+from archstack.build.plan import Plan
+from archstack.layout import Stack, TreeKind
+from archstack.records import Record
+
+
+@dataclass(frozen=True)
+class Cell:
+    module: str
+    tree: str
+    state: str  # tested, compiled, stale, missing or unsupported
+    note: str
+    key: str | None = None  # of what is installed
+
+
+def cells(stack: Stack, planned: Plan, with_unlisted: bool) -> list[Cell]:
+    """A cell for each job and each unsupported pair; on request also for installed modules that no job stands for."""
+    found: dict[tuple[str, str], Cell] = {}
+    for job in planned.jobs:
+        if job.record and not job.reason_to_build:
+            state, note = job.record.evidence, job.record.evidence_note
+        else:
+            state, note = ("stale", job.reason_to_build or "") if job.is_installed else ("missing", "")
+        key = job.record.key if job.record else None
+        found[job.recipe.module, job.tree.subdir] = Cell(job.recipe.module, job.tree.subdir, state, note, key)
+    for item in planned.unsupported:
+        # GPU software is never in a CPU tree, so there is no hole to explain.
+        if item.target.accelerator or item.recipe.support.kind != TreeKind.ACCELERATOR:
+            subdir = stack.trees(item.target).of_kind(item.recipe.support.kind).subdir
+            found[item.recipe.module, subdir] = Cell(item.recipe.module, subdir, "unsupported", item.reason)
+    shown = {subdir for _, subdir in found}
+    for tree in stack.installed_trees() if with_unlisted else ():
+        for module in tree.installed_modules() if tree.subdir in shown else ():
+            if (module, tree.subdir) not in found:
+                record = Record.load(tree, module)
+                state, note = (record.evidence, "in no easystack") if record else ("stale", "it has no record")
+                found[module, tree.subdir] = Cell(module, tree.subdir, state, note, record.key if record else None)
+    return list(found.values())

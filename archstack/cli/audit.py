@@ -1,0 +1,42 @@
+"""`archstack audit`."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from archstack.cli.options import AsJson, OneTarget, Root, chosen_target, print_json
+from archstack.errors import InputError
+from archstack.layout import Stack
+
+
+def audit(
+    path: Annotated[Path | None, typer.Argument(help="A file or folder. Default: all that the target sees.")] = None,
+    target: OneTarget = None,
+    root: Root = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check that binaries match the target: instruction sets, GPU code and libraries. Exits 1 if they do not."""
+    from archstack.audit.scope import audit_path, audit_target
+
+    stack = Stack.locate(root)
+    chosen = chosen_target(stack, target)
+    if path and not os.access(path, os.R_OK):
+        raise InputError(f"Cannot read {path}. Name a file or a folder.")
+    report = audit_path(stack, chosen, path.absolute()) if path else audit_target(stack, chosen)
+    if not report.files:
+        raise InputError(
+            f"Found no binary in {path or chosen.path}, so nothing was checked. Check the path and target."
+        )
+    if as_json:
+        print_json({"format": 1, "target": chosen.path, **asdict(report)})
+    else:
+        for finding in report.findings:
+            print(finding)
+        print(
+            f"{chosen.path}: {report.files} binaries, {report.bytes_read / 1e6:.1f} MB, {len(report.findings)} findings"
+        )
+    if report.findings:
+        raise typer.Exit(1)

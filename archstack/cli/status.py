@@ -1,0 +1,90 @@
+"""`archstack status`."""
+
+from __future__ import annotations
+
+import shutil
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from archstack.cli.options import AsJson, Root, Targets, chosen_targets, print_json
+from archstack.layout import Stack
+from archstack.targets import parse_target
+
+if TYPE_CHECKING:
+    from archstack.build.matrix import Cell
+
+
+def status(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Default: every easystack.")] = None,
+    target: Targets = None,
+    root: Root = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the recipe x target matrix. The default targets are this host's and the installed ones."""
+    from archstack.build.matrix import cells
+    from archstack.build.names import easystacks, requests_for
+    from archstack.build.plan import plan
+
+    stack = Stack.locate(root)
+    targets = chosen_targets(stack, target)
+    if not target:
+        installed = (tree.subdir for tree in stack.installed_trees() if not tree.is_common)
+        targets = list(dict.fromkeys([*targets, *map(parse_target, installed)]))
+    requests = [request for name in names or easystacks() for request in requests_for(name)]
+    matrix = cells(stack, plan(stack, requests, targets), with_unlisted=not names)
+    if as_json:
+        print_json({"format": 1, "cells": [asdict(cell) for cell in matrix]})
+    else:
+        _print_matrix(matrix)
+
+
+def _print_matrix(matrix: list[Cell]) -> None:
+    notes = list(dict.fromkeys(cell.note for cell in matrix if cell.note))
+    texts = {
+        (cell.module, cell.tree): cell.state + (f"[{notes.index(cell.note) + 1}]" if cell.note else "")
+        for cell in matrix
+    }
+    modules = list(dict.fromkeys(cell.module for cell in matrix))
+    margin = max(map(len, modules), default=0)
+    widths = {cell.tree: len(_heading(cell.tree)) for cell in matrix}
+    for (_, tree), text in texts.items():
+        widths[tree] = max(widths[tree], len(text))
+
+    for trees in _column_groups(widths, shutil.get_terminal_size((120, 24)).columns - margin):
+        rows = {"": [_heading(tree) for tree in trees]}
+        rows |= {module: [texts.get((module, tree), "") for tree in trees] for module in modules}
+        for module, row in rows.items():
+            if any(row):
+                columns = (f"{text or '.':{widths[tree]}}" for tree, text in zip(trees, row, strict=True))
+                print("  ".join([f"{module:{margin}}", *columns]).rstrip())
+        print()
+    for number, note in enumerate(notes, start=1):
+        print(f"[{number}] {note}")
+
+
+def _column_groups(widths: dict[str, int], room: int) -> list[list[str]]:
+    """Common, CPU and accelerator trees hold different recipes, so each kind gets tables of its own."""
+
+    def kind(tree: str) -> int:
+        return 0 if tree.endswith("/common") else 2 if "/accel/" in tree else 1
+
+    groups: list[list[str]] = []
+    for tree in sorted(widths, key=kind):
+        if (
+            groups
+            and kind(groups[-1][0]) == kind(tree)
+            and sum(widths[each] + 2 for each in (*groups[-1], tree)) <= room
+        ):
+            groups[-1].append(tree)
+        else:
+            groups.append([tree])
+    return groups
+
+
+def _heading(tree: str) -> str:
+    """A short form that --target takes."""
+    cpu, _, accelerator = tree.partition("/accel/")
+    short = cpu if cpu.endswith(("/generic", "/common")) else cpu.rpartition("/")[2]
+    return f"{short}/{accelerator.partition('/')[2]}" if accelerator else short

@@ -1,0 +1,28 @@
+"""Put the parts of CUDA that a published stack may not carry into host_injections."""
+
+import subprocess
+import tempfile
+
+from archstack import ebconfig
+from archstack.errors import ArchstackError, InputError
+from archstack.layout import Stack, TreeKind
+from archstack.selection import inspect_host
+from archstack.targets import Target, cpu_named
+
+
+def install_cuda(stack: Stack) -> list[str]:
+    """Run the recipe of each CUDA that the stack has in a scratch stack, which also fills host_injections."""
+    target = Target(cpu_named("generic"))
+    common = stack.trees(target).of_kind(TreeKind.COMMON)
+    modules = [module for module in common.installed_modules() if module.startswith("CUDA/")]
+    if not modules:
+        raise InputError(f"The stack in {stack.root} has no CUDA module. Check --root.")
+    with tempfile.TemporaryDirectory() as folder:
+        environment = ebconfig.environment(Stack.locate(folder), target, inspect_host(stack).lmod)
+        environment["ARCHSTACK_INSTALL_ROOT"] = str(stack.root)
+        recipes = [f"{module.replace('/', '-')}.eb" for module in modules]
+        command = ebconfig.eb_command("--accept-eula-for=CUDA", "--disable-trace", *recipes)
+        result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if result.returncode != 0:
+        raise ArchstackError(f"CUDA was not installed. {result.stderr.strip().rpartition('ERROR: ')[2]}")
+    return modules

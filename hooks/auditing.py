@@ -1,0 +1,45 @@
+"""Audit each installation before its module appears."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import asdict, fields
+from importlib.util import find_spec
+from typing import Any
+
+from easybuild.tools.build_log import EasyBuildError, print_warning
+
+from archstack import resources
+from archstack.records import Exceptions
+from hooks import placement
+
+
+def exceptions_of(app: Any) -> Exceptions:
+    return Exceptions(**{item.name: app.cfg[item.name] for item in fields(Exceptions)})
+
+
+def audit(app: Any) -> None:
+    if app.dry_run:
+        return
+    # Through archstack-extend, these hooks may be running under a user's own EasyBuild.
+    if not (find_spec("iced_x86") and find_spec("elftools")):
+        print_warning("not audited: install iced-x86 and pyelftools beside EasyBuild for that", silent=app.silent)
+        return
+    request = {
+        "path": app.installdir,
+        "tree": placement.tree_for(app.cfg).subdir,
+        "stack_folders": [str(folder) for folder in (placement.trees().prefix, *placement.stack().software_folders)],
+        "exceptions": asdict(exceptions_of(app)),
+    }
+    command = [sys.executable, "-P", "-m", "archstack.audit"]
+    # A dependency's module may have set these for another Python.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    if not resources.SHARE.is_relative_to(resources.PACKAGE):
+        environment["PYTHONPATH"] = str(resources.SHARE)
+    result = subprocess.run(command, input=json.dumps(request), env=environment, capture_output=True, text=True)
+    if result.returncode != 0:
+        app.current_step = "audit"
+        advice = "Correct the build, or declare an exception in the recipe (docs/audit.md)."
+        findings = (result.stdout + result.stderr).replace(f"{app.installdir}/", "")
+        raise EasyBuildError(f"The binaries do not match {request['tree']}. {advice}\n{findings}")

@@ -1,0 +1,23 @@
+"""Keep a module from loading what only its build needed."""
+
+import re
+from typing import Any
+
+from easybuild.tools.modules import get_software_root
+
+from hooks import placement
+
+
+def keep_cuda_tools_for_checks(app: Any) -> None:
+    """EasyBuild's CUDA check runs cuobjdump in this environment, with only the new module loaded on top."""
+    if cuda := get_software_root("CUDA"):
+        # A new dictionary: EasyBuild's copy of os.environ would pass a change on to this process.
+        app.initial_environ = {**app.initial_environ, "PATH": f"{app.initial_environ['PATH']}:{cuda}/bin"}
+
+
+def without_build_tools(app: Any, module_text: str) -> str:
+    """A cross compiler does not run on the target, and a node may have only CUDA's libraries, which RPATH finds."""
+    names = ["CUDA"]
+    if placement.support_of(app.cfg).cross_family:
+        names.append(app.toolchain.name)
+    return re.sub(rf'^depends_on\("({"|".join(names)})/.*\n', "", module_text, flags=re.MULTILINE)

@@ -1,0 +1,88 @@
+"""Run a recipe's checks as far as this host allows, and say how far that was."""
+
+import shlex
+import shutil
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from easybuild.tools.config import build_option
+from easybuild.tools.hooks import SANITYCHECK_STEP, TEST_STEP
+
+from archstack.layout import TreeKind
+from archstack.selection import Selection, inspect_host
+from hooks import placement
+
+# EasyBuild runs sanity check commands, and nothing else, in a folder of this name.
+_CHECK_FOLDER_PREFIX = "eb-sanity-check-"
+
+
+@dataclass
+class _Checks:
+    emulator: list[str] | None = None
+    are_skipped: bool = False
+    shortfall: str = ""  # why the installation is only "compiled"
+    launchers: str = ""
+
+
+_checks = _Checks()
+
+
+@cache
+def _host(with_gpus: bool) -> Selection:
+    return inspect_host(placement.stack(), with_gpus)
+
+
+def plan_checks(app: Any) -> None:
+    global _checks
+    _checks = _Checks()
+    target, kind = placement.trees().target, placement.support_of(app.cfg).kind
+    if kind != TreeKind.COMMON and target.cpu not in _host(with_gpus=False).runnable:
+        # A test suite runs programs from the build directory, which no launcher stands in front of.
+        app.cfg["skipsteps"] = [*app.cfg["skipsteps"], TEST_STEP]
+        qemu = shutil.which(f"qemu-{target.cpu.family}")
+        if qemu and target.cpu.qemu_model:
+            _checks.emulator = [qemu, "-cpu", target.cpu.qemu_model]
+        else:
+            reason = f"qemu-{target.cpu.family} is not installed" if target.cpu.qemu_model else "neither can QEMU"
+            _checks.are_skipped, _checks.shortfall = True, f"the build host cannot run {target.cpu.path}, and {reason}"
+    if kind == TreeKind.ACCELERATOR and target.accelerator:
+        if target.accelerator in _host(with_gpus=True).runnable_accelerators:
+            commands = [*app.cfg.get_ref("sanity_check_commands"), *app.cfg.get_ref("gpu_check_commands")]
+            app.cfg["sanity_check_commands"] = commands
+        else:
+            _checks.shortfall = _checks.shortfall or f"the build host has no {target.accelerator.name} GPU"
+    if build_option("skip_sanity_check") or SANITYCHECK_STEP in app.cfg["skipsteps"]:
+        _checks.shortfall = "its sanity check was skipped"
+
+
+def write_launchers(app: Any) -> None:
+    """For each installed program, a script of the same name that starts it under QEMU."""
+    if not _checks.emulator or app.dry_run:
+        return
+    sysroot = getattr(app.toolchain, "sysroot", None)
+    emulator = [*_checks.emulator, "-L", str(sysroot)] if sysroot else _checks.emulator
+    _checks.launchers = tempfile.mkdtemp(prefix="qemu-")
+    for program in Path(app.installdir).glob("bin/*"):
+        if program.is_file() and program.read_bytes()[:4] == b"\x7fELF":
+            launcher = Path(_checks.launchers, program.name)
+            launcher.write_text(f'#!/bin/sh\nexec {shlex.join([*emulator, str(program)])} "$@"\n')
+            launcher.chmod(0o755)
+
+
+def adapted_command(command: Any, folder: str | None) -> str | None:
+    """What to run in place of a sanity check command; None to leave it as it is."""
+    if not Path(folder or "").name.startswith(_CHECK_FOLDER_PREFIX):
+        return None
+    if _checks.are_skipped:
+        return "true"
+    return f"PATH={shlex.quote(_checks.launchers)}:$PATH; {command}" if _checks.launchers else None
+
+
+def level() -> tuple[str, str]:
+    """The evidence level, and a note on it."""
+    if _checks.shortfall:
+        return "compiled", _checks.shortfall
+    return "tested", f"under QEMU, as {_checks.emulator[2]}" if _checks.emulator else ""

@@ -1,0 +1,146 @@
+"""What a change rebuilds, with real EasyBuild."""
+
+import json
+import shutil
+import sys
+
+import pytest
+
+from archstack.records import Record
+from tests.support import REPO, refused, run, succeeded, write_recipe
+
+COMMON = "x86_64/common"
+
+
+@pytest.fixture
+def recipes(tmp_path):
+    """Top needs Middle, which needs Base; Apart needs nothing."""
+    (tmp_path / "base.txt").write_text("one\n")
+    (tmp_path / "base.patch").write_text("--- a/base.txt\n+++ b/base.txt\n@@ -1 +1,2 @@\n one\n+two\n")
+    body = "sources = [{'filename': 'base.txt', 'extract_cmd': 'cp %s .'}]\nextract_sources = True\n"
+    body += "patches = [('base.patch', 1)]\nsanity_check_paths = {'files': ['base.txt'], 'dirs': []}"
+    write_recipe(tmp_path, "Base", body, "Binary")
+    write_recipe(tmp_path, "Middle", "dependencies = [('Base', '1.0')]")
+    write_recipe(tmp_path, "Top", "builddependencies = [('Middle', '1.0')]")
+    write_recipe(tmp_path, "Apart")
+    (tmp_path / "all.yml").write_text("easyconfigs: [Top-1.0.eb, Apart-1.0.eb]")
+    return tmp_path / "all.yml"
+
+
+def append(path, text):
+    path.write_text(path.read_text() + text)
+
+
+def results(stack, *arguments):
+    return {software: job["result"] for (software, _), job in stack.build_report(*arguments).items()}
+
+
+def reasons(stack, *arguments):
+    report = stack.build_report("--dry-run", *arguments)
+    return {software: job["reason"] for (software, _), job in report.items() if job["reason"]}
+
+
+def test_a_change_rebuilds_the_recipe_and_its_dependants_and_nothing_else(stack, recipes, tmp_path):
+    assert set(results(stack, recipes).values()) == {"built"}
+    (tmp_path / "Base-1.0.eb").touch()
+    assert set(results(stack, recipes).values()) == {"current"}
+
+    dependants = {"Middle": "changed: dependency Base/1.0", "Top": "changed: dependency Middle/1.0"}
+    for name, part in {"base.txt": "sources", "base.patch": "patches", "Base-1.0.eb": "recipe"}.items():
+        original = (tmp_path / name).read_text()
+        append(tmp_path / name, "\n")
+        assert reasons(stack, recipes) == {"Base": f"changed: {part}", **dependants}
+        (tmp_path / name).write_text(original)
+    assert reasons(stack, recipes) == {}
+
+    append(tmp_path / "Middle-1.0.eb", "modextravars = {'ANSWER': '42'}\n")
+    assert results(stack, recipes) == {"Base": "current", "Middle": "built", "Top": "built", "Apart": "current"}
+    assert stack.run("echo $ANSWER", modules=["Middle"]).stdout == "42\n"
+    assert reasons(stack, recipes, "--rebuild") == {"Top": "asked for", "Apart": "asked for"}
+
+
+def test_the_key_follows_the_content_of_easyblocks_hooks_and_benchmarks_but_not_their_place(stack, tmp_path):
+    copy = tmp_path / "copy"
+    for folder in ("archstack", "benchmarks", "easyblocks", "easyconfigs", "easystacks", "hooks", "init", "toolchains"):
+        shutil.copytree(REPO / folder, copy / folder)
+    succeeded(stack.archstack("init"))
+
+    def keys(source):
+        command = [sys.executable, "-m", "archstack", "build", "quick", "--dry-run", "--json", "--root", stack.root]
+        result = succeeded(run([*command, "--target=zen2,zen3"], env={"PYTHONPATH": source}, cwd="/"))
+        return {(job["module"].partition("/")[0], job["tree"]): job["key"] for job in json.loads(result.stdout)["jobs"]}
+
+    def changed_by(file, addition):
+        before = keys(copy)
+        append(copy / file, addition)
+        return {software for (software, tree), key in keys(copy).items() if key != before[software, tree]}
+
+    original = keys(REPO)
+    assert keys(copy) == original
+    assert original["LULESH-Enzyme", "x86_64/amd/zen2"] != original["LULESH-Enzyme", "x86_64/amd/zen3"]
+    assert changed_by("benchmarks/lulesh-port/Makefile", "\n") == {"LULESH-Enzyme"}
+    assert changed_by("toolchains/clompi.py", "\n") == {"LULESH-Enzyme"}
+    assert changed_by("easyblocks/prebuiltenzyme.py", "\n") == {"Enzyme", "LULESH-Enzyme"}
+    assert changed_by("hooks/evidence.py", "\n") == {software for software, _ in original}
+    assert changed_by("archstack/doctor.py", "\n") == set()
+
+
+def test_a_failed_rebuild_leaves_the_old_installation_and_stops_only_its_dependants(stack, recipes, tmp_path):
+    stack.build(recipes)
+    old_key = Record.load(stack.tree(COMMON), "Base/1.0").key
+    append(tmp_path / "Base-1.0.eb", "postinstallcmds = ['echo spoilt > %(installdir)s/base.txt; false']\n")
+    append(tmp_path / "Apart-1.0.eb", "\n")
+
+    result = stack.archstack("build", recipes)
+
+    assert result.returncode == 1
+    assert "The previous installation is still in place" in result.stderr
+    assert "skipped Top/1.0 in x86_64/common, because Base/1.0 in x86_64/common failed" in result.stderr
+    assert "built Apart/1.0" in result.stderr
+    assert (
+        stack.run("cat $EBROOTBASE/base.txt", modules=["Middle"], env={"LMOD_CACHED_LOADS": "yes"}).stdout
+        == "one\ntwo\n"
+    )
+    assert Record.load(stack.tree(COMMON), "Base/1.0").key == old_key
+
+
+def test_a_rebuild_leaves_no_file_of_the_old_installation(stack, tmp_path):
+    for name in ("old", "new"):
+        stack.build(write_recipe(tmp_path, "App", f"postinstallcmds = ['touch %(installdir)s/{name}']"))
+    assert sorted(path.name for path in stack.tree(COMMON).installation("App/1.0").iterdir()) == ["easybuild", "new"]
+
+
+def test_jobs_run_side_by_side_when_asked(stack, tmp_path):
+    for own, other in ("AB", "BA"):
+        meet = f"touch {tmp_path}/{own}; timeout 60 sh -c 'until [ -e {tmp_path}/{other} ]; do sleep 0.05; done'"
+        write_recipe(tmp_path, own, f"postinstallcmds = [{meet!r}]")
+    assert results(stack, *tmp_path.glob("*.eb"), "--jobs=2") == {"A": "built", "B": "built"}
+
+
+def test_a_damaged_record_is_rebuilt_and_one_from_a_later_release_is_left_alone(stack, tmp_path):
+    recipe, record = write_recipe(tmp_path, "App"), stack.tree(COMMON).record_file("App/1.0")
+    stack.build(recipe)
+    record.write_text("{")
+    assert reasons(stack, recipe) == {"App": "it has no record"}
+    record.write_text('{"format": 2}')
+    refused(stack.archstack("build", recipe), "Upgrade archstack")
+
+
+def test_status_shows_holes_stale_entries_and_why_a_pair_is_unsupported(stack, recipes, tmp_path):
+    stack.build(tmp_path / "Middle-1.0.eb")
+    append(tmp_path / "Middle-1.0.eb", "\n")
+    arguments = [recipes, "quick-gpu", "--target=zen3/gfx90a,zen3/gfx942"]
+
+    cells = json.loads(succeeded(stack.archstack("status", *arguments, "--json")).stdout)["cells"]
+
+    states = {(cell["module"], cell["tree"].rpartition("/")[2]): (cell["state"], cell["note"]) for cell in cells}
+    assert states["Base/1.0", "common"] == ("tested", "")
+    assert states["Middle/1.0", "common"] == ("stale", "changed: recipe")
+    assert states["Top/1.0", "common"] == states["PairEnergy/1.0-clompi-15.0.7-HIP", "gfx90a"] == ("missing", "")
+    assert states["PairEnergy/1.0-clompi-15.0.7-HIP", "gfx942"][0] == "unsupported"
+    table = succeeded(stack.archstack("status", *arguments)).stdout
+    assert ["PairEnergy/1.0-clompi-15.0.7-HIP", "missing", "unsupported[2]"] in [
+        line.split() for line in table.splitlines()
+    ]
+    assert "[2] LLVM 15 does not know gfx942" in table
+    assert "Middle/1.0" in succeeded(stack.archstack("status")).stdout

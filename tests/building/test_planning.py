@@ -1,0 +1,51 @@
+import json
+from collections import Counter
+
+from archstack.targets import CPUS
+from tests.support import refused, succeeded
+
+
+def test_all_plans_each_tool_once_and_each_program_for_every_target_that_it_supports(stack):
+    plan = json.loads(stack.build("quick", "quick-gpu", "--target", "all", "--dry-run", "--json").stdout)
+    assert not stack.root.exists()
+    trees = {}
+    for job in plan["jobs"]:
+        trees.setdefault(job["module"].partition("/")[0], []).append(job["tree"])
+    assert trees.pop("LULESH-Enzyme") == [cpu.path for cpu in CPUS if cpu.family in ("x86_64", "aarch64")]
+    gpus = ["nvidia/cc70", "nvidia/cc80", "nvidia/cc90", "nvidia/cc100", "nvidia/cc120", "amd/gfx908", "amd/gfx90a"]
+    assert trees.pop("PairEnergy") == [f"x86_64/generic/accel/{gpu}" for gpu in gpus]
+    assert Counter(tree for listed in trees.values() for tree in listed) == {"x86_64/common": len(trees)}
+    unsupported = {item["target"] for item in plan["unsupported"]}
+    assert {"x86_64/generic/accel/amd/gfx942", "riscv64/generic"} <= unsupported
+
+
+def test_cpu_software_never_goes_under_accel(stack):
+    jobs = stack.build_report("quick", "--target", "zen3/cc80", "--target", "zen3/cc90", "--dry-run")
+    assert [tree for software, tree in jobs if software == "LULESH-Enzyme"] == ["x86_64/amd/zen3"]
+
+
+def test_gpu_software_needs_a_target_that_it_supports(stack):
+    refused(stack.archstack("build", "quick-gpu", "--target", "zen3"), "needs a target such as cc80")
+    refused(stack.archstack("build", "quick-gpu", "--target", "zen3/gfx942"), "LLVM 15 does not know gfx942")
+    result = stack.archstack("eb", "--target=zen3", "-x", "PairEnergy-1.0-clompi-15.0.7-HIP.eb")
+    assert result.returncode != 0
+    assert "cannot be built for x86_64/amd/zen3" in " ".join(result.stderr.split())
+
+
+def test_cuda_is_not_touched_until_its_licence_is_accepted(stack):
+    refused(stack.archstack("build", "quick-gpu", "--target", "cc80"), "--accept-eula-for CUDA", "docs.nvidia.com")
+    assert stack.layout.installed_trees() == []
+    result = stack.archstack("eb", "CUDA-12.9.86-prebuilt.eb")
+    assert result.returncode != 0
+    assert "--accept-eula-for" in result.stderr
+
+
+def test_the_target_sets_easybuilds_gpu_capabilities(stack):
+    for target, recipe, argument in (("cc120", "CUDA-12.9.86", "SM=120"), ("gfx908", "HIP", "GFX=gfx908")):
+        options = ["--accept-eula-for=CUDA", "--disable-extended-dry-run-ignore-errors", "--output-style=no_color"]
+        options.append("--disable-rpath")  # EasyBuild cannot write its RPATH wrappers in a dry run
+        result = stack.archstack(
+            "eb", f"--target={target}", "-x", *options, f"PairEnergy-1.0-clompi-15.0.7-{recipe}.eb"
+        )
+        assert f"pair-energy {argument}" in succeeded(result).stdout
+    assert stack.layout.installed_trees() == []
