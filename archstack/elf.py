@@ -2,15 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from elftools.common.utils import struct_parse
 from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import Section
 from elftools.elf.segments import InterpSegment
 
 MAGIC = b"\x7fELF"
 FAMILY_OF_MACHINE = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64", "EM_PPC64": "ppc64le", "EM_RISCV": "riscv64"}
+
+
+class ElfFile(ELFFile):
+    """pyelftools parses a symbol hash table as soon as it meets one, which takes longer than all else here."""
+
+    def iter_sections(self, type: str | None = None) -> Iterator[Section]:
+        for number in range(self.num_sections()):
+            self.stream.seek(self["e_shoff"] + number * self["e_shentsize"])
+            kind = struct_parse(self.structs.Elf_Shdr, self.stream)["sh_type"]
+            if kind == type or (type is None and kind not in ("SHT_HASH", "SHT_GNU_HASH")):
+                yield self.get_section(number)
 
 
 def is_elf(path: Path) -> bool:
@@ -51,4 +65,4 @@ class Linkage:
     @classmethod
     def read(cls, path: Path) -> Linkage:
         with path.open("rb") as file:
-            return cls.of(ELFFile(file))
+            return cls.of(ElfFile(file))

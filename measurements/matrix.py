@@ -63,9 +63,8 @@ def measure_audit(stack: Stack) -> None:
     report = json.loads(output)
     read, decoded = report["bytes_read"] / 1e6, report["bytes_decoded"] / 1e6
     print(f"auditing generic and common: {report['files']} files, {read:.0f} MB, of which {decoded:.0f} MB decoded")
-    print(
-        f"  {seconds:.1f} s, {read / seconds:.0f} MB/s of files, {decoded / seconds:.0f} MB/s of code, {peak:.0f} MB peak\n"
-    )
+    print(f"  {seconds:.1f} s: {read / seconds:.0f} MB/s of files, {decoded / seconds:.0f} MB/s of code")
+    print(f"  {peak:.0f} MB of memory at the peak, mapped files included\n")
 
 
 def measure_nothing_to_do(stack: Stack, env: dict[str, str]) -> None:

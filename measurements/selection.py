@@ -56,6 +56,7 @@ def measure_login(stack: Stack, env: dict[str, str]) -> None:
         "bash, sourcing init/bash": bash(init),
         "bash, loading a site's module": bash(site),
         "bash, loading a site's module, then sourcing init/bash": bash(f"{site}; {init}"),
+        "the same, with ARCHSTACK_INIT_DIRECT=1": bash(f"{site}; ARCHSTACK_INIT_DIRECT=1 {init}"),
     }
     print_against(reference, median_seconds(commands, env, rounds=40))
 

@@ -10,13 +10,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
 
 from archstack.audit.device_code import code_names, device_code
 from archstack.audit.finding import Finding
 from archstack.audit.instructions import forbidden_uses
 from archstack.audit.libraries import Boundary, check_linkage
-from archstack.elf import Linkage, family_of, is_elf
+from archstack.elf import ElfFile, Linkage, family_of, is_elf
 from archstack.records import Exceptions
 from archstack.targets import Target, cpu_named, parse_target
 
@@ -60,7 +59,7 @@ class Audit:
                     has_device_code |= self._check_device_code(file, content)
                     if is_elf(file):
                         dispatches = _matches(name, exceptions.runtime_dispatch)
-                        self._check_elf(file, ELFFile(stream), content, boundary, exceptions, dispatches)
+                        self._check_elf(file, ElfFile(stream), content, boundary, exceptions, dispatches)
             except (ELFError, OSError, ValueError, OverflowError) as error:
                 self._add(file, "a readable binary", str(error))
         accelerator = self._target.accelerator
@@ -69,7 +68,7 @@ class Audit:
         return self.report
 
     def _check_elf(
-        self, file: Path, elf: ELFFile, content: mmap.mmap, boundary: Boundary, exceptions: Exceptions, dispatches: bool
+        self, file: Path, elf: ElfFile, content: mmap.mmap, boundary: Boundary, exceptions: Exceptions, dispatches: bool
     ) -> None:
         cpu = self._target.cpu
         if elf["e_machine"] in GPU_MACHINES:

@@ -18,7 +18,7 @@ activate() {
     case ":${LOADEDMODULES:-}" in
     *:archstack/*) route=module ;;
     :) route=direct ;;
-    *) if [ -n "${__ARCHSTACK_SELECTION:-}" ]; then route=direct; else route=module; fi ;;
+    *) if [ -n "${__ARCHSTACK_SELECTION:-}${ARCHSTACK_INIT_DIRECT:-}" ]; then route=direct; else route=module; fi ;;
     esac
     if ! is_active; then
         [ -n "${ARCHSTACK_SILENT:-}" ] ||
@@ -62,9 +62,14 @@ enter_direct() {
 }
 
 enter_module() {
-    emit_evaluation "$lmod_command use $prefix/init/modules"
-    emit_evaluation "$lmod_command load archstack/$version"
+    offer_module
+    load_module
 }
+
+# Not `module use`, which would be a second run of Lmod.
+offer_module() { emit_path_list MODULEPATH "$prefix/init/modules"; }
+
+load_module() { emit_evaluation "$lmod_command load archstack/$version"; }
 
 # Puts the entries $2 in front of the search path $1, without those of an earlier selection.
 emit_path_list() {
@@ -118,10 +123,10 @@ list_requested_modules() {
 resume() {
     route=$1 modules=''
     shift
-    [ "$route" = module ] || enter_direct
+    if [ "$route" = module ]; then offer_module; else enter_direct; fi
     for name; do
         case $name in
-        archstack/*) enter_module ;;
+        archstack/*) load_module ;;
         *)
             quote "$name"
             modules="$modules $quoted"

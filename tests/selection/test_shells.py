@@ -92,6 +92,12 @@ def test_field_case_8_on_top_of_a_sites_lmod(shell, stack, site):
     assert user_visible(shell.saved("end")) == start
 
 
+def test_a_site_may_choose_the_direct_route_which_survives_a_purge(shell, stack, site):
+    steps = [*site, shell.init(stack), "module purge", "module load Site App", shell.save("end")]
+    succeeded(shell.run(*steps, env={"ARCHSTACK_INIT_DIRECT": "1"}))
+    assert shell.saved("end")["LOADEDMODULES"] == "Site/1:Lib/1.0:App/1.0"
+
+
 def test_a_sites_lmod_with_nothing_loaded_keeps_its_modules(shell, stack, site):
     succeeded(shell.run(*site, "module purge", shell.init(stack), "module load Site App", shell.save("end")))
     assert shell.saved("end")["LOADEDMODULES"] == "Site/1:Lib/1.0:App/1.0"
