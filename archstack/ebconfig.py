@@ -73,6 +73,9 @@ def stack_variables(stack: Stack, target: Target, lmod: Path | None) -> dict[str
     """What has to be set for `eb` to install into this stack."""
     variables = settings(str(resources.SHARE), str(stack.root), str(stack.work), str(stack.prefix), target.path)
     variables.update({name: value for name, value in os.environ.items() if name in USER_CHOICES})
+    if build_path := os.environ.get("EASYBUILD_BUILDPATH"):
+        # One recipe may be building for several targets at once.
+        variables["EASYBUILD_BUILDPATH"] = f"{build_path.removesuffix(target.path).rstrip('/')}/{target.path}"
     variables["MODULEPATH"] = ":".join(str(tree.modules) for tree in stack.trees(target).visible)
     variables["EB_PYTHON"] = sys.executable
     if lmod:

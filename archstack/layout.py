@@ -55,10 +55,6 @@ class Tree:
         return self.path / ".lmod"
 
     @property
-    def is_common(self) -> bool:
-        return self.subdir.endswith("/common")
-
-    @property
     def is_installed(self) -> bool:
         return self.modules.is_dir()
 

@@ -37,11 +37,16 @@ class Record:
     inputs: dict[str, str]  # see key_inputs
     evidence: str  # "tested" or "compiled"
     evidence_note: str = ""
+    audit: str = "passed"  # or "failed", if the user chose to go on, or "skipped"
     exceptions: Exceptions = field(default_factory=Exceptions)
 
     @property
     def key(self) -> str:
         return key_of(self.inputs)
+
+    @property
+    def remarks(self) -> str:
+        return "; ".join(filter(None, [self.evidence_note, "" if self.audit == "passed" else f"audit {self.audit}"]))
 
     def save(self, tree: Tree) -> None:
         content = {"format": RECORD_FORMAT, "key": self.key, **asdict(self)}

@@ -14,12 +14,16 @@ from archstack import resources
 from archstack.records import Exceptions
 from hooks import placement
 
+verdict = "skipped"  # of the latest audit
+
 
 def exceptions_of(app: Any) -> Exceptions:
     return Exceptions(**{item.name: app.cfg[item.name] for item in fields(Exceptions)})
 
 
 def audit(app: Any) -> None:
+    global verdict
+    verdict = "skipped"
     if app.dry_run:
         return
     # Through archstack-extend, these hooks may be running under a user's own EasyBuild.
@@ -38,8 +42,14 @@ def audit(app: Any) -> None:
     if not resources.SHARE.is_relative_to(resources.PACKAGE):
         environment["PYTHONPATH"] = str(resources.SHARE)
     result = subprocess.run(command, input=json.dumps(request), env=environment, capture_output=True, text=True)
-    if result.returncode != 0:
-        app.current_step = "audit"
-        advice = "Correct the build, or declare an exception in the recipe (docs/audit.md)."
-        findings = (result.stdout + result.stderr).replace(f"{app.installdir}/", "")
-        raise EasyBuildError(f"The binaries do not match {request['tree']}. {advice}\n{findings}")
+    verdict = "passed" if result.returncode == 0 else "failed"
+    if verdict == "passed":
+        return
+    summary = f"The binaries do not match {request['tree']}."
+    findings = (result.stdout + result.stderr).replace(f"{app.installdir}/", "")
+    if os.environ.get("ARCHSTACK_AUDIT") == "warn":
+        print_warning(f"{summary}\n{findings}", silent=app.silent)
+        return
+    app.current_step = "audit"
+    advice = "Correct the build, declare an exception in the recipe, or set ARCHSTACK_AUDIT=warn."
+    raise EasyBuildError(f"{summary} {advice}\n{findings}")

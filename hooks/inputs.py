@@ -32,7 +32,8 @@ def _beside(folder: Path, entries: list[Any]) -> list[str]:
         if isinstance(entry, dict):
             entry = entry.get("filename") or entry["name"]
         paths.append(folder / (entry if isinstance(entry, str) else entry[0]))
-    return [str(path) for path in paths if path.is_file()]
+    # Also those that are not there, so that it is noticed when they appear.
+    return list(map(str, paths))
 
 
 def _class_files(cls: type) -> list[str]:

@@ -61,7 +61,12 @@ def commit(app: Any) -> None:
     # A new module file says nothing of how the software was built.
     if not (build_option("module_only") and _current.module_file.exists()):
         record = Record(
-            app.full_mod_name, _current.tree.subdir, _inputs, *evidence.level(), auditing.exceptions_of(app)
+            app.full_mod_name,
+            _current.tree.subdir,
+            _inputs,
+            *evidence.level(),
+            auditing.verdict,
+            auditing.exceptions_of(app),
         )
         record.save(_current.tree)
     _current.commit()

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from archstack.files import remove_tree
+from archstack.layout import MAX_ROOT_LENGTH
 from tests.support import InstalledStack, missing
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -51,8 +52,8 @@ def quick_stack(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def stack_with_own_lmod(tmp_path_factory):
-    """A stack built as on a machine that has no Lmod."""
-    stack = InstalledStack(tmp_path_factory.mktemp("own-lmod"))
+    """A stack built as on a machine that has no Lmod, under the longest root that is allowed."""
+    stack = InstalledStack(Path(f"{tmp_path_factory.mktemp('own-lmod')}/r".ljust(MAX_ROOT_LENGTH, "r")))
     stack.build("Lmod", env={"ARCHSTACK_LMOD_SEARCH_PATH": ""})
     return stack
 

@@ -21,7 +21,7 @@ def cells(stack: Stack, planned: Plan, with_unlisted: bool) -> list[Cell]:
     found: dict[tuple[str, str], Cell] = {}
     for job in planned.jobs:
         if job.record and not job.reason_to_build:
-            state, note = job.record.evidence, job.record.evidence_note
+            state, note = job.record.evidence, job.record.remarks
         else:
             state, note = ("stale", job.reason_to_build or "") if job.is_installed else ("missing", "")
         key = job.record.key if job.record else None
@@ -36,6 +36,6 @@ def cells(stack: Stack, planned: Plan, with_unlisted: bool) -> list[Cell]:
         for module in tree.installed_modules() if tree.subdir in shown else ():
             if (module, tree.subdir) not in found:
                 record = Record.load(tree, module)
-                state, note = (record.evidence, "in no easystack") if record else ("stale", "it has no record")
+                state, note = (record.evidence, record.remarks) if record else ("stale", "it has no record")
                 found[module, tree.subdir] = Cell(module, tree.subdir, state, note, record.key if record else None)
     return list(found.values())

@@ -53,7 +53,7 @@ class BuildProgress:
         started = self._started.pop(job, None)
         if outcome.record:
             took = f" in {time.monotonic() - started:.0f} s" if started else ""
-            note = f": {outcome.record.evidence_note}" if outcome.record.evidence_note else ""
+            note = f": {outcome.record.remarks}" if outcome.record.remarks else ""
             self._print(f"{count} built {job}{took} ({outcome.record.evidence}{note})")
         elif outcome.failure:
             failure = outcome.failure

@@ -10,7 +10,7 @@ import typer
 
 from archstack.cli.options import AsJson, Root, Targets, chosen_targets, print_json
 from archstack.layout import Stack
-from archstack.targets import parse_target
+from archstack.targets import ACCELERATORS, CPUS, Target
 
 if TYPE_CHECKING:
     from archstack.build.matrix import Cell
@@ -30,8 +30,9 @@ def status(
     stack = Stack.locate(root)
     targets = chosen_targets(stack, target)
     if not target:
-        installed = (tree.subdir for tree in stack.installed_trees() if not tree.is_common)
-        targets = list(dict.fromkeys([*targets, *map(parse_target, installed)]))
+        known = (Target(cpu, accelerator) for cpu in CPUS for accelerator in (None, *ACCELERATORS))
+        installed = (each for each in known if stack.trees(each).visible[0].is_installed)
+        targets = list(dict.fromkeys([*targets, *installed]))
     requests = [request for name in names or easystacks() for request in requests_for(name)]
     matrix = cells(stack, plan(stack, requests, targets), with_unlisted=not names)
     if as_json:

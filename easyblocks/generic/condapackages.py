@@ -75,8 +75,6 @@ class CondaPackages(EasyBlock):
                     remove_file(command)
         for name, existing in self.cfg["command_links"].items():
             symlink(existing, prefix / "bin" / name, use_abspath_source=False)
-        for path, edits in self.cfg["substitutions"].items():
-            apply_regex_substitutions(str(prefix / path), edits, backup=False, on_missing_match="error")
 
     def link_packages(self, prefix: Path, cache: Path, final_prefix: Path | None = None) -> None:
         """`final_prefix` is the path to write into the files, if they will be moved."""
@@ -98,6 +96,8 @@ class CondaPackages(EasyBlock):
                 show_progress=False,
             )
         )
+        for path, edits in self.cfg["substitutions"].items():
+            apply_regex_substitutions(str(prefix / path), edits, backup=False, on_missing_match="error")
 
     def sanity_check_rpath(self, *args: Any, **kwargs: Any) -> list[str]:
         """EasyBuild's check wants tools that these packages only just provide. The audit does its job."""

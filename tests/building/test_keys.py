@@ -104,6 +104,14 @@ def test_a_failed_rebuild_leaves_the_old_installation_and_stops_only_its_dependa
     assert Record.load(stack.tree(COMMON), "Base/1.0").key == old_key
 
 
+def test_a_source_that_is_added_after_a_failed_build_enters_the_key(stack, recipes, tmp_path):
+    (tmp_path / "base.txt").rename(tmp_path / "away")
+    assert results(stack, recipes)["Base"] == "failed"
+    (tmp_path / "away").rename(tmp_path / "base.txt")
+    assert results(stack, tmp_path / "all.yml")["Base"] == "built"
+    assert reasons(stack, recipes) == {}
+
+
 def test_a_rebuild_leaves_no_file_of_the_old_installation(stack, tmp_path):
     for name in ("old", "new"):
         stack.build(write_recipe(tmp_path, "App", f"postinstallcmds = ['touch %(installdir)s/{name}']"))

@@ -42,8 +42,7 @@ def test_cuda_is_not_touched_until_its_licence_is_accepted(stack):
 
 def test_the_target_sets_easybuilds_gpu_capabilities(stack):
     for target, recipe, argument in (("cc120", "CUDA-12.9.86", "SM=120"), ("gfx908", "HIP", "GFX=gfx908")):
-        options = ["--accept-eula-for=CUDA", "--disable-extended-dry-run-ignore-errors", "--output-style=no_color"]
-        options.append("--disable-rpath")  # EasyBuild cannot write its RPATH wrappers in a dry run
+        options = ["--accept-eula-for=CUDA", "--output-style=no_color"]
         result = stack.archstack(
             "eb", f"--target={target}", "-x", *options, f"PairEnergy-1.0-clompi-15.0.7-{recipe}.eb"
         )

@@ -88,6 +88,18 @@ def test_field_case_12_run_time_dispatch_is_a_declared_exception(quick_stack, tm
     assert findings(quick_stack, program, "generic") == []
 
 
+def test_a_user_may_go_on_past_findings_and_the_record_says_so(quick_stack, tmp_path):
+    recipe = write_program_recipe(tmp_path, "tolerated", DISPATCH)
+    tree = quick_stack.tree("x86_64/generic")
+    try:
+        result = quick_stack.build(recipe, "--target=generic", env={"ARCHSTACK_AUDIT": "warn"})
+        assert "(tested: audit failed)" in result.stderr
+        assert "audit failed" in quick_stack.archstack("status").stdout
+        assert quick_stack.archstack("audit", "--target=generic").returncode == 1
+    finally:
+        tree.module_file("tolerated/1.0-clompi-15.0.7").unlink(missing_ok=True)
+
+
 @pytest.mark.parametrize(
     ("instruction", "flag", "lacks", "has"),
     [

@@ -1,0 +1,35 @@
+"""Imports run one way."""
+
+import ast
+
+import pytest
+
+from tests.support import REPO
+
+LEVEL_OF_PACKAGE = {"cli": 2, "__main__": 2, "build": 1, "schedulers": 1, "audit": 1, "site": 1}
+SOURCES = [path for name in ("archstack", "hooks", "easyblocks", "toolchains") for path in (REPO / name).rglob("*.py")]
+
+
+def level(parts):
+    return LEVEL_OF_PACKAGE.get(parts[1].removesuffix(".py"), 0) if parts[0] == "archstack" and parts[1:] else 0
+
+
+def imported_modules(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("folder", ["archstack", "hooks", "easyblocks", "toolchains"])
+def test_no_module_imports_from_a_higher_level(folder):
+    paths = [path for path in SOURCES if path.is_relative_to(REPO / folder)]
+    upward = [
+        f"{path.relative_to(REPO)} imports {module}"
+        for path in paths
+        for module in imported_modules(path)
+        if level(module.split(".")) > level(path.relative_to(REPO).parts)
+    ]
+    assert paths
+    assert upward == []
