@@ -53,7 +53,7 @@ def plan_checks(app: Any) -> None:
             commands = [*app.cfg.get_ref("sanity_check_commands"), *app.cfg.get_ref("gpu_check_commands")]
             app.cfg["sanity_check_commands"] = commands
         else:
-            _checks.shortfall = _checks.shortfall or f"the build host has no {target.accelerator.name} GPU"
+            _checks.shortfall = _checks.shortfall or "the build host lacks the target's GPU"
     if build_option("skip_sanity_check") or SANITYCHECK_STEP in app.cfg["skipsteps"]:
         _checks.shortfall = "its sanity check was skipped"
 

@@ -12,6 +12,7 @@ from tests.support import InstalledStack, missing
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+SYSTEM_LMOD = Path("/usr/share/lmod/lmod")
 _USER_STATE = ("ARCHSTACK_", "__ARCHSTACK_", "EESSI_", "EASYBUILD_", "EBROOT", "LMOD_", "__LMOD", "_ModuleTable")
 _USER_STATE += ("MODULE", "LOADEDMODULES", "_LMFILES_", "BASH_ENV", "BASH_FUNC_", "SLURM_", "OMP_", "XDG_DATA_HOME")
 
@@ -28,6 +29,15 @@ def clean_environment(pytestconfig, tmp_path_factory):
         # EasyBuild falls back on a mirror of its own, which is no package registry.
         patch.setenv("EASYBUILD_EXTRA_SOURCE_URLS", "file:///nonexistent")
         patch.setenv("ARCHSTACK_ACCELERATOR_TARGET_OVERRIDE", "none")
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def some_lmod(request, clean_environment):
+    """On a machine without Lmod, one stack's own stands in for the system's, so that not every build installs one."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not SYSTEM_LMOD.is_dir():
+            patch.setenv("ARCHSTACK_LMOD_SEARCH_PATH", str(request.getfixturevalue("own_lmod")))
         yield
 
 
@@ -58,11 +68,14 @@ def stack_with_own_lmod(tmp_path_factory):
     return stack
 
 
+@pytest.fixture(scope="session")
+def own_lmod(stack_with_own_lmod):
+    return next(stack_with_own_lmod.tree("x86_64/common").software.glob("Lmod/*/lmod/lmod"))
+
+
 @pytest.fixture(scope="session", params=["system", "own"])
 def lmod(request):
     """The folder of each real Lmod: the distribution's, and the stack's own."""
     if request.param == "own":
-        common = request.getfixturevalue("stack_with_own_lmod").tree("x86_64/common")
-        return next(common.software.glob("Lmod/*/lmod/lmod"))
-    folder = Path("/usr/share/lmod/lmod")
-    return folder if folder.is_dir() else missing("the system's Lmod")
+        return request.getfixturevalue("own_lmod")
+    return SYSTEM_LMOD if SYSTEM_LMOD.is_dir() else missing("the system's Lmod")

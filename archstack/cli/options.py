@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from archstack.layout import Stack
-from archstack.targets import ACCELERATORS, CPUS, Target, parse_target
+from archstack.targets import ACCELERATORS, CPUS, Target, cpu_named, parse_target
 
 Root = Annotated[
     str | None,
@@ -52,7 +52,7 @@ def chosen_targets(stack: Stack, texts: list[str] | None) -> list[Target]:
         if text.strip().lower() == "all":
             targets += [Target(cpu) for cpu in CPUS]
             # Every host looks under its family's generic tree, so one build of each GPU target serves them all.
-            targets += [Target(cpu, gpu) for cpu in CPUS if cpu.is_generic for gpu in ACCELERATORS]
+            targets += [Target(cpu_named("generic"), gpu) for gpu in ACCELERATORS]
         else:
             targets.append(parse_target(text, host_cpu))
     return list(dict.fromkeys(targets))

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from archstack.records import Record
-from tests.support import REPO, refused, run, succeeded, write_recipe
+from tests.support import REPO, refused, require, run, succeeded, write_recipe
 
 COMMON = "x86_64/common"
 
@@ -15,6 +15,7 @@ COMMON = "x86_64/common"
 @pytest.fixture
 def recipes(tmp_path):
     """Top needs Middle, which needs Base; Apart needs nothing."""
+    require("patch")
     (tmp_path / "base.txt").write_text("one\n")
     (tmp_path / "base.patch").write_text("--- a/base.txt\n+++ b/base.txt\n@@ -1 +1,2 @@\n one\n+two\n")
     body = "sources = [{'filename': 'base.txt', 'extract_cmd': 'cp %s .'}]\nextract_sources = True\n"

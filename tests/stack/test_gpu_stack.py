@@ -108,7 +108,7 @@ def test_gpu_checks_run_on_a_build_host_that_has_the_targets_gpu(gpu_stack, tmp_
     assert (
         "sanity check command false" in gpu_stack.archstack("build", recipe, "--target=generic/cc80", env=on_gpu).stderr
     )
-    assert "has no cc120 GPU" in gpu_stack.build(recipe, "--target=generic/cc120", env=on_gpu).stderr
+    assert "lacks the target's GPU" in gpu_stack.build(recipe, "--target=generic/cc120", env=on_gpu).stderr
 
 
 @pytest.mark.parametrize("arguments", [["-n"], ["-n", "1"], ["-n", "3x"], ["-n", "99999999999"], ["--fast"]])
