@@ -40,6 +40,7 @@ def settings(share: str, root: str, work: str, prefix: str, target: str) -> dict
     scratch = f"{work}/easybuild"
     options = {
         "prefix": scratch,
+        "installpath": scratch,
         "installpath_software": f"{scratch}/software",
         "installpath_modules": f"{scratch}/modules",
         "disable_pre_create_installdir": "1",
@@ -104,7 +105,7 @@ def environment(stack: Stack, target: Target, lmod: Path | None) -> dict[str, st
 
 def eb_command(*arguments: str) -> list[str]:
     """EasyBuild from this interpreter. The `eb` script searches PATH for one, and may find none."""
-    return [sys.executable, "-P", "-m", "easybuild.main", *arguments]
+    return [sys.executable, "-P", "-u", "-m", "easybuild.main", *arguments]
 
 
 def eb_script() -> Path:

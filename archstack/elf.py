@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from elftools.common.exceptions import ELFError
 from elftools.common.utils import struct_parse
 from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import Section
 from elftools.elf.segments import InterpSegment
+
+from archstack.errors import InputError
 
 MAGIC = b"\x7fELF"
 FAMILY_OF_MACHINE = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64", "EM_PPC64": "ppc64le", "EM_RISCV": "riscv64"}
@@ -64,5 +67,8 @@ class Linkage:
 
     @classmethod
     def read(cls, path: Path) -> Linkage:
-        with path.open("rb") as file:
-            return cls.of(ElfFile(file))
+        try:
+            with path.open("rb") as file:
+                return cls.of(ElfFile(file))
+        except ELFError as error:
+            raise InputError(f"{path} is a damaged library ({error}). Install it again.") from error

@@ -43,5 +43,7 @@ def remove_tree(path: Path) -> None:
     if not path.exists():
         return
     for directory, _, _ in os.walk(path):
-        Path(directory).chmod(Path(directory).stat().st_mode | stat.S_IRWXU)
+        # Only where needed: in a shared root the folder may be a colleague's, whose mode only they can change.
+        if not os.access(directory, os.W_OK):
+            Path(directory).chmod(Path(directory).stat().st_mode | stat.S_IRWXU)
     shutil.rmtree(path)

@@ -15,6 +15,7 @@ from archstack.targets import Target
 
 STACK_VERSION = "2026.12"
 LAYOUT_FORMAT = 1
+_FORMAT_FILE = ".layout-format"
 
 # Prebuilt packages leave 255 bytes for their prefix, of which a tree and an installation take up to 130.
 MAX_ROOT_LENGTH = 120
@@ -110,7 +111,15 @@ class Stack:
         data_home = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share")
         chosen = Path(root or os.environ.get("ARCHSTACK_ROOT") or data_home / "archstack")
         # Not resolved: a site's stable path is often a symlink, and it ends up in every RPATH.
-        return cls(Path(os.path.normpath(chosen.expanduser().absolute())))
+        try:
+            stack = cls(Path(os.path.normpath(chosen.expanduser().absolute())))
+        except RuntimeError as error:
+            raise InputError(f"The root {chosen} is in a home directory that does not exist. {_REMEDY}") from error
+        if os.access(stack.root / _FORMAT_FILE, os.F_OK):
+            raise InputError(
+                f"{stack.root} is one version of a stack. Name its root, {stack.root.resolve().parents[1]}."
+            )
+        return stack
 
     @property
     def prefix(self) -> Path:
@@ -176,7 +185,7 @@ class Stack:
     def open_for_writing(self) -> None:
         """Create the root if need be, or explain why nothing can be installed in it."""
         self.check_root_name()
-        marker = self.prefix / ".layout-format"
+        marker = self.prefix / _FORMAT_FILE
         try:
             for directory in (self.prefix, self.work):
                 directory.mkdir(parents=True, exist_ok=True)

@@ -14,6 +14,8 @@ from archstack.files import write_atomically
 from archstack.layout import Tree
 from archstack.targets import CPUS
 
+_MARK = "-- written by archstack"
+
 
 @contextlib.contextmanager
 def changing_modules(tree: Tree, lmod: Path | None) -> Iterator[None]:
@@ -81,4 +83,7 @@ def _hide_twins(tree: Tree) -> None:
     # Besides its best tree, a host sees the generic one and the one that holds its accelerator tree.
     companions = [other for other in lesser if other == lesser[-1] or (other.path / "accel").is_dir()]
     twins = (other.module_file(module) for module in tree.installed_modules() for other in companions)
-    write_atomically(tree.modules / ".modulerc.lua", "".join(f'hide_modulefile("{twin}")\n' for twin in twins))
+    rules = tree.modules / ".modulerc.lua"
+    by_hand = [line for line in rules.read_text().splitlines() if not line.endswith(_MARK)] if rules.exists() else []
+    lines = [*by_hand, *(f'hide_modulefile("{twin}") {_MARK}' for twin in twins)]
+    write_atomically(rules, "".join(f"{line}\n" for line in lines))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
@@ -48,6 +49,12 @@ class Record:
     def remarks(self) -> str:
         return "; ".join(filter(None, [self.evidence_note, "" if self.audit == "passed" else f"audit {self.audit}"]))
 
+    def staleness(self, inputs: Mapping[str, str]) -> str | None:
+        """Why an installation with these inputs would have to be built again, if it would."""
+        if changed := [name for name in {**self.inputs, **inputs} if self.inputs.get(name) != inputs.get(name)]:
+            return f"changed: {', '.join(changed)}"
+        return "its audit failed" if self.audit == "failed" and not audit_only_warns() else None
+
     def save(self, tree: Tree) -> None:
         content = {"format": RECORD_FORMAT, "key": self.key, **asdict(self)}
         write_atomically(tree.record_file(self.module), json.dumps(content, indent=2) + "\n")
@@ -77,8 +84,8 @@ def key_of(inputs: Mapping[str, str]) -> str:
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
 
 
-def changed_inputs(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
-    return [name for name in {**old, **new} if old.get(name) != new.get(name)]
+def audit_only_warns(by_default: bool = False) -> bool:
+    return os.environ.get("ARCHSTACK_AUDIT", "warn" if by_default else "strict") == "warn"
 
 
 def digest(paths: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from easybuild.tools.build_log import EasyBuildError, print_warning
 
 from archstack import resources
-from archstack.records import Exceptions
+from archstack.records import Exceptions, audit_only_warns
 from hooks import placement
 
 verdict = "skipped"  # of the latest audit
@@ -47,7 +47,8 @@ def audit(app: Any) -> None:
         return
     summary = f"The binaries do not match {request['tree']}."
     findings = (result.stdout + result.stderr).replace(f"{app.installdir}/", "")
-    if os.environ.get("ARCHSTACK_AUDIT") == "warn":
+    # EasyBuild's own recipes declare no exceptions, and what archstack-extend builds is not published.
+    if audit_only_warns(by_default=placement.trees().prefix != placement.stack().prefix):
         print_warning(f"{summary}\n{findings}", silent=app.silent)
         return
     app.current_step = "audit"

@@ -25,6 +25,7 @@ class _Checks:
     are_skipped: bool = False
     shortfall: str = ""  # why the installation is only "compiled"
     launchers: str = ""
+    were_emulated: bool = False
 
 
 _checks = _Checks()
@@ -78,11 +79,16 @@ def adapted_command(command: Any, folder: str | None) -> str | None:
         return None
     if _checks.are_skipped:
         return "true"
-    return f"PATH={shlex.quote(_checks.launchers)}:$PATH; {command}" if _checks.launchers else None
+    if not _checks.launchers:
+        return None
+    _checks.were_emulated = True
+    return f"PATH={shlex.quote(_checks.launchers)}:$PATH; {command}"
 
 
 def level() -> tuple[str, str]:
     """The evidence level, and a note on it."""
     if _checks.shortfall:
         return "compiled", _checks.shortfall
+    if _checks.emulator and not _checks.were_emulated:
+        return "compiled", "it has no sanity check command to run under QEMU"
     return "tested", f"under QEMU, as {_checks.emulator[2]}" if _checks.emulator else ""

@@ -1,10 +1,11 @@
 """The files that decide what a recipe installs."""
 
 import inspect
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from easybuild.framework.easyconfig.easyconfig import get_easyblock_class
+from easybuild.framework.easyconfig.easyconfig import get_easyblock_class, resolve_template
 
 from archstack import resources
 
@@ -12,17 +13,27 @@ from archstack import resources
 def input_files(easyconfig: Any) -> dict[str, list[str]]:
     """Downloads are not among them: the recipe, or its checksums.json, pins their content."""
     folder = Path(easyconfig.path).parent
-    sources = _beside(folder, [*easyconfig["sources"], "checksums.json"])
+    sources = _beside(folder, [*easyconfig["sources"], *_of_parts(easyconfig, "sources"), "checksums.json"])
+    patches = [*easyconfig["patches"], *easyconfig["postinstallpatches"], *_of_parts(easyconfig, "patches")]
     if bundled := easyconfig.get("bundled_source"):
         sources.append(str(resources.BENCHMARKS / bundled))
     easyblock = get_easyblock_class(easyconfig["easyblock"], name=easyconfig.name)
     return {
         "recipe": [easyconfig.path],
-        "patches": _beside(folder, [*easyconfig["patches"], *easyconfig["postinstallpatches"]]),
+        "patches": _beside(folder, patches),
         "sources": sources,
         "easyblock": _class_files(easyblock) + _class_files(type(easyconfig.toolchain)),
-        "hooks": [str(resources.HOOKS)],
+        "hooks": [str(resources.HOOKS), str(resources.PACKAGE / "ebconfig.py")],
     }
+
+
+def _of_parts(easyconfig: Any, kind: str) -> Iterator[Any]:
+    """The sources or patches of a recipe's extensions, and of a bundle's components."""
+    parts = [part for key in ("exts_list", "components") if key in easyconfig for part in easyconfig.get_ref(key)]
+    for name, version, options in (part for part in parts if not isinstance(part, str) and len(part) == 3):
+        listed = options.get(kind, [])
+        templates = {"name": name, "namelower": name.lower(), "version": version}
+        yield from resolve_template(listed if isinstance(listed, list) else [listed], templates, expect_resolved=False)
 
 
 def _beside(folder: Path, entries: list[Any]) -> list[str]:

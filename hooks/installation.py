@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from easybuild.framework.easyconfig.easyconfig import EasyConfig
 from easybuild.tools.build_log import EasyBuildError, print_msg
 from easybuild.tools.config import build_option
 from easybuild.tools.filetools import which
@@ -38,13 +39,15 @@ def _key_inputs(app: Any) -> dict[str, str]:
     for module in placement.dependency_files(app.cfg):
         records = (Record.load(tree, module) for tree in placement.trees().visible)
         dependency_keys[module] = next((record.key for record in records if record), "")
-    digests = {name: digest(paths) for name, paths in inputs.input_files(app.cfg).items()}
+    # Parsed anew, as the planner sees it: an easyblock may have changed its own copy by now.
+    files = inputs.input_files(EasyConfig(app.cfg.path))
+    digests = {name: digest(paths) for name, paths in files.items()}
     return key_inputs(digests, compiler_flags.flags(app), dependency_keys)
 
 
 def _is_wanted_again(record: Record | None) -> bool:
     if os.environ.get(IF_STALE_VARIABLE):
-        return record is None or record.inputs != _inputs
+        return record is None or record.staleness(_inputs) is not None
     return any(build_option(option) for option in ("force", "rebuild", "sanity_check_only"))
 
 

@@ -80,5 +80,9 @@ def _support_of_file(path: str) -> Support:
 def refuse_other_installpath() -> None:
     """EasyBuild's own installation path is only a scratch folder, so another one would be silently ignored."""
     trees()
-    if Path(install_path("software")).parent != Path(ConfigurationVariables()["installpath"]):
-        raise EasyBuildError("archstack chooses the tree for each installation. To install elsewhere, use --root.")
+    paths = {Path(install_path("software")).parent, Path(ConfigurationVariables()["installpath"])}
+    if paths != {Path(os.environ["EASYBUILD_PREFIX"])}:
+        raise EasyBuildError(
+            "archstack chooses the tree for each installation, so leave out --installpath. To install elsewhere, "
+            "use --root with `archstack eb`, or ARCHSTACK_USER_INSTALL with archstack-extend."
+        )

@@ -5,6 +5,7 @@
 #   select.sh sh|bash|zsh|ksh|csh|fish     code that applies it to that shell
 #   select.sh SHELL resume ROUTE MODULE... the same, as the second half of moving loaded modules to other trees
 #   select.sh dropped MODULE...            name those of the modules that are not loaded
+#   select.sh is-active                    succeed if a selection has been applied
 #
 # It runs at every login, so it starts no other program than uname, and nvidia-smi where there is one.
 set +e -fu
@@ -55,6 +56,7 @@ sh | bash | zsh | ksh | csh | fish)
     select_trees
     activate "$@"
     ;;
+is-active) [ -n "${__ARCHSTACK_SELECTION:-}" ] ;;
 dropped) name_dropped_modules "$@" ;;
 *) fail "unknown mode '$mode'; see the head of $0" ;;
 esac

@@ -15,6 +15,7 @@ settings.load_profile("seeded")
 SYSTEM_LMOD = Path("/usr/share/lmod/lmod")
 _USER_STATE = ("ARCHSTACK_", "__ARCHSTACK_", "EESSI_", "EASYBUILD_", "EBROOT", "LMOD_", "__LMOD", "_ModuleTable")
 _USER_STATE += ("MODULE", "LOADEDMODULES", "_LMFILES_", "BASH_ENV", "BASH_FUNC_", "SLURM_", "OMP_", "XDG_DATA_HOME")
+_USER_STATE += ("PYTHONUNBUFFERED",)
 
 
 @pytest.fixture(scope="session", autouse=True)

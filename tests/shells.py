@@ -63,5 +63,6 @@ def user_visible(environment):
 
 def all_text(environment):
     """Every value, with Lmod's encoded table of modules decoded."""
-    table = "".join(value for name, value in sorted(environment.items()) if name[:13] == "_ModuleTable0")
+    chunks = range(1, int(environment.get("_ModuleTable_Sz_", 0)) + 1)
+    table = "".join(environment[f"_ModuleTable{number:03}_"] for number in chunks)
     return "\n".join([*environment.values(), base64.b64decode(table).decode()])

@@ -53,7 +53,9 @@ def archstack(*arguments, **options):
 
 def start_archstack(*arguments, output):
     with output.open("w") as file:
-        return subprocess.Popen([*ARCHSTACK, *map(str, arguments)], stdout=file, stderr=file, start_new_session=True)
+        # A test run that was started in the background ignores SIGINT, and would pass that on.
+        command = [require("env"), "--default-signal=INT", *ARCHSTACK, *map(str, arguments)]
+        return subprocess.Popen(command, stdout=file, stderr=file, start_new_session=True)
 
 
 def succeeded(result):

@@ -23,13 +23,19 @@ def audit_target(stack: Stack, target: Target) -> Report:
 
 
 def audit_path(stack: Stack, target: Target, path: Path) -> Report:
-    """Any file or folder, against the target. Within an installation, that one's exceptions hold."""
-    audit = Audit(target.path, stack.software_folders)
+    """Any file or folder, against the target. Installations keep their exceptions, and `common` its rules."""
+    report, place = Report(), path.resolve()
+    common = Tree(stack.prefix, f"{target.cpu.family}/common")
+    overlaps_stack = False
     for tree in stack.installed_trees():
+        audit = Audit(tree.subdir if tree == common else target.path, stack.software_folders, report)
         for module in tree.installed_modules():
-            if path.resolve().is_relative_to(installation := tree.installation(module).resolve()):
-                return audit.check(path.resolve(), _exceptions(tree, module), installation)
-    return audit.check(path, Exceptions())
+            installation = tree.installation(module).resolve()
+            if place.is_relative_to(installation) or installation.is_relative_to(place):
+                overlaps_stack = True
+                inner = place if place.is_relative_to(installation) else installation
+                audit.check(inner, _exceptions(tree, module), installation)
+    return report if overlaps_stack else Audit(target.path, stack.software_folders).check(path, Exceptions())
 
 
 def _exceptions(tree: Tree, module: str) -> Exceptions:

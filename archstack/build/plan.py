@@ -10,7 +10,7 @@ from archstack.build.easystack import Request
 from archstack.build.recipe import Recipe
 from archstack.build.resolution import Resolution, resolve
 from archstack.layout import Stack, Tree
-from archstack.records import Record, changed_inputs, key_inputs, key_of
+from archstack.records import Record, key_inputs, key_of
 from archstack.targets import Target
 from archstack.tuning import Tuning, tuning_for
 
@@ -51,9 +51,7 @@ class Job:
     def reason_to_build(self) -> str | None:
         if self.record is None:
             return "it has no record" if self.is_installed else "not installed"
-        if changed := changed_inputs(self.record.inputs, self.inputs):
-            return f"changed: {', '.join(changed)}"
-        return "asked for" if self.forced else None
+        return self.record.staleness(self.inputs) or ("asked for" if self.forced else None)
 
 
 @dataclass(frozen=True)

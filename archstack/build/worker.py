@@ -42,7 +42,7 @@ def run(folder: Path) -> int:
     stack = Stack(Path(order.root))
     lmod = inspect_host(stack).lmod
     environment = ebconfig.environment(stack, parse_target(order.target), lmod)
-    environment.update({FAILURE_FILE_VARIABLE: str(folder / FAILURE_FILE), "PYTHONUNBUFFERED": "1"})
+    environment[FAILURE_FILE_VARIABLE] = str(folder / FAILURE_FILE)
     if not order.forced:
         environment[IF_STALE_VARIABLE] = "1"
     scratch = folder / "first-lmod"

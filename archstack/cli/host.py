@@ -43,7 +43,7 @@ def detect(
     notes = [*selection.values("notice"), *selection.values("gpu_reason")]
     notes += [f"{name} is set" for name in selection.values("override")] + selection.values("error")
     facts = {
-        "cpu": selection.variable("SOFTWARE_SUBDIR"),
+        "cpu": _installed_choice(stack, selection),
         "accelerator": selection.variable("ACCELERATOR_TARGET"),
         "accelerator_under": selection.variable("ACCEL_SOFTWARE_SUBDIR"),
         "detected_cpu": best.cpu.path,
@@ -65,8 +65,14 @@ def detect(
             print(f"{path:30}{verdict}")
 
 
+def _installed_choice(stack: Stack, selection: Selection) -> str | None:
+    """With no CPU tree to choose, the selector names the generic one, for archstack-extend to build for."""
+    chosen = selection.variable("SOFTWARE_SUBDIR")
+    return chosen if chosen and Tree(stack.prefix, chosen).is_installed else None
+
+
 def _verdicts(stack: Stack, selection: Selection) -> dict[str, str]:
-    chosen, lacking = selection.variable("SOFTWARE_SUBDIR"), selection.pairs("lacks")
+    chosen, lacking = _installed_choice(stack, selection), selection.pairs("lacks")
     verdicts = {path: f"ruled out: this CPU lacks {flags}" for path, flags in lacking.items()}
     for cpu in selection.runnable:
         is_installed = Tree(stack.prefix, cpu.path).is_installed

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from archstack.errors import InputError
 from archstack.layout import Stack
 from archstack.targets import ACCELERATORS, CPUS, Target, cpu_named, parse_target
 
@@ -61,4 +62,6 @@ def chosen_targets(stack: Stack, texts: list[str] | None) -> list[Target]:
 def chosen_target(stack: Stack, text: str | None) -> Target:
     from archstack.selection import inspect_host
 
+    if text and (text.strip().lower() == "all" or "," in text):
+        raise InputError("This command takes one target. Run it once for each.")
     return parse_target(text, inspect_host(stack).runnable[0]) if text else host_target(stack)

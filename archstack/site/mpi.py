@@ -16,6 +16,8 @@ FAMILY_OF_SONAME = {"libmpi.so.40": "OpenMPI", "libmpi.so.12": "MPICH", "libmpic
 _MPI_PARTS = re.compile(r"lib(mpi|ompi|open-(pal|rte)|mca_|oshmem)[\w-]*\.so[.\d]*")
 # The stack's programs may need newer ones than the site's MPI was built with.
 _COMPILER_RUNTIMES = re.compile(r"lib(stdc\+\+|gcc_s|gomp|omp|gfortran|quadmath)\.so")
+# A launcher starts its daemon on other nodes through PATH, where the stack's would otherwise be found.
+_LAUNCHER_HELPERS = ("orted", "prted", "ompi_info")
 _SYSTEM_FOLDERS = re.compile(r"(/usr)?/lib(64|/[\w-]+-linux-gnu)?")
 
 
@@ -38,6 +40,7 @@ def inject_mpi(stack: Stack, location: Path, launcher: Path | None) -> tuple[Pat
     libraries = {path.name: path for path in sorted(library.parent.iterdir()) if _MPI_PARTS.fullmatch(path.name)}
     libraries |= {**_private_dependencies(library), linkage.soname: library}
     links = {f"lib/{name}": path for name, path in libraries.items()}
+    links |= {f"bin/{name}": path for name in _LAUNCHER_HELPERS if (path := launcher.with_name(name)).is_file()}
     replace_links(
         stack.injected_mpi(linkage.family, mpi_family), {**links, "bin/mpirun": launcher, "bin/mpiexec": launcher}
     )

@@ -15,11 +15,13 @@ activate() {
     fi
 
     start_lmod
-    case ":${LOADEDMODULES:-}" in
-    *:archstack/*) route=module ;;
-    :) route=direct ;;
-    *) if [ -n "${__ARCHSTACK_SELECTION:-}${ARCHSTACK_INIT_DIRECT:-}" ]; then route=direct; else route=module; fi ;;
-    esac
+    # A shell keeps the route that it came by.
+    route=direct
+    if [ -n "${__ARCHSTACK_MODULE_RECORDS:-}" ]; then
+        route=module
+    elif [ -n "${LOADEDMODULES:-}" ] && [ -z "${__ARCHSTACK_SELECTION:-}${ARCHSTACK_INIT_DIRECT:-}" ]; then
+        route=module
+    fi
     if ! is_active; then
         [ -n "${ARCHSTACK_SILENT:-}" ] ||
             printf 'archstack %s: %s\n%s' "$version" "$cpu_tree${accelerator:+, $accelerator}" "$notices" >&2
@@ -32,7 +34,11 @@ activate() {
         emit_variable __ARCHSTACK_PROBED_GPUS ''
     fi
     # The status of the last statement is the status of the entry point.
-    emit_variable ARCHSTACK_VERSION "$version"
+    if [ "$route" = module ]; then
+        emit "/bin/sh $here/select.sh is-active"
+    else
+        emit_variable ARCHSTACK_VERSION "$version"
+    fi
 }
 
 is_active() {
@@ -71,19 +77,29 @@ offer_module() { emit_path_list MODULEPATH "$prefix/init/modules"; }
 
 load_module() { emit_evaluation "$lmod_command load archstack/$version"; }
 
-# Puts the entries $2 in front of the search path $1, without those of an earlier selection.
-emit_path_list() {
+# Sets $ahead and $behind to the entries of the search path $1 before and after those of an earlier selection, each
+# with a colon in front. Without such a selection, all are behind.
+split_path_list() {
     eval "entries=\${$1:-}:"
-    list=$2
+    ahead='' behind='' is_past=false
     while [ -n "$entries" ]; do
         entry=${entries%%:*} entries=${entries#*:}
         case $entry in
-        '' | "$root"/versions/* | "$root"/host_injections/*/software/linux/*) ;;
-        "${ARCHSTACK_PREFIX:-$prefix}"/* | "${ARCHSTACK_CVMFS_REPO:-$root}"/host_injections/*/software/linux/*) ;;
-        *) list=${list:+$list:}$entry ;;
+        '') ;;
+        "$root"/versions/* | "$root"/host_injections/*/software/linux/* | \
+            "${ARCHSTACK_PREFIX:-$prefix}"/* | "${ARCHSTACK_CVMFS_REPO:-$root}"/host_injections/*/software/linux/*)
+            $is_past || ahead=$behind behind='' is_past=true
+            ;;
+        *) behind=$behind:$entry ;;
         esac
     done
-    emit_variable "$1" "$list"
+}
+
+# Puts the entries $2 into the search path $1: in the place of an earlier selection's, or else in front.
+emit_path_list() {
+    split_path_list "$1"
+    list=$ahead${2:+:$2}$behind
+    emit_variable "$1" "${list#:}"
 }
 
 # Lmod remembers the first MODULEPATH that it saw, and `module reset` would bring the old trees back.
@@ -106,6 +122,8 @@ reload_modules() {
         entry=${entries%%:*} entries=${entries#*:}
         case "$requested " in *" $entry "*) quote "$entry" && modules="$modules $quoted" ;; esac
     done
+    split_path_list MODULEPATH
+    emit_variable __ARCHSTACK_PATH_AHEAD "$ahead"
     emit_evaluation "$lmod_command --force purge" tolerant
     emit_evaluation "/bin/sh $here/select.sh $mode resume $route$modules"
 }
@@ -126,7 +144,7 @@ resume() {
     if [ "$route" = module ]; then offer_module; else enter_direct; fi
     for name; do
         case $name in
-        archstack/*) load_module ;;
+        archstack/*) [ "$route" = direct ] || reload_module ;;
         *)
             quote "$name"
             modules="$modules $quoted"
@@ -134,7 +152,21 @@ resume() {
             ;;
         esac
     done
+    emit_variable __ARCHSTACK_PATH_AHEAD ''
     emit "/bin/sh $here/select.sh dropped$modules"
+}
+
+# The module puts its trees in front, so the folders that the user had put ahead of them go there again.
+reload_module() {
+    load_module
+    entries=${__ARCHSTACK_PATH_AHEAD:-}: folders=''
+    while [ -n "$entries" ]; do
+        entry=${entries%%:*} entries=${entries#*:}
+        # Those that a module had added are gone, and come back with it.
+        case ":${MODULEPATH:-}:" in *":${entry:-:}:"*) folders=$folders:$entry ;; esac
+    done
+    quote "${folders#:}"
+    [ -z "$folders" ] || emit_evaluation "$lmod_command use $quoted" tolerant
 }
 
 name_dropped_modules() {

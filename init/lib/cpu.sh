@@ -89,6 +89,12 @@ select_cpu() {
     for cpu_tree in $usable_cpus; do
         ! is_installed "$cpu_tree" || return 0
     done
+    for tree in $known_cpus; do
+        is_installed "$tree" || continue
+        notice "this host can run none of the installed CPU trees, so it gets only the common modules; \
+build the stack with --target generic"
+        return
+    done
 }
 
 apply_cpu_override() {

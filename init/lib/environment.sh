@@ -26,19 +26,29 @@ find_lmod() {
 
 use_lmod() { [ -x "$lmod/libexec/lmod" ] && record lmod "$lmod"; }
 
+# Adds those of the trees $2 that exist under $1, and then the common one.
+add_trees() {
+    for tree in $2 $family/common; do
+        [ -d "$1/$tree/modules/all" ] || continue
+        case $module_dirs: in *":$1/$tree/modules/all:"*) continue ;; esac
+        module_dirs=$module_dirs:$1/$tree/modules/all
+        [ ! -f "$1/$tree/.lmod/lmodrc.lua" ] || lmod_rc=$lmod_rc:$1/$tree/.lmod/lmodrc.lua
+    done
+}
+
 # Sets $module_dirs and $lmod_rc, as colon-separated lists with the most specific tree first.
 collect_trees() {
     module_dirs='' lmod_rc=''
-    # An accelerator tree's modules depend on those of the CPU tree that it was built under.
-    trees="${accelerator:+$accelerator_cpu/$accelerator} $cpu_tree $accelerator_cpu $family/generic $family/common"
-    for base in "$site_linux" "$linux"; do
-        for tree in $trees; do
-            [ -d "$base/$tree/modules/all" ] || continue
-            case $module_dirs: in *":$base/$tree/modules/all:"*) continue ;; esac
-            module_dirs=$module_dirs:$base/$tree/modules/all
-            [ ! -f "$base/$tree/.lmod/lmodrc.lua" ] || lmod_rc=$lmod_rc:$base/$tree/.lmod/lmodrc.lua
+    # A site builds on whichever node it likes, so its trees are not copies of one another: all that run here count.
+    if [ -d "$site_linux" ]; then
+        site_trees=
+        for tree in ${accelerator:+$usable_cpus}; do
+            site_trees="$site_trees $tree/$accelerator"
         done
-    done
+        add_trees "$site_linux" "$site_trees $usable_cpus"
+    fi
+    # An accelerator tree's modules depend on those of the CPU tree that it was built under.
+    add_trees "$linux" "${accelerator:+$accelerator_cpu/$accelerator} $cpu_tree $accelerator_cpu $family/generic"
     module_dirs=${module_dirs#:} lmod_rc=${lmod_rc#:}
     if [ -z "$module_dirs" ]; then
         record nothing_installed "$root"

@@ -96,8 +96,6 @@ for name, value, owner in settings:read("*a"):gmatch("([^\t\n]+)\t([^\t\n]+)\t([
     pushenv(name, owner == "user" and os.getenv(name) or (value:gsub("{(%l+)}", places)))
 end
 settings:close()
--- EasyBuild's own recipes declare none of the audit's exceptions, and what is built here is not published.
-pushenv("ARCHSTACK_AUDIT", os.getenv("ARCHSTACK_AUDIT") or "warn")
 for _, name in ipairs({ "UMASK", "SET_GID_BIT", "GROUP_WRITABLE_INSTALLDIR" }) do
     pushenv("EASYBUILD_" .. name, permissions[name] or false)
 end

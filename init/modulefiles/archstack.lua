@@ -16,16 +16,24 @@ if mode() ~= "load" and mode() ~= "unload" and mode() ~= "show" then
 end
 
 -- Unloading must undo what loading did, and a job may be unloading on another kind of host.
-local selection = mode() == "unload" and os.getenv("__ARCHSTACK_MODULE_RECORDS")
-if selection then
-    selection = selection:gsub("|", "\n"):gsub(",", "\t")
+local selection = os.getenv("__ARCHSTACK_MODULE_RECORDS")
+if mode() == "unload" then
+    selection = (selection or ""):gsub("|", "\n"):gsub(",", "\t")
 else
+    -- An entry point that set the variables itself also has to be the one to change them.
+    local inherited = mode() == "load" and not selection and os.getenv("__ARCHSTACK_SELECTION")
     selection = subprocess("/bin/sh @INIT@/select.sh report") .. "\n"
+    if inherited then
+        if inherited ~= selection:match("__ARCHSTACK_SELECTION\t([^\n]*)") then
+            LmodError("archstack: this shell has the trees of another host or stack. Source a file in @INIT@ instead.")
+        end
+        return
+    end
 end
 
 local applied = {}
 for kind, name, value in selection:gmatch("([^\t\n]*)\t([^\t\n]*)\t?([^\n]*)\n") do
-    if kind == "error" and mode() ~= "unload" then
+    if kind == "error" then
         LmodError("archstack: " .. name)
     elseif kind == "notice" and not (os.getenv("ARCHSTACK_SILENT") or os.getenv("__ARCHSTACK_PROBED_GPUS")) then
         LmodMessage("archstack: " .. name)

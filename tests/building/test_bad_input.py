@@ -62,6 +62,12 @@ def test_a_root_that_easybuild_cannot_use(tmp_path, name, phrase):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_version_folder_or_a_missing_home_is_no_root(stack):
+    succeeded(stack.archstack("init"))
+    refused(archstack("init", "--root", stack.root / "latest"), f"Name its root, {stack.root}")
+    refused(archstack("init", "--root", "~nobody-of-that-name/stack"), "does not exist")
+
+
 def test_a_stack_from_a_later_release_is_left_alone(stack):
     succeeded(stack.archstack("init"))
     (stack.layout.prefix / ".layout-format").write_text("2\n")
@@ -89,7 +95,7 @@ def test_a_source_that_cannot_be_had_is_named_with_where_to_put_it(stack, tmp_pa
 def test_eb_refuses_an_installpath_that_it_would_ignore(stack, tmp_path):
     result = stack.archstack("eb", write_recipe(tmp_path, "App"), f"--installpath={tmp_path}/other")
     assert result.returncode != 0
-    assert "use --root" in result.stderr
+    assert "use --root" in " ".join(result.stderr.split())
 
 
 def test_doctor_passes_here_and_names_a_problem(stack):

@@ -113,6 +113,26 @@ def test_a_source_that_is_added_after_a_failed_build_enters_the_key(stack, recip
     assert reasons(stack, recipes) == {}
 
 
+def test_the_key_covers_a_bundles_components_and_then_holds_still(stack, tmp_path):
+    (tmp_path / "part-1.txt").write_text("one")
+    source = {"filename": "%(name)s-%(version)s.txt", "extract_cmd": "cp %s ."}
+    body = f"default_easyblock = 'Binary'\ncomponents = [('part', '1', {{'sources': [{source}]}})]\n"
+    recipe = write_recipe(tmp_path, "App", body + "sanity_check_paths = {'files': ['part-1.txt'], 'dirs': []}")
+    stack.build(recipe)
+    assert reasons(stack, recipe) == {}
+    append(tmp_path / "part-1.txt", "two")
+    assert reasons(stack, recipe) == {"App": "changed: sources"}
+
+
+def test_the_key_covers_an_extensions_patch(stack, tmp_path):
+    recipe = write_recipe(tmp_path, "App", "exts_list = [('extra', '1', {'patches': ['extra.patch']})]")
+    keys = set()
+    for text in ("one", "two"):
+        (tmp_path / "extra.patch").write_text(text)
+        keys.add(stack.build_report(recipe, "--dry-run")["App", COMMON]["key"])
+    assert len(keys) == 2
+
+
 def test_a_rebuild_leaves_no_file_of_the_old_installation(stack, tmp_path):
     for name in ("old", "new"):
         stack.build(write_recipe(tmp_path, "App", f"postinstallcmds = ['touch %(installdir)s/{name}']"))

@@ -119,6 +119,13 @@ def test_a_tree_without_modules_is_not_installed(stack, tmp_path):
     assert chosen(stack, hosts.zen4(tmp_path)) == "x86_64/amd/zen2"
 
 
+def test_a_host_that_runs_no_installed_tree_is_told_so(stack, tmp_path):
+    hosts.install_trees(stack, "x86_64/amd/zen4", "x86_64/common")
+    report = json.loads(succeeded(stack.archstack("detect", "--json", env=hosts.zen2(tmp_path))).stdout)
+    assert report["cpu"] is None
+    assert "--target generic" in report["notes"][0]
+
+
 def test_our_override_outranks_that_of_eessi(full_stack, tmp_path):
     variables = {**hosts.zen4(tmp_path), "EESSI_SOFTWARE_SUBDIR_OVERRIDE": "x86_64/amd/zen2"}
     assert chosen(full_stack, variables) == "x86_64/amd/zen2"

@@ -143,10 +143,14 @@ def test_the_accelerator_tree_may_be_under_any_cpu_tree_that_the_host_runs(stack
 
 def test_the_sites_trees_come_before_the_stacks(gpu_stack, tmp_path):
     site = gpu_stack.root / "host_injections/2026.12/software/linux/x86_64/amd/zen4"
-    for folder in (site, site / "accel/nvidia/cc89"):
+    folders = (site / "accel/nvidia/cc89", site, site.with_name("zen2"))
+    for folder in (*folders, site.with_name("zen5")):
         (folder / "modules/all").mkdir(parents=True)
     report = detect(gpu_stack, hosts.nvidia_gpus(tmp_path, "8.9"))
-    assert report["module_path"][:2] == [f"{site}/accel/nvidia/cc89/modules/all", f"{site}/modules/all"]
+    assert report["module_path"][:4] == [
+        *(f"{folder}/modules/all" for folder in folders),
+        str(gpu_stack.tree("x86_64/amd/zen4").modules),
+    ]
 
 
 def test_overrides_need_no_gpu(gpu_stack):

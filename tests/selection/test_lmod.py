@@ -34,6 +34,14 @@ def test_each_module_is_listed_once_and_comes_from_the_best_tree(bash, stack, tm
     assert result.stdout == f"{ZEN4} {GENERIC}\n"
 
 
+def test_an_administrators_alias_survives_init(bash, stack):
+    hosts.add_module(stack, ZEN4, "App/2.0")
+    (stack.tree(ZEN4).modules / ".modulerc.lua").write_text('module_alias("stable", "App/1.0")\n')
+    hosts.install_modules(stack, GENERIC, ZEN4)
+    write_init(stack.layout)
+    assert succeeded(bash.run(bash.init(stack), "module load stable", "echo $LOADEDMODULES")).stdout == "App/1.0\n"
+
+
 def test_lmod_reads_every_trees_cache_and_init_keeps_it_current(bash, stack, tmp_path):
     trees = [ZEN4, GENERIC, "x86_64/common", f"{ZEN4}/accel/nvidia/cc80"]
     gpu = hosts.nvidia_gpus(tmp_path, "8.0")

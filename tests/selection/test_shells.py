@@ -139,6 +139,34 @@ def test_field_case_9_a_job_on_another_cpu_reloads_from_its_own_tree(shell, stac
     assert "LIB_TREE" not in shell.saved("unloaded")
 
 
+@pytest.mark.parametrize("on_site_lmod", [False, True])
+def test_a_job_keeps_the_users_own_module_ahead_of_the_stacks(shell, stack, site, tmp_path, on_site_lmod):
+    (tmp_path / "mine/Lib").mkdir(parents=True)
+    (tmp_path / "mine/Lib/1.0.lua").write_text('setenv("LIB_TREE", "mine")')
+    steps = [*(site if on_site_lmod else []), shell.init(stack), f"module use {tmp_path}/mine", "module load App"]
+    succeeded(shell.run(*steps, shell.save("login")))
+    succeeded(shell.run(shell.init(stack), shell.save("job"), env={**shell.saved("login"), **hosts.zen2(tmp_path)}))
+    assert (shell.saved("job")["APP_TREE"], shell.saved("job")["LIB_TREE"]) == (ZEN2, "mine")
+
+
+def test_the_module_does_not_mix_its_trees_with_those_that_init_set_on_another_host(shell, stack, lmod, tmp_path):
+    loading = [f"module use {stack.layout.init}/modules", "module load archstack"]
+    succeeded(shell.run(shell.init(stack), shell.save("plain"), *loading, "module load App", shell.save("both")))
+
+    result = shell.run(shell.start_lmod(lmod), *loading, env={**shell.saved("plain"), **hosts.zen2(tmp_path)})
+    assert "trees of another host" in " ".join(result.stderr.split())
+
+    succeeded(shell.run(shell.init(stack), shell.save("job"), env={**shell.saved("both"), **hosts.zen2(tmp_path)}))
+    assert shell.saved("job")["APP_TREE"] == ZEN2
+    assert "zen4" not in all_text(shell.saved("job"))
+
+
+def test_init_fails_if_lmod_refuses_the_module(shell, stack, site, tmp_path):
+    (tmp_path / "site/Site/1.lua").write_text('family("archstack")')
+    result = shell.run(*site, shell.init(stack), f"echo status {shell.status}", env={"LMOD_AUTO_SWAP": "no"})
+    assert result.stdout == "status 1\n"
+
+
 @pytest.mark.parametrize("problem", ["override", "empty stack", "no lmod"])
 def test_a_failure_returns_non_zero_and_changes_nothing(shell, stack, tmp_path, problem):
     variables, phrase = {

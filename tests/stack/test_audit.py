@@ -38,6 +38,10 @@ def test_everything_installed_passes(quick_stack):
     assert report["bytes_decoded"] > 10**7
 
 
+def test_a_folder_of_installations_keeps_their_exceptions(quick_stack):
+    assert findings(quick_stack, quick_stack.tree("x86_64/common").software / "OpenMPI", "generic") == []
+
+
 def test_field_case_11_a_library_of_the_host_fails_the_build_unless_declared(quick_stack, tmp_path):
     source = "char *zlibVersion(void); int main() { return !zlibVersion(); }"
     command = "$CC main.c /usr/lib/x86_64-linux-gnu/libselinux.so.1 -lz -Wl,--allow-shlib-undefined -o {name}"
@@ -95,6 +99,7 @@ def test_a_user_may_go_on_past_findings_and_the_record_says_so(quick_stack, tmp_
         result = quick_stack.build(recipe, "--target=generic", env={"ARCHSTACK_AUDIT": "warn"})
         assert "(tested: audit failed)" in result.stderr
         assert "audit failed" in quick_stack.archstack("status").stdout
+        assert "(its audit failed)" in quick_stack.build(recipe, "--target=generic", "--dry-run").stdout
         assert quick_stack.archstack("audit", "--target=generic").returncode == 1
     finally:
         tree.module_file("tolerated/1.0-clompi-15.0.7").unlink(missing_ok=True)

@@ -89,6 +89,16 @@ def test_a_host_that_cannot_run_the_target_emulates_it_or_says_compiled(
     assert note in record.evidence_note
 
 
+def test_a_recipe_with_nothing_to_run_under_qemu_is_only_compiled(quick_stack, tmp_path):
+    recipe = write_program_recipe(tmp_path, "unchecked", "int main() {}", extra="sanity_check_commands = []")
+    assert (
+        "(compiled: "
+        in quick_stack.build(
+            recipe, "--target=haswell", "--rebuild", env=hosts.cpu(tmp_path, "linux-rhel7-ivybridge")
+        ).stderr
+    )
+
+
 def test_a_check_that_fails_under_qemu_fails_the_build(quick_stack, tmp_path):
     require("qemu-x86_64")
     recipe = write_program_recipe(tmp_path, "wrong", "int main() { return 1; }")

@@ -42,7 +42,7 @@ def test_the_port_runs_on_the_distributions_open_mpi_after_inject_mpi(site_stack
     assert library in loaded
     assert all(path.is_relative_to(HOST_LIBRARIES) for path in loaded)
     assert "Gradient dE/dE0 = 1.982252" in output
-    assert site_stack.run("readlink -f $(command -v mpirun)").stdout == f"{launcher}\n"
+    assert site_stack.run("readlink -f $(command -v mpirun orted)").stdout == f"{launcher}\n/usr/bin/orted\n"
 
     (tmp_path / "mine.c").write_text("#include <mpi.h>\nint main() { MPI_Init(0, 0); return MPI_Finalize(); }")
     succeeded(site_stack.run("mpicc mine.c -o mine", cwd=tmp_path))
@@ -60,6 +60,8 @@ def test_inject_mpi_refuses_another_abi_and_what_is_no_mpi(site_stack, tmp_path)
         missing("MPICH")
     refused(site_stack.archstack("site inject-mpi", mpich), "is libmpich.so.12", "need libmpi.so.40")
     refused(site_stack.archstack("site inject-mpi", tmp_path), "Found no libmpi.so")
+    (tmp_path / "cut.so").write_bytes(mpich.read_bytes()[:100])
+    refused(site_stack.archstack("site inject-mpi", tmp_path / "cut.so"), "damaged")
     own = site_stack.tree("x86_64/common").installation("OpenMPI/4.1.6-prebuilt")
     refused(site_stack.archstack("site inject-mpi", own), "the stack's own")
     assert not site_stack.layout.injected_mpi("x86_64", "OpenMPI").exists()
@@ -103,14 +105,18 @@ def bare_easybuild(tmp_path_factory):
 
 
 def snapshot(folder):
-    return {path: path.lstat().st_mtime_ns for path in folder.rglob("*")}
+    return {path: path.lstat().st_mtime_ns for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc"}
 
 
 def test_plain_eb_installs_a_users_software_on_top_of_the_stack(site_stack, bare_easybuild, tmp_path):
     write_recipe(tmp_path, "Helper")
     extra = "dependencies = [('Helper', '1.0', '', SYSTEM)]"
     recipe = write_program_recipe(tmp_path, "mine", '#include <stdio.h>\nint main() { puts("mine"); }', extra=extra)
-    variables = {**bare_easybuild, "ARCHSTACK_USER_INSTALL": tmp_path / "user"}
+    variables = {
+        **bare_easybuild,
+        "ARCHSTACK_USER_INSTALL": tmp_path / "user",
+        "EASYBUILD_INSTALLPATH": tmp_path / "usual",
+    }
     before = snapshot(site_stack.root)
 
     command = f"eb --robot={tmp_path} {recipe} && module load mine && command -v mine"
