@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from archstack.ebconfig import eb_script
-from archstack.layout import Stack
+from archstack.layout import Stack, Tree
 from measurements import median_seconds, print_against
 
 ARCHSTACK = [sys.executable, "-m", "archstack"]
@@ -41,23 +41,31 @@ def timed(command: list[str]) -> tuple[float, str, float]:
     return time.perf_counter() - start, output, usage.ru_maxrss / 1000
 
 
-def measure_audit(stack: Stack) -> None:
+def audit_seconds(stack: Stack, tree: Tree) -> float:
     """Each installation is audited again by the program that its build ran, start-up included."""
-    build_seconds, _, _ = timed([*ARCHSTACK, "build", "quick", "--root", str(stack.root), "--target", TARGETS])
-    audit_seconds = 0.0
-    for tree in stack.installed_trees():
-        for module in tree.installed_modules():
-            request = {
-                "path": str(tree.installation(module)),
-                "tree": tree.subdir,
-                "stack_folders": list(map(str, stack.software_folders)),
-                "exceptions": json.loads(tree.record_file(module).read_text())["exceptions"],
-            }
-            start = time.perf_counter()
-            command = [sys.executable, "-m", "archstack.audit"]
-            subprocess.run(command, input=json.dumps(request), text=True, check=True, capture_output=True)
-            audit_seconds += time.perf_counter() - start
-    print(f"\nbuilding quick for 5 targets: {build_seconds:.0f} s, of which audits {audit_seconds / build_seconds:.1%}")
+    start = time.perf_counter()
+    for module in tree.installed_modules():
+        request = {
+            "path": str(tree.installation(module)),
+            "tree": tree.subdir,
+            "stack_folders": list(map(str, stack.software_folders)),
+            "exceptions": json.loads(tree.record_file(module).read_text())["exceptions"],
+        }
+        command = [sys.executable, "-m", "archstack.audit"]
+        subprocess.run(command, input=json.dumps(request), text=True, check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
+def measure_audit(stack: Stack) -> None:
+    stages = {
+        "the common tree": ["Lmod", "clompi", "Enzyme"],
+        "the port for 5 targets": ["quick", f"--target={TARGETS}"],
+    }
+    for stage, arguments in stages.items():
+        before = stack.installed_trees()
+        building, _, _ = timed([*ARCHSTACK, "build", f"--root={stack.root}", *arguments])
+        auditing = sum(audit_seconds(stack, tree) for tree in stack.installed_trees() if tree not in before)
+        print(f"building {stage}: {building:.0f} s, of which audits {auditing:.1f} s, {auditing / building:.1%}")
 
     seconds, output, peak = timed([*ARCHSTACK, "audit", "--root", str(stack.root), "--target", "generic", "--json"])
     report = json.loads(output)

@@ -1,3 +1,4 @@
 # shellcheck shell=sh
 # Source this file to use the archstack modules that suit this host.
-eval "$(/bin/sh @INIT@/select.sh @SHELL@ || echo 'return 1')"
+_archstack_code=$(exec /bin/sh @INIT@/select.sh @SHELL@) || _archstack_code='return 1'
+eval "unset _archstack_code; $_archstack_code"

@@ -41,14 +41,25 @@ check_flags() {
     done
 }
 
-# One row of the table, which lists each family's richest tree first: path, vendors, required flags, signature.
+# A row of the table: a family, and every flag that any of its trees requires. Looking each up once, and then only
+# the few that the host lacks in each tree, is much quicker than looking up every tree's flags.
+family_flags() {
+    [ "$1" = "$family" ] || return 0
+    check_flags "$2"
+    host_lacks=$unmet
+}
+
+# A row of the table, which lists each family's richest tree first: path, vendors, required flags, signature.
 cpu() {
     [ "${1%%/*}" = "$family" ] || return 0
     known_cpus="$known_cpus $1"
     # At login, only the trees that hold something are worth the time to check.
     $checks_every_tree || [ -d "$linux/$1" ] || [ -d "$site_linux/$1" ] || [ "${1#*/}" = generic ] || return 0
 
-    check_flags "$3"
+    unmet=
+    for flag in $host_lacks; do
+        case " $3 " in *" $flag "*) unmet="$unmet $flag" ;; esac
+    done
     if [ -n "$unmet" ]; then
         record lacks "$1" "${unmet# }"
         return
