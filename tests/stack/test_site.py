@@ -127,7 +127,7 @@ def test_plain_eb_installs_a_users_software_on_top_of_the_stack(site_stack, bare
     trees = tmp_path / "user/versions/2026.12/software/linux"
     program = trees / host / "software/mine/1.0-clompi-15.0.7/bin/mine"
     assert output.endswith(f"{program}\n")
-    assert stat.S_IMODE(program.stat().st_mode) == (0o700 if os.geteuid() else 0o755)
+    assert stat.S_IMODE(program.parents[1].stat().st_mode) == (0o700 if os.geteuid() else 0o755)
     assert [path.name for path in (trees / "x86_64/common/software").iterdir()] == ["Helper"]
     assert succeeded(site_stack.run("mine", modules=["archstack-extend", "mine"], env=variables)).stdout == "mine\n"
 
