@@ -14,8 +14,10 @@ from elftools.elf.sections import Section
 from elftools.elf.segments import InterpSegment
 
 from archstack.errors import InputError
+from archstack.files import ELF_MAGIC
+from archstack.files import is_elf as is_elf
 
-MAGIC = b"\x7fELF"
+MAGIC = ELF_MAGIC
 FAMILY_OF_MACHINE = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64", "EM_PPC64": "ppc64le", "EM_RISCV": "riscv64"}
 
 
@@ -28,14 +30,6 @@ class ElfFile(ELFFile):
             kind = struct_parse(self.structs.Elf_Shdr, self.stream)["sh_type"]
             if kind == type or (type is None and kind not in ("SHT_HASH", "SHT_GNU_HASH")):
                 yield self.get_section(number)
-
-
-def is_elf(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            return file.read(len(MAGIC)) == MAGIC
-    except OSError:
-        return False
 
 
 def family_of(elf: ELFFile) -> str:

@@ -6,6 +6,16 @@ import stat
 import uuid
 from pathlib import Path
 
+ELF_MAGIC = b"\x7fELF"
+
+
+def is_elf(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(len(ELF_MAGIC)) == ELF_MAGIC
+    except OSError:
+        return False
+
 
 def temporary_sibling(path: Path) -> Path:
     """Return an unused name from which `path` can be replaced atomically. The dot hides it from Lmod."""
@@ -47,3 +57,15 @@ def remove_tree(path: Path) -> None:
         if not os.access(directory, os.W_OK):
             Path(directory).chmod(Path(directory).stat().st_mode | stat.S_IRWXU)
     shutil.rmtree(path)
+
+
+def copy_atomically(source: Path, destination: Path, mode: int | None = None) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    partial = temporary_sibling(destination)
+    try:
+        shutil.copyfile(source, partial)
+        if mode is not None:
+            partial.chmod(mode)
+        partial.replace(destination)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import platform
 import re
 from dataclasses import dataclass
 from enum import IntEnum
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from archstack.errors import InputError
 from archstack.files import write_atomically
-from archstack.targets import Target
+from archstack.targets import Target, build_family
 
 STACK_VERSION = "2026.12"
 LAYOUT_FORMAT = 1
@@ -88,7 +87,7 @@ class Trees:
     def of_kind(self, kind: TreeKind) -> Tree:
         subdirs = {
             # Its programs run during the build, so a cross-build takes the one of the build host's family.
-            TreeKind.COMMON: f"{platform.machine()}/common",
+            TreeKind.COMMON: f"{build_family()}/common",
             TreeKind.CPU: self.target.cpu.path,
             TreeKind.ACCELERATOR: self.target.path,
         }

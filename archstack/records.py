@@ -32,14 +32,26 @@ class Exceptions:
 
 
 @dataclass(frozen=True)
+class Source:
+    """A file that a build really used."""
+
+    name: str
+    sha256: str
+    is_locked: bool  # by the recipe's checksum, or by a manifest in a source that has one
+    commit: str | None = None  # as the archive itself names it
+
+
+@dataclass(frozen=True)
 class Record:
     module: str
     tree: str
     inputs: dict[str, str]  # see key_inputs
-    evidence: str  # "tested" or "compiled"
+    evidence: str  # "tested", "compiled" or "rehearsed"
     evidence_note: str = ""
-    audit: str = "passed"  # or "failed", if the user chose to go on, or "skipped"
+    audit: str = "passed"  # or "failed", if the user chose to go on, "warned" (see hooks/auditing.py) or "skipped"
     exceptions: Exceptions = field(default_factory=Exceptions)
+    sources: list[Source] = field(default_factory=list)
+    spdx_license: str | None = None
 
     @property
     def key(self) -> str:
@@ -69,8 +81,9 @@ class Record:
             content = json.loads(path.read_text())
             if content["format"] > RECORD_FORMAT:
                 raise InputError(f"{path} has format {content['format']}, from a later archstack. Upgrade archstack.")
-            known = {item.name: content[item.name] for item in fields(cls)}
-            return cls(**{**known, "exceptions": Exceptions(**known["exceptions"])})
+            known = {item.name: content[item.name] for item in fields(cls) if item.name in content}
+            sources = [Source(**source) for source in known.get("sources", [])]
+            return cls(**{**known, "exceptions": Exceptions(**known["exceptions"]), "sources": sources})
         except (OSError, ValueError, KeyError, TypeError):
             return None
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import platform
 from dataclasses import dataclass
 
 from archstack.errors import InputError, did_you_mean
+
+BUILD_HOST_VARIABLE = "ARCHSTACK_BUILD_HOST"
 
 INTEL = ("GenuineIntel",)
 AMD = ("AuthenticAMD", "HygonGenuine")
@@ -183,3 +186,17 @@ def _unknown_target(name: str) -> InputError:
     short_forms = [tree.path.rsplit("/", 1)[1] for tree in trees]
     suggestion = did_you_mean(name.rsplit("/", 1)[-1], short_forms)
     return InputError(f"Unknown target {name!r}.{suggestion} `archstack targets` lists them all.")
+
+
+def build_family() -> str:
+    """The CPU family of the machine that builds. A dry run may ask for another than this one's."""
+    family = os.environ.get(BUILD_HOST_VARIABLE) or platform.machine()
+    known = sorted({cpu.family for cpu in CPUS})
+    if family not in (*known, platform.machine()):
+        raise InputError(f"{BUILD_HOST_VARIABLE} is {family!r}. Set it to one of {', '.join(known)}, or unset it.")
+    return family
+
+
+def require_real_build_host() -> None:
+    if build_family() != platform.machine():
+        raise InputError(f"{BUILD_HOST_VARIABLE}={build_family()} is for dry runs and downloads. Unset it to build.")

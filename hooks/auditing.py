@@ -6,13 +6,17 @@ import subprocess
 import sys
 from dataclasses import asdict, fields
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from easybuild.tools.build_log import EasyBuildError, print_warning
 
 from archstack import resources
+from archstack.files import write_atomically
 from archstack.records import Exceptions, audit_only_warns
 from hooks import placement
+
+FINDINGS_FILE = "easybuild/audit-findings.txt"
 
 verdict = "skipped"  # of the latest audit
 
@@ -47,8 +51,14 @@ def audit(app: Any) -> None:
         return
     summary = f"The binaries do not match {request['tree']}."
     findings = (result.stdout + result.stderr).replace(f"{app.installdir}/", "")
-    # EasyBuild's own recipes declare no exceptions, and what archstack-extend builds is not published.
+    # What archstack-extend builds is not published.
     if audit_only_warns(by_default=placement.trees().prefix != placement.stack().prefix):
+        print_warning(f"{summary}\n{findings}", silent=app.silent)
+        return
+    # EasyBuild's recipes declare no exceptions, and the ones that bootstrap a compiler must use the host's libraries.
+    if audit_only_warns(by_default=resources.is_easybuilds_recipe(Path(app.cfg.path))):
+        verdict = "warned"
+        write_atomically(Path(app.installdir, FINDINGS_FILE), findings)
         print_warning(f"{summary}\n{findings}", silent=app.silent)
         return
     app.current_step = "audit"

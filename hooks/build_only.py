@@ -17,7 +17,7 @@ def keep_cuda_tools_for_checks(app: Any) -> None:
 
 def without_build_tools(app: Any, module_text: str) -> str:
     """A cross compiler does not run on the target, and a node may have only CUDA's libraries, which RPATH finds."""
-    names = ["CUDA"]
+    names = ["CUDA", *map(re.escape, app.cfg["linked_only"])]
     if placement.support_of(app.cfg).cross_family:
         names.append(app.toolchain.name)
     return re.sub(rf'^depends_on\("({"|".join(names)})/.*\n', "", module_text, flags=re.MULTILINE)

@@ -1,25 +1,73 @@
-"""Keep unfinished downloads out of the source cache."""
+"""Every download of a build: whole or not at all, and none on a site that says it is offline."""
 
+import os
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
+import easybuild.easyblocks.generic.configuremake
 import easybuild.framework.easyblock
-from easybuild.tools.filetools import download_file
+from easybuild.tools.build_log import EasyBuildError, EasyBuildExit
+from easybuild.tools.config import build_option
+from easybuild.tools.filetools import download_file, get_source_tarball_from_git
 
 from archstack.files import temporary_sibling
+
+OFFLINE_VARIABLE = "ARCHSTACK_OFFLINE"
+
+attempts: list[str] = []  # the addresses and commands that were tried, or that would have been
+on_download: Callable[[str], None] | None = None
+# A firewall that drops packets would cost every file of a long list its own timeouts.
+_silent_hosts: set[str] = set()
 
 
 def make_atomic() -> None:
     """EasyBuild writes to the final name, where a cut-off file would fail its checksum in every later build."""
     easybuild.framework.easyblock.download_file = _download_then_rename
+    easybuild.framework.easyblock.get_source_tarball_from_git = _clone_then_rename
+    easybuild.easyblocks.generic.configuremake.download_file = _download_then_rename
+
+
+def announce(command: str) -> None:
+    """For an easyblock that is about to fetch something with a client of its own."""
+    attempts.append(command)
+    if os.environ.get(OFFLINE_VARIABLE):
+        raise EasyBuildError(f"{OFFLINE_VARIABLE} forbids `{command}`.", exit_code=EasyBuildExit.FAIL_DOWNLOAD)
+    if on_download:
+        on_download(command)
 
 
 def _download_then_rename(filename: str, url: str, path: str, **options: Any) -> str | None:
-    partial = temporary_sibling(Path(path))
+    attempts.append(url)
+    host = urlsplit(url).netloc
+    if host and (os.environ.get(OFFLINE_VARIABLE) or host in _silent_hosts):
+        return None
+    if host and on_download:
+        on_download(url)
+    partial, start = temporary_sibling(Path(path)), time.monotonic()
     try:
         if not download_file(filename, url, str(partial), **options):
+            if not partial.exists() and time.monotonic() - start > 3 * build_option("download_timeout"):
+                _silent_hosts.add(host)
             return None
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
     return path
+
+
+def _clone_then_rename(filename: str, folder: str, git_config: dict[str, Any]) -> str:
+    archive = Path(folder, filename)
+    if build_option("extended_dry_run"):
+        return str(archive)
+    revision = git_config.get("commit") or git_config.get("tag")
+    announce(f"git clone {git_config['url'].rstrip('/')}/{git_config['repo_name']}.git, at {revision}")
+    # The ending tells EasyBuild how to compress it.
+    partial = archive.with_name(f"{temporary_sibling(archive).name}.{filename}")
+    try:
+        Path(get_source_tarball_from_git(partial.name, folder, git_config)).replace(archive)
+    finally:
+        partial.unlink(missing_ok=True)
+    return str(archive)

@@ -15,6 +15,7 @@ from hooks import (
     bundled_source,
     compiler_flags,
     downloads,
+    dry_runs,
     evidence,
     failures,
     host_injections,
@@ -23,13 +24,17 @@ from hooks import (
     native_flags,
     parameters,
     placement,
+    provenance,
+    source_edits,
 )
 
 parameters.register()
+dry_runs.adopt_build_family()
 
 
 def start_hook() -> None:
     placement.refuse_other_installpath()
+    dry_runs.prepare()
     accelerators.set_capabilities()
     downloads.make_atomic()
     launching.allow_gpu_modules()
@@ -39,6 +44,7 @@ def start_hook() -> None:
 
 def pre_easyblock_hook(app: Any) -> None:
     failures.watch(app)
+    dry_runs.begin(app)
     installation.begin(app)
     compiler_flags.apply(app)
     host_injections.lead_rpath(app)
@@ -50,12 +56,17 @@ def pre_fetch_hook(app: Any) -> None:
         app.check_accepted_eula(more_info=licence)
 
 
+def post_fetch_hook(app: Any) -> None:
+    provenance.check_commit(app)
+
+
 def pre_ready_hook(app: Any) -> None:
     if app.build_in_installdir:
         installation.set_previous_aside()
 
 
 def post_extract_hook(app: Any) -> None:
+    provenance.refuse_stand_in(app)
     bundled_source.copy_to_build_directory(app)
 
 
@@ -63,6 +74,10 @@ def post_prepare_hook(app: Any) -> None:
     native_flags.wrap_compilers(app)
     launching.allow_mpi_checks(app)
     build_only.keep_cuda_tools_for_checks(app)
+
+
+def pre_configure_hook(app: Any) -> None:
+    source_edits.apply(app)
 
 
 def pre_install_hook(app: Any) -> None:

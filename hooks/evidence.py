@@ -11,6 +11,7 @@ from typing import Any
 from easybuild.tools.config import build_option
 from easybuild.tools.hooks import SANITYCHECK_STEP, TEST_STEP
 
+from archstack.files import is_elf
 from archstack.layout import TreeKind
 from archstack.selection import Selection, inspect_host
 from hooks import placement
@@ -67,7 +68,7 @@ def write_launchers(app: Any) -> None:
     emulator = [*_checks.emulator, "-L", str(sysroot)] if sysroot else _checks.emulator
     _checks.launchers = tempfile.mkdtemp(prefix="qemu-")
     for program in Path(app.installdir).glob("bin/*"):
-        if program.is_file() and program.read_bytes()[:4] == b"\x7fELF":
+        if is_elf(program):
             launcher = Path(_checks.launchers, program.name)
             launcher.write_text(f'#!/bin/sh\nexec {shlex.join([*emulator, str(program)])} "$@"\n')
             launcher.chmod(0o755)

@@ -8,6 +8,7 @@ from easybuild.tools.build_log import EasyBuildExit
 from easybuild.tools.filetools import compute_checksum, verify_checksum
 
 from archstack.failure import FAILURE_FILE_VARIABLE, Failure, relevant_lines
+from hooks.downloads import OFFLINE_VARIABLE
 
 _app: Any = None
 _failed_command_output = ""
@@ -42,19 +43,31 @@ def report(error: Any) -> None:
 
 
 def _wrong_checksums() -> str:
-    for source in _app.src + _app.patches:
-        if not verify_checksum(source["path"], source["checksum"]):
-            expected = source["checksum"]
-            return "\n".join(
-                [
-                    f"{source['name']} does not have the checksum that the recipe pins.",
-                    f"expected: {expected.get(source['name']) if isinstance(expected, dict) else expected}",
-                    f"found:    {compute_checksum(source['path'], 'sha256')}",
-                    f"If the file is damaged, delete {source['path']} and build again.",
-                    f"If it was meant to change, correct `checksums` in {_app.cfg.path}.",
-                ]
-            )
-    return ""
+    return next(filter(None, ("\n".join(wrong_checksum(_app, source)) for source in _app.src + _app.patches)), "")
+
+
+def wrong_checksum(app: Any, source: dict[str, Any], was_deleted: bool = False) -> list[str]:
+    """What to tell the user if the file is not the pinned one."""
+    if verify_checksum(source["path"], source["checksum"]):
+        return []
+    expected = source["checksum"]
+    return [
+        f"{source['name']} does not have the checksum that the recipe pins.",
+        f"expected: {expected.get(source['name']) if isinstance(expected, dict) else expected}",
+        f"found:    {compute_checksum(source['path'], 'sha256')}",
+        "It was not kept." if was_deleted else f"If the file is damaged, delete {source['path']} and build again.",
+        f"If it was meant to change, correct `checksums` in {app.cfg.path}.",
+    ]
+
+
+def missing_source(destination: Path, attempts: list[str], reason: str) -> list[str]:
+    is_offline = bool(os.environ.get(OFFLINE_VARIABLE))
+    lines = [f"{destination.name} cannot be had."]
+    lines += [f"{'get it from' if is_offline else 'tried'} {attempt}" for attempt in attempts]
+    if not (is_offline or reason.startswith("Couldn't find file")):
+        lines += relevant_lines(reason)
+    remedy = "Use `archstack sources import`" if is_offline else "Check the network"
+    return [*lines, f"{remedy}, or put the file in {destination.parent} under that name."]
 
 
 def _failed_download(text: str) -> str:

@@ -14,10 +14,16 @@ def _family() -> str:
     return placement.trees().target.cpu.family
 
 
+def injected_wrapper() -> Path:
+    return placement.stack().injected_mpi(_family(), "MPIwrapper")
+
+
 def lead_rpath(app: Any) -> None:
     folders = []
     if mpi_family := app.toolchain.mpi_family():
         folders.append(placement.stack().injected_mpi(_family(), mpi_family) / "lib")
+    if app.name == "MPItrampoline":
+        folders.append(injected_wrapper() / "lib")
     if vendor := placement.support_of(app.cfg).gpu_vendor:
         folders.append(placement.stack().injected_drivers(_family(), vendor))
     update_build_option("rpath_override_dirs", ":".join(map(str, folders)) or None)

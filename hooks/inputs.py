@@ -50,4 +50,7 @@ def _beside(folder: Path, entries: list[Any]) -> list[str]:
 def _class_files(cls: type) -> list[str]:
     """The framework's base classes are left out, or every EasyBuild release would rebuild the whole stack."""
     own = (base for base in cls.__mro__ if base.__module__.startswith(("easybuild.easyblocks", "easybuild.toolchains")))
-    return sorted({str(Path(inspect.getfile(base)).resolve()) for base in own}, key=lambda path: Path(path).name)
+    files = {Path(inspect.getfile(base)).resolve() for base in own}
+    # An easyblock keeps its scripts and check programs in a folder beside it.
+    files |= {folder for file in files if (folder := file.with_suffix(".d")).is_dir()}
+    return [str(path) for path in sorted(files, key=lambda path: path.name)]

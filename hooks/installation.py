@@ -11,7 +11,7 @@ from easybuild.tools.filetools import which
 
 from archstack.records import IF_STALE_VARIABLE, Record, digest, key_inputs
 from archstack.transaction import Transaction
-from hooks import auditing, compiler_flags, evidence, inputs, placement
+from hooks import auditing, compiler_flags, evidence, inputs, placement, provenance
 
 _current: Transaction | None = None
 _inputs: dict[str, str] = {}
@@ -34,11 +34,15 @@ def begin(app: Any) -> None:
         _forget_missing_modules(app)
 
 
+def _dependency_records(app: Any) -> dict[str, Record | None]:
+    return {
+        module: next(filter(None, (Record.load(tree, module) for tree in placement.trees().visible)), None)
+        for module in placement.dependency_files(app.cfg)
+    }
+
+
 def _key_inputs(app: Any) -> dict[str, str]:
-    dependency_keys = {}
-    for module in placement.dependency_files(app.cfg):
-        records = (Record.load(tree, module) for tree in placement.trees().visible)
-        dependency_keys[module] = next((record.key for record in records if record), "")
+    dependency_keys = {module: record.key if record else "" for module, record in _dependency_records(app).items()}
     # Parsed anew, as the planner sees it: an easyblock may have changed its own copy by now.
     files = inputs.input_files(EasyConfig(app.cfg.path))
     digests = {name: digest(paths) for name, paths in files.items()}
@@ -63,13 +67,18 @@ def commit(app: Any) -> None:
         raise EasyBuildError(f"The easyblock of {app.name} writes no module file of its own, which archstack needs.")
     # A new module file says nothing of how the software was built.
     if not (build_option("module_only") and _current.module_file.exists()):
+        rehearsal = provenance.rehearsal_note(_dependency_records(app).values())
+        level, note = ("rehearsed", rehearsal) if rehearsal else evidence.level()
         record = Record(
             app.full_mod_name,
             _current.tree.subdir,
             _inputs,
-            *evidence.level(),
+            level,
+            note,
             auditing.verdict,
             auditing.exceptions_of(app),
+            provenance.sources_of(app),
+            app.cfg["spdx_license"],
         )
         record.save(_current.tree)
     _current.commit()

@@ -6,6 +6,10 @@ from easybuild.framework.easyconfig.default import BUILD, DEFAULT_CONFIG
 
 PARAMETERS: dict[str, tuple[Any, str]] = {
     "bundled_source": (None, "A folder of archstack's benchmarks/ to build, in place of sources"),
+    "spdx_license": (None, "The licence, as an SPDX expression; NOASSERTION if the source states none"),
+    "source_commit": (None, "The commit, in full or abbreviated, that the first source must be an archive of"),
+    "source_edits": ({}, "Edits to the unpacked source: path to list of (regex, replacement); each must match"),
+    "linked_only": ([], "Dependencies that RPATH finds, and that the module does not load"),
     "gpu_vendor": (None, "'nvidia' or 'amd': this is GPU software, although it depends on neither CUDA nor ROCm"),
     "gpu_check_commands": ([], "Sanity check commands that are run only where the target's GPU is"),
     "unsupported_targets": ({}, "Patterns of targets that this cannot be built for, each with the reason"),
@@ -13,7 +17,7 @@ PARAMETERS: dict[str, tuple[Any, str]] = {
     "runtime_dispatch": ([], "Patterns of installed files that check the CPU before they use an instruction set"),
     "host_libraries": ([], "Patterns of libraries that may come from the host, besides glibc and GPU drivers"),
     "host_code_only": (False, "This is GPU software that only calls others' GPU code, and holds none"),
-    "foreign_files": ([], "Patterns of installed files that are only linked against, such as a system root"),
+    "foreign_files": ([], "Patterns of installed files that are not audited, such as a system root"),
 }
 
 

@@ -41,21 +41,25 @@ def tree_for(easyconfig: Any) -> Tree:
 
 def support_of(easyconfig: Any) -> Support:
     """What the system toolchain builds on nothing but its like is tuned for no CPU, so one copy serves them all."""
+    from easybuild.easyblocks.generic.condapackages import FAMILY_OF_SUBDIR
+
     kind = TreeKind.COMMON if easyconfig.toolchain.is_system_toolchain() else TreeKind.CPU
     vendor = easyconfig["gpu_vendor"]
     if vendor not in (None, *VENDOR_OF_TOOLKIT.values()):
         raise EasyBuildError(f"gpu_vendor is {vendor!r} in {easyconfig.path}. Write 'nvidia' or 'amd'.")
     unsupported = dict(easyconfig["unsupported_targets"])
+    prebuilt_family = FAMILY_OF_SUBDIR.get(easyconfig.get("conda_subdir"))
     for dependency in _dependencies(easyconfig):
         vendor = vendor or VENDOR_OF_TOOLKIT.get(dependency["name"])
         if path := _easyconfig_of(dependency):
             inherited = _support_of_file(path)
             kind, vendor = max(kind, inherited.kind), vendor or inherited.gpu_vendor
+            prebuilt_family = prebuilt_family or inherited.prebuilt_family
             unsupported = {**inherited.unsupported, **unsupported}
         elif not dependency["system"]:
             kind = max(kind, TreeKind.CPU)
     cross_family = getattr(easyconfig.toolchain, "CROSS_COMPILES_FOR", None)
-    return Support(TreeKind.ACCELERATOR if vendor else kind, vendor, cross_family, unsupported)
+    return Support(TreeKind.ACCELERATOR if vendor else kind, vendor, cross_family, unsupported, prebuilt_family)
 
 
 def dependency_files(easyconfig: Any) -> dict[str, str | None]:

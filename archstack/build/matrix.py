@@ -1,7 +1,10 @@
 """What is installed where, set against what should be."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
+from archstack import resources
+from archstack.build.evidence import Ledger
 from archstack.build.plan import Plan
 from archstack.layout import Stack, TreeKind
 from archstack.records import Record
@@ -11,21 +14,28 @@ from archstack.records import Record
 class Cell:
     module: str
     tree: str
-    state: str  # tested, compiled, stale, missing or unsupported
+    state: str  # tested, compiled, rehearsed, stale, missing or unsupported
     note: str
     key: str | None = None  # of what is installed
+    evidence: str | None = None  # of the recipe: the strongest that archstack ships a record of
 
 
 def cells(stack: Stack, planned: Plan, with_unlisted: bool) -> list[Cell]:
     """A cell for each job and each unsupported pair; on request also for installed modules that no job stands for."""
     found: dict[tuple[str, str], Cell] = {}
+    ledger = Ledger(resources.EVIDENCE)
     for job in planned.jobs:
+        # The dozens of EasyBuild's recipes under an easystack are listed once they are installed, or if asked for.
+        is_background = job not in planned.requested and resources.is_easybuilds_recipe(Path(job.recipe.path))
+        if with_unlisted and is_background and not job.is_installed:
+            continue
         if job.record and not job.reason_to_build:
             state, note = job.record.evidence, job.record.remarks
         else:
             state, note = ("stale", job.reason_to_build or "") if job.is_installed else ("missing", "")
         key = job.record.key if job.record else None
-        found[job.recipe.module, job.tree.subdir] = Cell(job.recipe.module, job.tree.subdir, state, note, key)
+        cell = Cell(job.recipe.module, job.tree.subdir, state, note, key, ledger.level(job.recipe))
+        found[job.recipe.module, job.tree.subdir] = cell
     for item in planned.unsupported:
         # GPU software is never in a CPU tree, so there is no hole to explain.
         if item.target.accelerator or item.recipe.support.kind != TreeKind.ACCELERATOR:

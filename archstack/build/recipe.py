@@ -18,6 +18,7 @@ class Recipe:
     licence_to_accept: str | None
     input_files: dict[str, list[str]]
     digests: dict[str, str]  # of each group of input files
+    has_parts: bool = False  # extensions or components, whose sources EasyBuild may name by itself
 
     @property
     def software(self) -> str:

@@ -3,23 +3,20 @@
 import contextlib
 import hashlib
 import json
-import subprocess
-import sys
-import tempfile
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from archstack import ebconfig, resources
+from archstack import resources
+from archstack.build.helper import ask_helper
 from archstack.build.names import own_easyconfigs
 from archstack.build.recipe import Recipe
-from archstack.errors import InputError
 from archstack.files import write_atomically
 from archstack.layout import Stack
 from archstack.records import digest
-from archstack.targets import Target, cpu_named
+from archstack.targets import build_family
 
 
 @dataclass(frozen=True)
@@ -29,13 +26,13 @@ class Resolution:
 
 
 def resolve(stack: Stack, names: list[str], options: tuple[str, ...]) -> Resolution:
-    question = json.dumps([names, options, _candidate_files(options)])
+    question = json.dumps([names, options, build_family(), _candidate_files(options)])
     cache_file = stack.work / "resolved" / f"{hashlib.sha256(question.encode()).hexdigest()}.json"
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         remembered = _parse(json.loads(cache_file.read_text()))
         if _is_current(remembered):
             return remembered
-    answer = _ask_resolver(stack, names, options)
+    answer = ask_helper(stack, "resolver", names, options)
     # A dry run creates no root, and `status` may be looking at a read-only one.
     if stack.work.is_dir():
         with contextlib.suppress(OSError):
@@ -66,19 +63,3 @@ def _is_current(resolution: Resolution) -> bool:
 def _parse(answer: dict[str, Any]) -> Resolution:
     recipes = map(Recipe.from_json, answer["recipes"])
     return Resolution(answer["requested"], {recipe.module: recipe for recipe in recipes})
-
-
-def _ask_resolver(stack: Stack, names: list[str], options: tuple[str, ...]) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as scratch:
-        result_file = Path(scratch, "result.json")
-        environment = ebconfig.environment(stack, Target(cpu_named("generic")), lmod=None)
-        environment.update(EASYBUILD_TMPDIR=scratch, EASYBUILD_TMP_LOGDIR=scratch)
-        command = [sys.executable, "-P", "-m", "archstack.build.resolver", str(result_file), *options]
-        process = subprocess.run(command, input=json.dumps(names), env=environment, capture_output=True, text=True)
-        if not result_file.exists():
-            reason = process.stderr.strip().rpartition("\n")[2].removeprefix("resolver.py: error: ")
-            raise InputError(f"EasyBuild refused {' '.join([*names[:5], *options])}: {reason}. See `archstack eb -H`.")
-        answer: dict[str, Any] = json.loads(result_file.read_text())
-    if "error" in answer:
-        raise InputError(answer["error"])
-    return answer

@@ -57,6 +57,7 @@ def describe(path: str, known: dict[str, Recipe]) -> Recipe:
             licence_to_accept=easyconfig["licence_to_accept"],
             input_files=files,
             digests={name: digest(paths) for name, paths in files.items()},
+            has_parts=any(key in easyconfig and easyconfig.get_ref(key) for key in ("exts_list", "components")),
         )
     return known[path]
 

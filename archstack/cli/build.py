@@ -12,6 +12,7 @@ import typer
 from archstack.cli.options import AcceptedLicences, AsJson, Root, Targets, chosen_targets, print_json
 from archstack.errors import ArchstackError, InputError
 from archstack.layout import Stack, TreeKind
+from archstack.targets import Target, require_real_build_host
 
 if TYPE_CHECKING:
     from archstack.build.plan import Job, Plan
@@ -42,20 +43,20 @@ def build(
 ) -> None:
     """Build what is missing or out of date, with its dependencies. The default target is this host."""
     from archstack.build.licences import acceptance_options
-    from archstack.build.names import lmod_easyconfig, requests_for
+    from archstack.build.names import requests_for
     from archstack.build.plan import plan
     from archstack.cli.progress import say
     from archstack.initfiles import write_init
-    from archstack.selection import inspect_host
 
     stack = Stack.locate(root)
     targets = chosen_targets(stack, target)
     requests = [request for name in names for request in requests_for(name)]
     chosen_scheduler = _scheduler(stack, scheduler, jobs, site)
     if not dry_run:
+        require_real_build_host()
         stack.open_for_writing()
     planned = plan(stack, requests, targets, rebuild)
-    _report_unsupported(planned)
+    report_unsupported(planned)
     todo = [job for job in planned.jobs if job.reason_to_build]
     if dry_run:
         _show_plan(planned, as_json)
@@ -63,9 +64,10 @@ def build(
 
     eb_options = acceptance_options(todo, accept_eula_for or [])
     write_init(stack)
-    if not any(job.recipe.software == "Lmod" for job in todo) and inspect_host(stack).lmod is None:
-        todo = plan(stack, requests_for(lmod_easyconfig().name), targets[:1]).jobs + todo
-    outcomes = run_jobs(stack, todo, chosen_scheduler, eb_options)
+    if not any(job.recipe.software == "Lmod" for job in todo):
+        todo = jobs_for_lmod(stack, targets[0]) + todo
+    outcomes = _stopped_by_sources(stack, todo, eb_options, scheduler == SchedulerName.LOCAL)
+    outcomes = outcomes or run_jobs(stack, todo, chosen_scheduler, eb_options)
     if as_json:
         print_json(_as_json(planned, outcomes))
     built = sum(1 for outcome in outcomes if outcome.record)
@@ -73,6 +75,42 @@ def build(
         raise ArchstackError(f"{len(outcomes) - built} of {len(outcomes)} installations were not built.")
     current = sum(1 for job in planned.jobs if not job.reason_to_build)
     say(f"{built} built, {current} up to date. To use them: source {stack.latest}/init/bash")
+
+
+def jobs_for_lmod(stack: Stack, target: Target) -> list[Job]:
+    """Nothing, if this host has an Lmod."""
+    from archstack.build.names import lmod_easyconfig, requests_for
+    from archstack.build.plan import plan
+    from archstack.selection import inspect_host
+
+    return [] if inspect_host(stack).lmod else plan(stack, requests_for(lmod_easyconfig().name), [target]).jobs
+
+
+def _stopped_by_sources(stack: Stack, jobs: list[Job], eb_options: list[str], builds_here: bool) -> list[Outcome]:
+    """Fetch first, so that nobody learns of a missing archive after hours of compiling. Empty if all is there."""
+    from archstack.build.runner import Outcome
+    from archstack.build.sources import may_download, obtain
+    from archstack.cli.progress import BuildProgress, say
+    from archstack.failure import Failure
+
+    failures = {}
+    for survey in obtain(stack, list(filter(may_download, jobs)), eb_options):
+        lines = [line for problem in survey.problems for line in problem]
+        if builds_here and survey.lacking_on_host:
+            lines.append(f"This host lacks {', '.join(survey.lacking_on_host)}. Install that with its package manager.")
+        if lines:
+            failures[survey.module] = Failure("fetch", lines[0], lines[1:], "")
+    if not failures:
+        return []
+    failed = [job for job in jobs if job.recipe.module in failures]
+    progress = BuildProgress(len(failures))
+    for job in {job.recipe.module: job for job in failed}.values():
+        progress.finish(Outcome(job, failure=failures[job.recipe.module]))
+    say("Nothing was built: every source is fetched before the first build starts.")
+    return [
+        Outcome(job, failure=failures[job.recipe.module]) if job in failed else Outcome(job, blocked_by=failed[0])
+        for job in jobs
+    ]
 
 
 def _scheduler(stack: Stack, name: SchedulerName, slots: int, site: Path | None) -> Scheduler:
@@ -99,7 +137,7 @@ def run_jobs(stack: Stack, jobs: list[Job], scheduler: Scheduler, eb_options: li
         raise typer.Exit(130) from None
 
 
-def _report_unsupported(planned: Plan) -> None:
+def report_unsupported(planned: Plan) -> None:
     from archstack.cli.progress import say
 
     targets_by_cause: dict[tuple[str, str], list[str]] = {}

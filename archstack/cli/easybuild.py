@@ -23,9 +23,7 @@ def eb(
 ) -> None:
     """Run EasyBuild, configured for the stack. All other arguments go to it; -H lists them."""
     from archstack import ebconfig
-    from archstack.build.names import lmod_easyconfig, requests_for
-    from archstack.build.plan import plan
-    from archstack.cli.build import run_jobs
+    from archstack.cli.build import jobs_for_lmod, run_jobs
     from archstack.initfiles import write_init
     from archstack.schedulers.local import LocalScheduler
     from archstack.selection import inspect_host
@@ -33,8 +31,8 @@ def eb(
     stack = Stack.locate(root)
     chosen = chosen_target(stack, target)
     write_init(stack)
-    if inspect_host(stack).lmod is None:
-        run_jobs(stack, plan(stack, requests_for(lmod_easyconfig().name), [chosen]).jobs, LocalScheduler())
+    if jobs := jobs_for_lmod(stack, chosen):
+        run_jobs(stack, jobs, LocalScheduler())
     lmod = inspect_host(stack).lmod
     if lmod is None:
         raise ArchstackError("EasyBuild needs Lmod, which could not be installed.")

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from archstack import __version__
-from archstack.cli import audit, build, easybuild, host, site, status
+from archstack.cli import audit, build, easybuild, evidence, host, site, sources, status
 from archstack.errors import ArchstackError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -20,6 +20,8 @@ app.command()(host.init)
 app.command()(host.detect)
 app.command()(host.targets)
 app.command()(host.doctor)
+app.add_typer(sources.app, name="sources")
+app.add_typer(evidence.app, name="evidence")
 app.add_typer(site.app, name="site")
 
 

@@ -34,18 +34,26 @@ def inject_mpi(
     launcher: Annotated[Path | None, typer.Option(metavar="FILE", help="Its mpirun, if not in its bin/.")] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Go back to the stack's own MPI.")] = False,
     root: Root = None,
+    no_wrap: Annotated[bool, typer.Option("--no-wrap", help="Leave MPItrampoline's programs as they are.")] = False,
 ) -> None:
-    """Run the stack's programs on the site's ABI-compatible MPI, without rebuilding them."""
-    from archstack.site import mpi
+    """Run the stack's programs on the site's MPI: all if it has the same ABI, else those built on MPItrampoline."""
+    from archstack.site import mpi, mpiwrapper
 
     if remove == (location is not None):
         raise InputError("Give either the path of an MPI, or --remove.")
     if location is None:
         mpi.remove_injected_mpi(_existing_stack(root))
         print("The stack's programs use the stack's own MPI.")
-    else:
-        library, launcher = mpi.inject_mpi(_existing_stack(root), location, launcher)
-        print(f"The stack's programs now use {library}, and mpirun is {launcher}.")
+        return
+    stack = _existing_stack(root)
+    if not no_wrap and mpiwrapper.source_in(stack):
+        library, launcher = mpi.wrap_mpi(stack, location, launcher)
+        print(f"MPItrampoline's programs now use {library}, started by {launcher}.")
+        if not mpi.can_replace_own_mpi(stack, location):
+            print("The stack's other programs need another ABI, and are unchanged.")
+            return
+    library, launcher = mpi.inject_mpi(stack, location, launcher)
+    print(f"The stack's programs now use {library}, and mpirun is {launcher}.")
 
 
 @app.command()

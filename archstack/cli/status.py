@@ -15,6 +15,8 @@ from archstack.targets import ACCELERATORS, CPUS, Target
 if TYPE_CHECKING:
     from archstack.build.matrix import Cell
 
+LEVEL_WIDTH = len("rehearsed")
+
 
 def status(
     names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Default: every easystack.")] = None,
@@ -49,17 +51,18 @@ def _print_matrix(matrix: list[Cell]) -> None:
     }
     modules = list(dict.fromkeys(cell.module for cell in matrix))
     margin = max(map(len, modules), default=0)
+    levels = {"": "evidence", **{cell.module: cell.evidence for cell in matrix if cell.evidence}}
     widths = {cell.tree: len(_heading(cell.tree)) for cell in matrix}
     for (_, tree), text in texts.items():
         widths[tree] = max(widths[tree], len(text))
 
-    for trees in _column_groups(widths, shutil.get_terminal_size((120, 24)).columns - margin):
+    for trees in _column_groups(widths, shutil.get_terminal_size((120, 24)).columns - margin - LEVEL_WIDTH - 2):
         rows = {"": [_heading(tree) for tree in trees]}
         rows |= {module: [texts.get((module, tree), "") for tree in trees] for module in modules}
         for module, row in rows.items():
             if any(row):
                 columns = (f"{text or '.':{widths[tree]}}" for tree, text in zip(trees, row, strict=True))
-                print("  ".join([f"{module:{margin}}", *columns]).rstrip())
+                print("  ".join([f"{module:{margin}}", *columns, levels.get(module, "")]).rstrip())
         print()
     for number, note in enumerate(notes, start=1):
         print(f"[{number}] {note}")

@@ -2,7 +2,7 @@
 
 import contextlib
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from archstack.errors import InputError
@@ -11,15 +11,24 @@ from archstack.files import remove_tree, symlink_atomically
 
 def replace_links(folder: Path, links: Mapping[str, Path]) -> None:
     """Make `folder` hold exactly these links, named relative to it. With none, remove it."""
+
+    def fill(fresh: Path) -> None:
+        for name, destination in links.items():
+            (fresh / name).parent.mkdir(parents=True, exist_ok=True)
+            (fresh / name).symlink_to(destination)
+
+    replace_folder(folder, fill if links else None)
+
+
+def replace_folder(folder: Path, fill: Callable[[Path], None] | None) -> None:
+    """Make `folder` hold what `fill` puts in a new one. With None, remove it."""
     if folder.exists() and not folder.is_symlink():
         raise InputError(f"{folder} was not made by archstack. Move it away, and run this again.")
     previous = folder.parent / folder.readlink() if folder.is_symlink() else None
     with _explaining_failure(folder):
-        if links:
+        if fill:
             fresh = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}")
-            for name, destination in links.items():
-                (fresh / name).parent.mkdir(parents=True, exist_ok=True)
-                (fresh / name).symlink_to(destination)
+            fill(fresh)
             symlink_atomically(folder, Path(fresh.name))
         else:
             folder.unlink(missing_ok=True)

@@ -3,11 +3,13 @@
 import platform
 import re
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
 from archstack.elf import Linkage, is_elf
 from archstack.errors import InputError
 from archstack.layout import Stack
+from archstack.site import mpiwrapper
 from archstack.site.links import replace_links
 
 # The major number of the library is the name of its ABI.
@@ -24,17 +26,13 @@ _SYSTEM_FOLDERS = re.compile(r"(/usr)?/lib(64|/[\w-]+-linux-gnu)?")
 def inject_mpi(stack: Stack, location: Path, launcher: Path | None) -> tuple[Path, Path]:
     """Return the library and the launcher that the stack's programs now use."""
     library = _find_library(location.absolute())
-    linkage = Linkage.read(library)
     ours = _own_mpi_sonames(stack)
-    if linkage.family != platform.machine():
-        raise InputError(f"{library} is for {linkage.family}. Run this on a node of that family.")
+    linkage = _linkage_of_site_mpi(stack, library)
     if linkage.soname not in ours:
         raise InputError(
             f"{library} is {linkage.soname}, and the stack's programs need {' or '.join(sorted(ours))}. "
             "Name an MPI with that ABI: for libmpi.so.40, Open MPI 4.1 or later."
         )
-    if library.resolve().is_relative_to(stack.prefix.resolve()):
-        raise InputError(f"{library} is the stack's own. Name the site's MPI, or use --remove.")
     mpi_family = FAMILY_OF_SONAME[linkage.soname]
     launcher = _find_launcher(library, mpi_family, launcher)
     libraries = {path.name: path for path in sorted(library.parent.iterdir()) if _MPI_PARTS.fullmatch(path.name)}
@@ -47,8 +45,36 @@ def inject_mpi(stack: Stack, location: Path, launcher: Path | None) -> tuple[Pat
     return library, launcher
 
 
+def can_replace_own_mpi(stack: Stack, location: Path) -> bool:
+    return Linkage.read(_find_library(location.absolute())).soname in _own_mpi_sonames(stack)
+
+
+def wrap_mpi(stack: Stack, location: Path, launcher: Path | None) -> tuple[Path, Path]:
+    """Make an MPI of any ABI the default of MPItrampoline. Return its library and its launcher."""
+    library = _find_library(location.absolute())
+    linkage = _linkage_of_site_mpi(stack, library)
+    mpi_family = FAMILY_OF_SONAME.get(linkage.soname or "", "")
+    launcher = _find_launcher(library, mpi_family, launcher)
+    compilers = {}
+    for language, name in mpiwrapper.COMPILER_OF_LANGUAGE.items():
+        if not (compiler := next(_programs_near(library, mpi_family, name), None)):
+            raise InputError(f"Found no {name} near {library}. Install that MPI's development files, or add --no-wrap.")
+        compilers[language] = compiler
+    mpiwrapper.install(stack, compilers, launcher, _private_dependencies(library))
+    return library, launcher
+
+
+def _linkage_of_site_mpi(stack: Stack, library: Path) -> Linkage:
+    linkage = Linkage.read(library)
+    if linkage.family != platform.machine():
+        raise InputError(f"{library} is for {linkage.family}. Run this on a node of that family.")
+    if library.resolve().is_relative_to(stack.prefix.resolve()):
+        raise InputError(f"{library} is the stack's own. Name the site's MPI, or use --remove.")
+    return linkage
+
+
 def remove_injected_mpi(stack: Stack) -> None:
-    for mpi_family in set(FAMILY_OF_SONAME.values()):
+    for mpi_family in {*FAMILY_OF_SONAME.values(), mpiwrapper.NAME}:
         replace_links(stack.injected_mpi(platform.machine(), mpi_family), {})
 
 
@@ -73,10 +99,14 @@ def _find_library(location: Path) -> Path:
     return library
 
 
+def _programs_near(library: Path, mpi_family: str, program: str) -> Iterator[Path]:
+    # Where Debian has several MPIs, the plain name may be another's.
+    names = (f"{program}.{mpi_family.lower()}", program)
+    return filter(Path.is_file, (folder / "bin" / name for folder in library.resolve().parents[:3] for name in names))
+
+
 def _find_launcher(library: Path, mpi_family: str, named: Path | None) -> Path:
-    # Where Debian has several MPIs, plain `mpirun` may be another's.
-    names = (f"mpirun.{mpi_family.lower()}", "mpirun")
-    nearby = (folder / "bin" / name for folder in library.resolve().parents[:3] for name in names)
+    nearby = _programs_near(library, mpi_family, "mpirun")
     launcher = next((path for path in ([named.absolute()] if named else nearby) if path.is_file()), None)
     if launcher is None:
         raise InputError(f"Found no launcher {named or f'near {library}'}. Name that MPI's mpirun with --launcher.")

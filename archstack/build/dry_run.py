@@ -1,0 +1,41 @@
+"""EasyBuild's extended dry run, which goes through every step of an easyblock and runs no command."""
+
+import subprocess
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+from archstack import ebconfig
+from archstack.build.recipe import Recipe
+from archstack.errors import ArchstackError
+from archstack.failure import relevant_lines
+from archstack.layout import Stack
+from archstack.targets import BUILD_HOST_VARIABLE, Target, parse_target
+
+FAMILIES = ("x86_64", "aarch64")
+ACCELERATORS_OF_VENDOR = {None: [""], "nvidia": ["/accel/nvidia/cc80"], "amd": ["/accel/amd/gfx90a"]}
+
+
+def cases(recipes: list[Recipe]) -> dict[tuple[str, Target], list[Recipe]]:
+    """Group the recipes by the build host's family and the target that each can be tried for."""
+    grouped = defaultdict(list)
+    for recipe in recipes:
+        for host in FAMILIES:
+            for accelerator in ACCELERATORS_OF_VENDOR[recipe.support.gpu_vendor]:
+                target = parse_target(f"{recipe.support.cross_family or host}/generic{accelerator}")
+                if not recipe.support.objection(target, host):
+                    grouped[host, target].append(recipe)
+    return grouped
+
+
+def extended_dry_run(recipes: list[Recipe], host: str, target: Target, lmod: Path) -> str:
+    """Run it in an empty root, where no error is ignored, and return what EasyBuild printed."""
+    with tempfile.TemporaryDirectory() as root:
+        environment = {**ebconfig.environment(Stack(Path(root)), target, lmod), BUILD_HOST_VARIABLE: host}
+        options = ["--extended-dry-run", "--disable-extended-dry-run-ignore-errors", "--accept-eula-for=.*"]
+        command = ebconfig.eb_command(*options, *(recipe.path for recipe in recipes))
+        result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if result.returncode:
+        lines = relevant_lines(result.stderr or result.stdout)
+        raise ArchstackError("\n".join([f"A dry run for {target.path} failed:", *lines]))
+    return result.stdout

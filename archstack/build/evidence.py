@@ -1,0 +1,83 @@
+"""How far each recipe has been proved, from the records that builds and dry runs left in evidence/."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from archstack.build.recipe import Recipe
+from archstack.errors import InputError
+from archstack.files import write_atomically
+from archstack.records import Record, Source
+
+FORMAT = 1
+LEVELS = ("resolved", "rehearsed", "compiled", "tested")  # weakest first
+# A run counts for as long as these are unchanged. The hooks are left out: every recipe's tests exercise them.
+PROVED_INPUTS = ("recipe", "patches", "sources", "easyblock")
+
+
+@dataclass(frozen=True)
+class Run:
+    level: str
+    target: str  # a CPU family, and the accelerator if there was one
+    note: str
+    inputs: dict[str, str]
+    unlocked_sources: list[Source] = field(default_factory=list)  # what was used that the recipe does not pin
+
+    @classmethod
+    def of_record(cls, record: Record) -> Run:
+        family, accelerator = record.tree.partition("/")[0], record.tree.partition("/accel/")[2].partition("/")[2]
+        inputs = {name: record.inputs.get(name, "") for name in PROVED_INPUTS}
+        unlocked = [source for source in record.sources if not source.is_locked]
+        return cls(record.evidence, f"{family}/{accelerator}".rstrip("/"), record.remarks, inputs, unlocked)
+
+    @classmethod
+    def of_dry_run(cls, recipe: Recipe, target: str) -> Run:
+        return cls("resolved", target, "", {name: recipe.digests[name] for name in PROVED_INPUTS})
+
+    def proves(self, recipe: Recipe) -> bool:
+        return all(self.inputs.get(name) == recipe.digests[name] for name in PROVED_INPUTS)
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """A folder with one file for each easyconfig."""
+
+    folder: Path
+
+    def runs(self, recipe: Recipe) -> list[Run]:
+        """The runs of the recipe as it is now, strongest first."""
+        path = self._file(recipe)
+        if not path.exists():
+            return []
+        try:
+            content = json.loads(path.read_text(encoding="utf-8-sig"))
+            if content["format"] > FORMAT:
+                raise InputError(f"{path} has format {content['format']}, from a later archstack. Upgrade archstack.")
+            runs = [
+                Run(**{**run, "unlocked_sources": [Source(**source) for source in run["unlocked_sources"]]})
+                for run in content["runs"]
+            ]
+            return sorted((run for run in runs if run.proves(recipe)), key=_rank)
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise InputError(f"{path} is no evidence record ({error}). Restore it, or delete it.") from error
+
+    def level(self, recipe: Recipe) -> str | None:
+        return next((run.level for run in self.runs(recipe)), None)
+
+    def add(self, recipe: Recipe, run: Run) -> None:
+        """It replaces a run of the same kind, and those of the recipe's earlier versions."""
+        kept = [each for each in self.runs(recipe) if _rank(each) != _rank(run)]
+        content = {"format": FORMAT, "runs": [asdict(each) for each in sorted([*kept, run], key=_rank)]}
+        try:
+            write_atomically(self._file(recipe), json.dumps(content, indent=1) + "\n")
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.folder}: {error.strerror}. Choose another with --in.") from error
+
+    def _file(self, recipe: Recipe) -> Path:
+        return self.folder / f"{Path(recipe.path).stem}.json"
+
+
+def _rank(run: Run) -> tuple[int, str, str]:
+    return -LEVELS.index(run.level), run.target, run.note

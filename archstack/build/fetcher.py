@@ -1,0 +1,145 @@
+"""Have EasyBuild obtain and verify the sources of recipes, going on past each one that it cannot have.
+
+A program of its own, like the resolver. It reads a request as JSON on standard input, and its arguments are the
+result file and eb options.
+"""
+
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from easybuild.easyblocks.generic import configuremake
+from easybuild.framework.easyblock import get_easyblock_instance
+from easybuild.framework.easyconfig.easyconfig import letter_dir_for, process_easyconfig
+from easybuild.tools.build_log import EasyBuildError
+from easybuild.tools.config import CHECKSUMS_JSON, source_paths
+from easybuild.tools.filetools import compute_checksum
+from easybuild.tools.systemtools import check_os_dependency
+
+from archstack import resources
+from archstack.build.resolver import configure_easybuild
+from archstack.build.sources import SourceFile, Survey
+from archstack.files import copy_atomically
+
+# What EasyBuild's recipes take for granted while they bootstrap a compiler.
+BOOTSTRAP_COMMANDS = ("gcc", "g++", "make", "patch", "file", "perl", "bzip2", "xz")
+
+
+class Fetch:
+    """The fetch step of one recipe."""
+
+    def __init__(self, easyconfig: str, offered: dict[str, Path]) -> None:
+        self._app = get_easyblock_instance(process_easyconfig(easyconfig)[0])
+        self._offered = offered
+        self._files: dict[str, SourceFile] = {}
+        self._obtain: Callable[..., str | None] = self._app.obtain_file
+        self._app.obtain_file = self._obtain_or_note
+
+    def run(self) -> Survey:
+        from hooks import provenance
+
+        provenance.fetch(self._app)
+        for index, entry in enumerate([*self._app.src, *self._app.patches]):
+            if (file := self._files.get(entry["name"])) and not file.problem:
+                self._verify(file, entry, is_first=index == 0)
+        files = list(self._files.values())
+        if self._app.cfg.get_ref("exts_list") and not any(file.problem for file in files):
+            try:
+                self._app.collect_exts_file_info(fetch_files=True, verify_checksums=True)
+            except EasyBuildError as error:
+                files.append(SourceFile("an extension", "", problem=[error.msg, "Delete that file, and try again."]))
+        return Survey(self._app.full_mod_name, self._app.cfg.path, files, self._lacking_on_host())
+
+    def _obtain_or_note(self, filename: str, **options: Any) -> str | None:
+        from hooks import downloads, failures
+
+        if filename == CHECKSUMS_JSON:
+            return self._obtain(filename, **options)
+        location = options.get("alt_location") or self._app.name
+        folder = Path(source_paths()[0], letter_dir_for(location), location, "extensions" * options.get("extension", 0))
+        destination = folder / filename.rpartition("/")[2]
+        was_there, reason = destination.exists(), ""
+        downloads.attempts.clear()
+        try:
+            path = self._obtain(filename, **options)
+        except EasyBuildError as error:
+            path, reason = None, error.msg
+        addresses = list(downloads.attempts)
+        if not path and (offer := self._offer_for(destination.name, addresses)):
+            copy_atomically(offer, destination)
+            path = str(destination)
+        # EasyBuild has another name to try.
+        if not path and options.get("warning_only"):
+            return None
+        problem = [] if path else failures.missing_source(destination, addresses, reason)
+        is_new = not was_there and path == str(destination)
+        self._files.setdefault(filename, SourceFile(filename, path or str(destination), is_new, problem))
+        return path or os.devnull
+
+    def _offer_for(self, name: str, addresses: list[str]) -> Path | None:
+        """A file may also have the name under which wget or a browser saved it."""
+        patterns = [re.escape(name), *(re.escape(address.rpartition("/")[2]) for address in addresses)]
+        for address in addresses:
+            if found := re.search(r"/([^/]+)/archive/(?:refs/tags/)?v?([^/]+)\.tar\.gz$", address):
+                patterns.append(rf"{re.escape(found[1])}-{re.escape(found[2])}[0-9a-f]*\.tar\.gz")
+        matches = (path for pattern in patterns for each, path in self._offered.items() if re.fullmatch(pattern, each))
+        return next(matches, None)
+
+    def _verify(self, file: SourceFile, entry: dict[str, Any], is_first: bool) -> None:
+        from hooks import failures, provenance
+
+        file.is_locked = provenance.is_locked(entry)
+        file.problem = failures.wrong_checksum(self._app, entry, was_deleted=file.is_new)
+        if is_first and not file.problem and (objection := provenance.commit_objection(self._app, file.path)):
+            file.problem = [objection, "It was not kept." if file.is_new else f"Delete {file.path}, and try again."]
+        if not file.problem and not file.is_locked:
+            file.sha256 = compute_checksum(file.path, "sha256")
+        if file.problem and file.is_new:
+            Path(file.path).unlink()
+
+    def _lacking_on_host(self) -> list[str]:
+        needed = [[each] if isinstance(each, str) else each for each in self._app.cfg["osdependencies"]]
+        lacking = [" or ".join(names) for names in needed if not any(map(cache(check_os_dependency), names))]
+        if self._app.toolchain.is_system_toolchain() and resources.is_easybuilds_recipe(Path(self._app.cfg.path)):
+            lacking += [command for command in BOOTSTRAP_COMMANDS if self._app.src and not shutil.which(command)]
+        return lacking
+
+
+def _files_in(folder: str | None) -> dict[str, Path]:
+    walked = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names) if folder else ()
+    return {path.name: path for path in sorted(walked) if path.is_file()}
+
+
+def main() -> None:
+    result_file, *options = sys.argv[1:]
+    request = json.load(sys.stdin)
+    configure_easybuild(options)
+    from hooks import downloads
+
+    downloads.make_atomic()
+    downloads.on_download = lambda address: print(f"fetching {address}", file=sys.stderr, flush=True)
+    offered = _files_in(request["import_from"])
+    # Every Autoconf recipe would ask for this file, and builds without it.
+    configuremake.obtain_config_guess = cache(configuremake.obtain_config_guess)
+    if (guess := offered.get("config.guess")) and configuremake.check_config_guess(str(guess)):
+        place = Path(source_paths()[0], "generic", f"eb_v{configuremake.EASYBLOCKS_VERSION}", "ConfigureMake")
+        copy_atomically(guess, place / guess.name, mode=0o755)
+    result: dict[str, object]
+    try:
+        result = {"surveys": [asdict(Fetch(easyconfig, offered).run()) for easyconfig in request["easyconfigs"]]}
+    except EasyBuildError as error:
+        result = {"error": error.msg}
+    except OSError as error:
+        result = {"error": f"Cannot store a source in {source_paths()[0]}: {error}. Set EASYBUILD_SOURCEPATH."}
+    Path(result_file).write_text(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()

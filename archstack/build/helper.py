@@ -1,0 +1,41 @@
+"""Run one of the programs that use EasyBuild as a library, whose configuration is global to a process."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from archstack import ebconfig
+from archstack.errors import InputError
+from archstack.layout import Stack
+from archstack.targets import Target, build_family, cpu_named
+
+
+def ask_helper(
+    stack: Stack,
+    program: str,
+    request: object,
+    options: tuple[str, ...],
+    variables: Mapping[str, str] | None = None,
+    shows_progress: bool = False,
+) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as scratch:
+        result_file = Path(scratch, "result.json")
+        environment = ebconfig.environment(stack, Target(cpu_named(f"{build_family()}/generic")), lmod=None)
+        environment.update(variables or {}, EASYBUILD_TMPDIR=scratch, EASYBUILD_TMP_LOGDIR=scratch)
+        command = [sys.executable, "-P", "-m", f"archstack.build.{program}", str(result_file), *options]
+        errors = None if shows_progress else subprocess.PIPE
+        process = subprocess.run(
+            command, input=json.dumps(request), env=environment, stdout=subprocess.DEVNULL, stderr=errors, text=True
+        )
+        if not result_file.exists():
+            reason = (process.stderr or "see above").strip().rpartition("\n")[2].removeprefix(f"{program}.py: error: ")
+            names = request[:5] if isinstance(request, list) else []
+            raise InputError(f"EasyBuild refused {' '.join([*names, *options])}: {reason}. See `archstack eb -H`.")
+        answer: dict[str, Any] = json.loads(result_file.read_text())
+    if "error" in answer:
+        raise InputError(answer["error"])
+    return answer

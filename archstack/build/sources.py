@@ -1,0 +1,63 @@
+"""Obtain the sources of planned jobs before any of them starts."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from archstack.build.helper import ask_helper
+
+if TYPE_CHECKING:
+    from archstack.build.plan import Job
+    from archstack.layout import Stack
+
+
+@dataclass
+class SourceFile:
+    name: str
+    path: str  # where it is, or where to put it
+    is_new: bool = False
+    problem: list[str] = field(default_factory=list)  # a sentence, then details and the remedy
+    is_locked: bool = True
+    sha256: str | None = None  # only of a file that is not locked
+
+
+@dataclass
+class Survey:
+    module: str
+    easyconfig: str
+    files: list[SourceFile]
+    lacking_on_host: list[str]  # packages and commands
+
+    @property
+    def problems(self) -> list[list[str]]:
+        return [file.problem for file in self.files if file.problem]
+
+
+def obtain(
+    stack: Stack, jobs: list[Job], eb_options: list[str], import_from: Path | None = None, **variables: str
+) -> list[Survey]:
+    """Download what the source cache lacks, or take it from a folder, and verify all. Each recipe is met once."""
+    easyconfigs_by_options: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
+    for job in jobs:
+        # A recipe that an option such as from-commit downloaded is gone by now. Its own build fetches for it.
+        if Path(job.recipe.path).exists():
+            easyconfigs_by_options[job.options][job.recipe.path] = None
+    if import_from:
+        variables["ARCHSTACK_OFFLINE"] = "1"
+    surveys: dict[str, Survey] = {}
+    for options, easyconfigs in easyconfigs_by_options.items():
+        request = {"easyconfigs": list(easyconfigs), "import_from": str(import_from) if import_from else None}
+        answer = ask_helper(stack, "fetcher", request, (*options, *eb_options), variables, shows_progress=True)
+        for survey in answer["surveys"]:
+            files = [SourceFile(**file) for file in survey["files"]]
+            surveys[survey["module"]] = Survey(**{**survey, "files": files})
+    return list(surveys.values())
+
+
+def may_download(job: Job) -> bool:
+    """False if all its files lie beside the recipe, which saves starting EasyBuild."""
+    paths = map(Path, (*job.recipe.input_files["sources"], *job.recipe.input_files["patches"]))
+    return job.recipe.has_parts or any(not path.exists() and path.name != "checksums.json" for path in paths)

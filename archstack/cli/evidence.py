@@ -1,0 +1,93 @@
+"""`archstack evidence`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from archstack import resources
+from archstack.cli.options import AsJson, Root, print_json
+from archstack.errors import InputError
+from archstack.layout import Stack
+
+if TYPE_CHECKING:
+    from archstack.build.evidence import Run
+    from archstack.build.recipe import Recipe
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="How far each recipe has been proved.")
+
+Folder = Annotated[Path | None, typer.Option("--in", metavar="DIR", help="The records. Default: archstack's own.")]
+
+
+@app.command()
+def show(folder: Folder = None, root: Root = None, as_json: AsJson = False) -> None:
+    """Print each recipe's level, as a Markdown table."""
+    from archstack.build.evidence import Ledger
+
+    ledger = Ledger(folder or resources.EVIDENCE)
+    runs = {recipe.module: ledger.runs(recipe) for recipe in _recipes(root)}
+    if as_json:
+        print_json({"format": 1, "recipes": {module: list(map(asdict, each)) for module, each in runs.items()}})
+        return
+    print("| Module | Level | For | Remarks | Dry run passes for |\n|---|---|---|---|---|")
+    for module in sorted(runs, key=str.lower):
+        print(f"| `{module}` | {' | '.join(cell.replace('|', '&#124;') for cell in _cells(runs[module]))} |")
+
+
+@app.command()
+def collect(folder: Folder = None, root: Root = None) -> None:
+    """Keep the records of what is installed in a stack, where that is the recipe as it is now."""
+    from archstack.build.evidence import Ledger, Run
+    from archstack.records import Record
+
+    stack, ledger = Stack.locate(root), Ledger(folder or resources.EVIDENCE)
+    if not stack.installed_trees():
+        raise InputError(f"Nothing is installed in {stack.root}. Name a stack with --root.")
+    for recipe in _recipes(root):
+        records = filter(None, (Record.load(tree, recipe.module) for tree in stack.installed_trees()))
+        for record in records:
+            if record.audit != "failed" and (run := Run.of_record(record)).proves(recipe):
+                ledger.add(recipe, run)
+                print(f"{run.level:9} {recipe.module} in {record.tree}")
+
+
+@app.command()
+def dry_run(folder: Folder = None, root: Root = None) -> None:
+    """Take every recipe through an extended dry run, as x86_64 and aarch64 hosts would, and record that."""
+    from archstack.build.dry_run import cases, extended_dry_run
+    from archstack.build.evidence import Ledger, Run
+    from archstack.selection import inspect_host
+
+    ledger, lmod = Ledger(folder or resources.EVIDENCE), inspect_host(Stack.locate(root)).lmod
+    if lmod is None:
+        raise InputError("EasyBuild needs Lmod. Run `archstack build Lmod` first.")
+    for (host, target), recipes in cases(_recipes(root)).items():
+        extended_dry_run(recipes, host, target, lmod)
+        name = "/".join([target.cpu.family, *([target.accelerator.name] if target.accelerator else [])])
+        for recipe in recipes:
+            ledger.add(recipe, Run.of_dry_run(recipe, name))
+        print(f"{len(recipes)} recipes pass for {target.path} on {host}")
+
+
+def _recipes(root: str | None) -> list[Recipe]:
+    """archstack's own, and those of EasyBuild's that an easystack names."""
+    from archstack.build.names import easystacks, own_easyconfigs, requests_for
+    from archstack.build.resolution import resolve
+
+    listed = (request.easyconfig for name in easystacks() for request in requests_for(name))
+    names = sorted({*(path.name for path in own_easyconfigs()), *listed})
+    resolution = resolve(Stack.locate(root), names, ())
+    return [resolution.recipes[module] for module in resolution.requested]
+
+
+def _cells(runs: list[Run]) -> list[str]:
+    if not runs:
+        return ["none", "", "", ""]
+    best = [run for run in runs if run.level == runs[0].level]
+    targets = dict.fromkeys(run.target for run in best if run.level != "resolved")
+    notes = dict.fromkeys(run.note for run in best if run.note)
+    dry_runs = (run.target for run in runs if run.level == "resolved")
+    return [runs[0].level, ", ".join(targets), "; ".join(notes), ", ".join(dry_runs)]

@@ -1,0 +1,126 @@
+"""`archstack sources`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from archstack.cli.options import AcceptedLicences, AsJson, Root, Targets, chosen_targets, print_json
+from archstack.errors import ArchstackError, InputError
+from archstack.layout import Stack
+
+if TYPE_CHECKING:
+    from archstack.build.sources import Survey
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Download, carry over and pin source archives.")
+
+Names = Annotated[list[str], typer.Argument(metavar="NAME...", help="Easystacks, software names or .eb files.")]
+
+
+@app.command()
+def fetch(
+    names: Names,
+    to: Annotated[Path | None, typer.Option(metavar="DIR", help="Download here, not into the root's cache.")] = None,
+    target: Targets = None,
+    accept_eula_for: AcceptedLicences = None,
+    root: Root = None,
+    as_json: AsJson = False,
+) -> None:
+    """Download and verify every source of these recipes and their dependencies."""
+    if to and ":" in str(to.absolute()):
+        raise InputError(f"{to.absolute()} holds ':', at which EasyBuild would split it. Choose another folder.")
+    cache = {"EASYBUILD_SOURCEPATH": str(to.absolute())} if to else {}
+    _finish(_obtain(root, names, target, accept_eula_for, None, **cache), as_json, "downloaded")
+
+
+@app.command("import")
+def import_(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Searched with its subfolders, and left unchanged.")],
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Default: every easystack.")] = None,
+    target: Targets = None,
+    root: Root = None,
+    as_json: AsJson = False,
+) -> None:
+    """Verify the archives in a folder and copy them into the cache. Given names, list what those still lack."""
+    from archstack.build.names import easystacks
+
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Name the one that holds the archives.")
+    surveys = _obtain(root, names or list(easystacks()), target, None, folder.absolute())
+    for survey in () if names else surveys:
+        survey.files = [file for file in survey.files if file.is_new or not file.problem]
+    _finish(surveys, as_json, "imported")
+
+
+@app.command()
+def lock(
+    names: Names,
+    target: Targets = None,
+    accept_eula_for: AcceptedLicences = None,
+    root: Root = None,
+    as_json: AsJson = False,
+) -> None:
+    """Download the sources that have no checksum yet, and write their checksums into the recipes."""
+    from archstack import resources
+    from archstack.build.locking import record_checksum
+    from archstack.cli.progress import say
+
+    surveys = _obtain(root, names, target, accept_eula_for, None)
+    for survey in surveys:
+        for file in survey.files:
+            if file.sha256 and not resources.is_easybuilds_recipe(Path(survey.easyconfig)):
+                changed = record_checksum(Path(survey.easyconfig), file.name, file.sha256)
+                file.is_locked = True
+                say(f"locked {file.name} to {file.sha256} in {changed}")
+    _finish(surveys, as_json, "downloaded")
+
+
+def _obtain(
+    root: str | None,
+    names: list[str],
+    target: list[str] | None,
+    accepted: list[str] | None,
+    import_from: Path | None,
+    **variables: str,
+) -> list[Survey]:
+    from archstack.build.licences import OPTION, acceptance_options
+    from archstack.build.names import lmod_easyconfig, requests_for
+    from archstack.build.plan import plan
+    from archstack.build.sources import obtain
+    from archstack.cli.build import report_unsupported
+
+    stack = Stack.locate(root)
+    requests = [request for name in names for request in requests_for(name)]
+    targets = chosen_targets(stack, target)
+    stack.open_for_writing()
+    planned = plan(stack, requests, targets)
+    if not import_from:
+        report_unsupported(planned)
+    jobs = planned.jobs
+    if import_from or "EASYBUILD_SOURCEPATH" in variables:
+        # The site that these files are for may have no Lmod.
+        jobs = jobs + plan(stack, requests_for(lmod_easyconfig().name), targets[:1]).jobs
+    # Copying a file accepts no licence. Building from it will ask.
+    options = [f"{OPTION}=.*"] if import_from else acceptance_options(jobs, accepted or [])
+    return obtain(stack, jobs, options, import_from, **variables)
+
+
+def _finish(surveys: list[Survey], as_json: bool, verb: str) -> None:
+    from archstack.cli.progress import say
+
+    if as_json:
+        print_json({"format": 1, "recipes": [asdict(survey) for survey in surveys]})
+    for survey in surveys:
+        for first, *rest in survey.problems:
+            say("\n  ".join([f"{survey.module}: {first}", *rest]))
+    files = {file.path: file for survey in surveys for file in reversed(survey.files)}.values()
+    good = [file for file in files if not file.problem]
+    new = {file.path for survey in surveys for file in survey.files if file.is_new and not file.problem}
+    say(f"{len(new)} {verb}, {len(good) - len(new)} already there.")
+    if unlocked := [file.name for file in good if not file.is_locked]:
+        say(f"No checksum is recorded for {', '.join(unlocked)}. `archstack sources lock` records them.")
+    if len(good) < len(files):
+        raise ArchstackError(f"{len(files) - len(good)} of {len(files)} files are missing or wrong.")

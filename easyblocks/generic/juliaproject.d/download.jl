@@ -1,0 +1,13 @@
+# Downloads every package and artifact of the active project's manifest, and builds none.
+import Pkg
+
+Pkg.instantiate(; allow_build = false)
+
+# A lazy artifact is chosen and downloaded only when its wrapper is loaded. Each gets a process of its own,
+# because two of them may hold the same library.
+for (uuid, package) in Pkg.dependencies()
+    if endswith(package.name, "_jll") && package.tree_hash !== nothing
+        load = "Base.require(Base.PkgId(Base.UUID(\"$uuid\"), \"$(package.name)\"))"
+        run(`$(Base.julia_cmd()) --startup-file=no --compiled-modules=no --project=$(Base.active_project()) -e $load`)
+    end
+end

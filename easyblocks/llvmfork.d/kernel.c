@@ -1,0 +1,1 @@
+void square(double *x) { *x *= *x; }

@@ -1,0 +1,25 @@
+"""Build the artifact's miniBUDE, and install its data decks."""
+
+import re
+from pathlib import Path
+
+from easybuild.easyblocks.generic.enzymemake import EnzymeMake
+from easybuild.tools.build_log import EasyBuildError
+from easybuild.tools.filetools import copy_dir
+from easybuild.tools.systemtools import X86_64, get_cpu_architecture
+
+
+class EB_MiniBUDE(EnzymeMake):
+    """Its Makefile adds -march=native after the flags that ride in CC, unless it is told the CPU."""
+
+    def make_variables(self) -> dict[str, str]:
+        chosen = re.findall(r"-(march|mcpu)=(\S+)", self.target_flags)
+        if not chosen:
+            raise EasyBuildError(f"The target's flags, {self.target_flags!r}, name no CPU for miniBUDE's ARCH.")
+        option, cpu = chosen[-1]
+        group_size = "256" if get_cpu_architecture() == X86_64 else "64"
+        return {**super().make_variables(), "ARCHFLAG": option, "ARCH": cpu, "WGSIZE": group_size}
+
+    def install_step(self) -> None:
+        super().install_step()
+        copy_dir("data", str(Path(self.installdir, "share/data")))

@@ -1,0 +1,59 @@
+"""Build MPItrampoline, with a default back end that a site can replace."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from easybuild.easyblocks.generic.cmakeproject import CMakeProject, Definition
+from easybuild.tools.filetools import adjust_permissions, symlink, write_file
+
+FILES = Path(__file__).resolve().with_suffix(".d")
+DEFAULT_LAUNCHER = "libexec/default-mpiexec"
+# The variable that holds each wrapper's compiler, and EasyBuild's for the same one.
+COMPILER_OF_WRAPPER = {"mpicc": "CC", "mpicxx": "CXX", "mpifc": "FC", "mpifort": "FC"}
+# Upstream lacks these names, under which the host's own MPI would be found.
+OTHER_NAMES = {"mpirun": "mpiexec", "mpic++": "mpicxx", "mpif77": "mpifort", "mpif90": "mpifort"}
+
+
+class EB_MPItrampoline(CMakeProject):
+    """A loaded MPIwrapper module comes first, then the site's wrapper, then the one that this depends on."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.cfg["linked_only"] = [*self.cfg["linked_only"], "MPIwrapper"]
+
+    def definitions(self) -> dict[str, Definition]:
+        return {
+            "BUILD_SHARED_LIBS": True,
+            "CMAKE_SKIP_RPATH": True,
+            # A bare name is looked up on the RPATH, which the hooks start with the site's folder.
+            "MPITRAMPOLINE_DEFAULT_LIB": "libmpiwrapper.so",
+            "MPITRAMPOLINE_DEFAULT_MPIEXEC": Path(self.installdir, DEFAULT_LAUNCHER),
+        }
+
+    def install_step(self) -> None:
+        from hooks import host_injections, source_edits
+
+        super().install_step()
+        programs = Path(self.installdir, "bin")
+        for wrapper, variable in COMPILER_OF_WRAPPER.items():
+            # CMake wrote in the path of a temporary compiler wrapper.
+            edit = (rf"(MPITRAMPOLINE_{variable}:-)[^}}]*", rf"\g<1>{os.environ[variable]}")
+            source_edits.edit(self, programs / wrapper, [edit])
+        for name, existing in OTHER_NAMES.items():
+            if not self.dry_run:
+                symlink(existing, str(programs / name), use_abspath_source=False)
+        script = (FILES / "default-mpiexec.sh").read_text().replace("@STACK@", str(self.root_of("MPIwrapper")))
+        launcher = str(Path(self.installdir, DEFAULT_LAUNCHER))
+        write_file(launcher, script.replace("@SITE@", str(host_injections.injected_wrapper())))
+        if not self.dry_run:
+            adjust_permissions(launcher, 0o755, relative=False)
+
+    def sanity_check_step(self) -> None:
+        files = ["include/mpi.h", "include/mpi.mod", "lib/libmpitrampoline.so"]
+        files += [f"bin/{name}" for name in (*COMPILER_OF_WRAPPER, *OTHER_NAMES)]
+        commands = [
+            f"mpicc -showme:version | grep -Fx 'MPItrampoline {self.version}'",
+            f"mpicc {FILES}/ranks.c -o ranks && mpirun -n 2 ./ranks | grep -x '2 ranks, sum 3'",
+        ]
+        super().sanity_check_step(custom_paths={"files": files, "dirs": []}, custom_commands=commands)

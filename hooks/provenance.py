@@ -1,0 +1,70 @@
+"""What an installation was really built from."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from easybuild.tools.build_log import EasyBuildError
+from easybuild.tools.hooks import FETCH_STEP, run_hook
+
+from archstack.archives import commit_of
+from archstack.records import Record, Source
+
+# Every stand-in of the tests has this file at its top.
+STAND_IN_MARKER = "ARCHSTACK-STAND-IN"
+
+# What the tests' own hook file built in place of the recipe's source. No command or variable sets it.
+substitute: str | None = None
+
+
+def is_locked(file: dict[str, Any]) -> bool:
+    """EasyBuild takes a checksum as a string, or nested in tuples and dictionaries."""
+    return bool(file.get("is_generated") or re.search(r"\b[0-9a-f]{64}\b", repr(file["checksum"])))
+
+
+def commit_objection(app: Any, path: str) -> str | None:
+    """Until its checksum is recorded, the commit that an archive names is all that ties it to the pin."""
+    pin, found = app.cfg["source_commit"], commit_of(Path(path))
+    if not pin or substitute or (found or "").startswith(pin):
+        return None
+    return f"{Path(path).name} is not an archive of commit {pin}: it names {found or 'no commit'}."
+
+
+def fetch(app: Any) -> None:
+    """EasyBuild's fetch step, outside an installation."""
+    run_hook(FETCH_STEP, app.hooks, pre_step_hook=True, args=[app])
+    app.fetch_step(skip_checksums=True)
+
+
+def verify_sources(app: Any) -> None:
+    app.checksum_step()
+    check_commit(app)
+
+
+def check_commit(app: Any) -> None:
+    if app.src and not app.dry_run and (objection := commit_objection(app, app.src[0]["path"])):
+        raise EasyBuildError(f"{objection} Delete {app.src[0]['path']}, and build again.")
+
+
+def refuse_stand_in(app: Any) -> None:
+    for source in () if substitute else app.src:
+        if Path(source["finalpath"], STAND_IN_MARKER).exists():
+            raise EasyBuildError(f"{source['path']} is a stand-in from archstack's tests. Delete it, and build again.")
+
+
+def rehearsal_note(dependencies: Iterable[Record | None]) -> str | None:
+    """Why the installation is only a rehearsal, if it is."""
+    if substitute:
+        return f"on {substitute}"
+    if any(record and record.evidence == "rehearsed" for record in dependencies):
+        return "from its real source, on rehearsed dependencies"
+    return None
+
+
+def sources_of(app: Any) -> list[Source]:
+    return [
+        Source(file["name"], file["sha256"], is_locked(file), commit_of(Path(file["path"])))
+        for file in (*app.src, *app.patches)
+        if "sha256" in file
+    ]
