@@ -22,15 +22,14 @@ def adopt_build_family() -> None:
 
 
 def prepare() -> None:
-    is_dry = any(build_option(option) for option in ("extended_dry_run", "dry_run", "dry_run_short", "check_contrib"))
-    if build_family() != _REAL_HOST.machine and not is_dry:
-        raise EasyBuildError(f"{BUILD_HOST_VARIABLE}={build_family()} is for dry runs. Unset it, or add -x.")
     if build_option("extended_dry_run"):
         # EasyBuild only pretends to write its compiler wrappers, and then really changes their mode.
         easybuild.tools.toolchain.toolchain.adjust_permissions = lambda *args, **kwargs: None
 
 
 def begin(app: Any) -> None:
-    """Unless its scratch folder for modules exists, EasyBuild reads the module file of each dependency."""
     if app.dry_run:
+        # Unless this scratch folder exists, EasyBuild reads the module file of each dependency.
         Path(app.installdir_mod).mkdir(parents=True, exist_ok=True)
+    elif build_family() != _REAL_HOST.machine and app.cfg["stop"] != "fetch":
+        raise EasyBuildError(f"{BUILD_HOST_VARIABLE}={build_family()} is for dry runs. Unset it, or add -x.")

@@ -67,7 +67,7 @@ def commit(app: Any) -> None:
         raise EasyBuildError(f"The easyblock of {app.name} writes no module file of its own, which archstack needs.")
     # A new module file says nothing of how the software was built.
     if not (build_option("module_only") and _current.module_file.exists()):
-        rehearsal = provenance.rehearsal_note(_dependency_records(app).values())
+        rehearsal = provenance.rehearsal_note(app, _dependency_records(app).values())
         level, note = ("rehearsed", rehearsal) if rehearsal else evidence.level()
         record = Record(
             app.full_mod_name,

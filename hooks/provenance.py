@@ -14,8 +14,10 @@ from archstack.records import Record, Source
 # Every stand-in of the tests has this file at its top.
 STAND_IN_MARKER = "ARCHSTACK-STAND-IN"
 
-# What the tests' own hook file built in place of the recipe's source. No command or variable sets it.
-substitute: str | None = None
+
+def _substitute(app: Any) -> str | None:
+    """What the tests' own hook file put in place of the recipe's source. No command or variable sets it."""
+    return getattr(app, "substitute_for_source", None)
 
 
 def is_locked(file: dict[str, Any]) -> bool:
@@ -26,7 +28,7 @@ def is_locked(file: dict[str, Any]) -> bool:
 def commit_objection(app: Any, path: str) -> str | None:
     """Until its checksum is recorded, the commit that an archive names is all that ties it to the pin."""
     pin, found = app.cfg["source_commit"], commit_of(Path(path))
-    if not pin or substitute or (found or "").startswith(pin):
+    if not pin or _substitute(app) or (found or "").startswith(pin):
         return None
     return f"{Path(path).name} is not an archive of commit {pin}: it names {found or 'no commit'}."
 
@@ -48,14 +50,14 @@ def check_commit(app: Any) -> None:
 
 
 def refuse_stand_in(app: Any) -> None:
-    for source in () if substitute else app.src:
+    for source in () if _substitute(app) else app.src:
         if Path(source["finalpath"], STAND_IN_MARKER).exists():
             raise EasyBuildError(f"{source['path']} is a stand-in from archstack's tests. Delete it, and build again.")
 
 
-def rehearsal_note(dependencies: Iterable[Record | None]) -> str | None:
+def rehearsal_note(app: Any, dependencies: Iterable[Record | None]) -> str | None:
     """Why the installation is only a rehearsal, if it is."""
-    if substitute:
+    if substitute := _substitute(app):
         return f"on {substitute}"
     if any(record and record.evidence == "rehearsed" for record in dependencies):
         return "from its real source, on rehearsed dependencies"

@@ -57,6 +57,7 @@ def quick_stack(tmp_path_factory):
     stack.build("quick")
     stack.build("quick", "--target", "generic")
     yield stack
+    stack.keep_evidence()
     if not kept:
         remove_tree(stack.root)
 
@@ -66,6 +67,7 @@ def stack_with_own_lmod(tmp_path_factory):
     """A stack built as on a machine that has no Lmod, under the longest root that is allowed."""
     stack = InstalledStack(Path(f"{tmp_path_factory.mktemp('own-lmod')}/r".ljust(MAX_ROOT_LENGTH, "r")))
     stack.build("Lmod", env={"ARCHSTACK_LMOD_SEARCH_PATH": ""})
+    stack.keep_evidence()
     return stack
 
 

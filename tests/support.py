@@ -122,6 +122,11 @@ class InstalledStack:
     def build(self, *arguments, **options):
         return succeeded(self.archstack("build", *arguments, **options))
 
+    def keep_evidence(self):
+        """scripts/evidence sets the variable."""
+        if folder := os.environ.get("TEST_EVIDENCE_FOLDER"):
+            succeeded(self.archstack("evidence collect", "--in", folder))
+
     def build_report(self, *arguments, **options):
         """Map (software, tree) to each job's part of `build --json`."""
         jobs = json.loads(self.archstack("build", "--json", *arguments, **options).stdout)["jobs"]

@@ -1,7 +1,7 @@
 """Have EasyBuild obtain and verify the sources of recipes, going on past each one that it cannot have.
 
 A program of its own, like the resolver. It reads a request as JSON on standard input, and its arguments are the
-result file and eb options.
+result file and eb options. Standard output carries only a line for each download.
 """
 
 import json
@@ -16,10 +16,10 @@ from pathlib import Path
 from typing import Any
 
 from easybuild.easyblocks.generic import configuremake
-from easybuild.framework.easyblock import get_easyblock_instance
+from easybuild.framework.easyblock import CHECKSUMS_JSON, get_easyblock_instance
 from easybuild.framework.easyconfig.easyconfig import letter_dir_for, process_easyconfig
 from easybuild.tools.build_log import EasyBuildError
-from easybuild.tools.config import CHECKSUMS_JSON, source_paths
+from easybuild.tools.config import source_paths
 from easybuild.tools.filetools import compute_checksum
 from easybuild.tools.systemtools import check_os_dependency
 
@@ -120,11 +120,12 @@ def _files_in(folder: str | None) -> dict[str, Path]:
 def main() -> None:
     result_file, *options = sys.argv[1:]
     request = json.load(sys.stdin)
+    progress, sys.stdout = sys.stdout, sys.stderr
     configure_easybuild(options)
     from hooks import downloads
 
     downloads.make_atomic()
-    downloads.on_download = lambda address: print(f"fetching {address}", file=sys.stderr, flush=True)
+    downloads.on_download = lambda address: print(f"fetching {address}", file=progress, flush=True)
     offered = _files_in(request["import_from"])
     # Every Autoconf recipe would ask for this file, and builds without it.
     configuremake.obtain_config_guess = cache(configuremake.obtain_config_guess)

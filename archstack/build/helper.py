@@ -27,14 +27,15 @@ def ask_helper(
         environment = ebconfig.environment(stack, Target(cpu_named(f"{build_family()}/generic")), lmod=None)
         environment.update(variables or {}, EASYBUILD_TMPDIR=scratch, EASYBUILD_TMP_LOGDIR=scratch)
         command = [sys.executable, "-P", "-m", f"archstack.build.{program}", str(result_file), *options]
-        errors = None if shows_progress else subprocess.PIPE
+        progress = sys.stderr.fileno() if shows_progress else subprocess.DEVNULL
         process = subprocess.run(
-            command, input=json.dumps(request), env=environment, stdout=subprocess.DEVNULL, stderr=errors, text=True
+            command, input=json.dumps(request), env=environment, stdout=progress, stderr=subprocess.PIPE, text=True
         )
         if not result_file.exists():
-            reason = (process.stderr or "see above").strip().rpartition("\n")[2].removeprefix(f"{program}.py: error: ")
+            reason = process.stderr.strip().rpartition("\n")[2].removeprefix(f"{program}.py: error: ")
             names = request[:5] if isinstance(request, list) else []
-            raise InputError(f"EasyBuild refused {' '.join([*names, *options])}: {reason}. See `archstack eb -H`.")
+            what = " ".join([*names, *options]) or "these recipes"
+            raise InputError(f"EasyBuild refused {what}: {reason}. See `archstack eb -H`.")
         answer: dict[str, Any] = json.loads(result_file.read_text())
     if "error" in answer:
         raise InputError(answer["error"])

@@ -1,0 +1,150 @@
+"""Rehearsals: real recipes and easyblocks, run to their end on stand-ins for archives that cannot be downloaded.
+
+sources/ holds the stand-ins. Each has upstream's build interface and its known traps, and none of its code.
+dependencies/ stands in for EasyBuild's own recipes, with conda-forge's packages; the host's tools get theirs here.
+"""
+
+import json
+import os
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hooks.provenance import STAND_IN_MARKER
+from tests.support import InstalledStack, require, run, succeeded, write_tool
+
+HERE = Path(__file__).resolve().parent
+REPRODUCIBLE_TAR = ["--sort=name", "--mtime=@1600000000", "--owner=0", "--group=0", "--mode=go-w"]
+GCCCORE = "{'name': 'GCCcore', 'version': '12.3.0'}"
+# Module, version, and the host's programs that stand in for it.
+HOST_TOOLS = [
+    ("GCCcore", "12.3.0", ["gcc", "g++", "gfortran"]),
+    ("binutils", "2.40", ["ld"]),
+    ("CMake", "3.26.3", ["cmake"]),
+    ("Ninja", "1.11.1", ["ninja"]),
+    ("Perl", "5.36.1", ["perl"]),
+    ("Python", "3.11.3", ["python3"]),
+]
+# Real GCCcore carries its own libraries, and leaves them off LIBRARY_PATH.
+GCC_FILES = """
+postinstallcmds += [
+    "mkdir -p %(installdir)s/lib64 %(installdir)s/lib",
+    "for name in stdc++.so.6 gcc_s.so.1 gfortran.so.5 quadmath.so.0 gomp.so.1; do "
+    "cp -L $(gcc -print-file-name=lib$name) %(installdir)s/lib64; done",
+    "ln -s /usr/lib/gcc %(installdir)s/lib/gcc",
+]
+foreign_files = ['*']
+"""
+LOGGING_SCRIPT = r"""(IFS='	'; printf '%s\n' "$PWD	{name}	$*") >>"${{REHEARSAL_LOG:-/dev/null}}"
+exec {program} "$@" """
+
+
+@dataclass
+class Command:
+    folder: str
+    program: str
+    arguments: list[str]
+
+    @property
+    def text(self):
+        return " ".join(self.arguments)
+
+
+@dataclass
+class Rehearsal:
+    """A stack, and the files that make its builds use stand-ins."""
+
+    stack: InstalledStack
+    folder: Path
+    variables: dict = field(default_factory=dict)
+    plan: dict = field(default_factory=dict)
+    jobs: dict = field(default_factory=dict)
+
+    def __post_init__(self):
+        (self.folder / "dependencies").mkdir(parents=True, exist_ok=True)
+        (self.folder / "archives").mkdir(exist_ok=True)
+        self._save_plan()
+
+    def add_host_tools(self, tools=HOST_TOOLS, programs=None):
+        """Modules whose programs note each call in the log, and hand it to the host's."""
+        for name, version, commands in tools:
+            scripts = self.folder / "tools" / name
+            for command in commands:
+                program = (programs or {}).get(command) or require(command)
+                write_tool(scripts, command, LOGGING_SCRIPT.format(name=command, program=program))
+            if name == "Python":
+                shutil.copy(scripts / "python3", scripts / "python")
+            toolchain, suffix = ("SYSTEM", "") if name == "GCCcore" else (GCCCORE, "-GCCcore-12.3.0")
+            (self.folder / "dependencies" / f"{name}-{version}{suffix}.eb").write_text(
+                f"easyblock = 'Bundle'\nname = {name!r}\nversion = {version!r}\nhomepage = '(none)'\n"
+                f"description = 'A stand-in'\ntoolchain = {toolchain}\n"
+                f"postinstallcmds = ['cp -r {scripts} %(installdir)s/bin']\n"
+                "modextrapaths = {'PATH': 'bin'}\n" + (GCC_FILES if name == "GCCcore" else "")
+            )
+
+    def add_dependencies(self, *patterns):
+        for pattern in patterns:
+            shutil.copy(next((HERE / "dependencies").glob(pattern)), self.folder / "dependencies")
+
+    def stand_in(self, upstream_name, source, prepare=None, **parameters):
+        """Pack sources/`source`, after `prepare` has changed a copy of it, to be built in place of that archive."""
+        tree = self.folder / "trees" / source
+        shutil.rmtree(tree, ignore_errors=True)
+        shutil.copytree(HERE / "sources" / source, tree)
+        (tree / STAND_IN_MARKER).touch()
+        if prepare:
+            prepare(tree)
+        archive = self.folder / "archives" / f"stand-in-{source}.tar.gz"
+        succeeded(run(["tar", "-czf", archive, *REPRODUCIBLE_TAR, "-C", tree.parent, source]))
+        self.substitute(upstream_name, archive, "a stand-in", **parameters)
+
+    def substitute(self, upstream_name, archive, description, **parameters):
+        self.plan[upstream_name] = {"archive": archive.name, "description": description, "parameters": parameters}
+        self._save_plan()
+
+    def _save_plan(self):
+        (self.folder / "plan.json").write_text(json.dumps(self.plan))
+
+    @property
+    def environment(self):
+        return {
+            "REHEARSAL_PLAN": self.folder / "plan.json",
+            "REHEARSAL_LOG": self.folder / "commands.log",
+            # Generated archives land in the first folder, and must not outlive this rehearsal.
+            "EASYBUILD_SOURCEPATH": f"{self.folder}/archives:{os.environ['EASYBUILD_SOURCEPATH']}",
+            **self.variables,
+        }
+
+    @property
+    def options(self):
+        return {"hooks": str(HERE / "hooks.py"), "robot": str(self.folder / "dependencies")}
+
+    def easystack(self, easyconfigs):
+        path = self.folder / "stack.yml"
+        path.write_text(json.dumps({"easyconfigs": [{name: {"options": self.options}} for name in easyconfigs]}))
+        return path
+
+    def build(self, easyconfigs, *arguments, **variables):
+        """Map each module to its job's part of `build --json`."""
+        command = ("build", self.easystack(easyconfigs), "--json", *arguments)
+        result = self.stack.archstack(*command, env={**self.environment, **variables}, timeout=None)
+        assert result.stdout, result.stderr
+        return {job["module"]: job for job in json.loads(result.stdout)["jobs"]}
+
+    def built(self, easyconfigs, *arguments, **variables):
+        jobs = self.build(easyconfigs, *arguments, **variables)
+        failures = {module: job["failure"] for module, job in jobs.items() if job["failure"]}
+        assert not failures, json.dumps(failures, indent=1)
+        return jobs
+
+    def failure(self, easyconfig, *arguments, **variables):
+        """The step and the text of a rebuild that must fail."""
+        jobs = self.build([easyconfig], "--rebuild", *arguments, **variables)
+        (failure,) = (job["failure"] for job in jobs.values() if job["failure"])
+        return failure["step"], "\n".join([failure["message"], *failure["lines"]])
+
+    def commands(self, software, program):
+        """The calls of a program that were really made while that software was built."""
+        lines = (line.split("\t") for line in (self.folder / "commands.log").read_text().splitlines())
+        calls = (Command(words[0], words[1], words[2:]) for words in lines if len(words) > 1)
+        return [call for call in calls if call.program == program and f"/{software}/" in f"{call.folder}/"]

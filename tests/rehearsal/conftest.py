@@ -1,0 +1,65 @@
+import os
+import platform
+import shutil
+from pathlib import Path
+
+import pytest
+
+from archstack.build.names import requests_for
+from archstack.files import remove_tree
+from tests.rehearsal import HERE, Rehearsal
+from tests.rehearsal.julia_server import JuliaServer
+from tests.support import InstalledStack, missing
+
+
+def with_lulesh(tree):
+    shutil.copy(HERE / "sources" / "lulesh.cc", tree)
+
+
+@pytest.fixture(scope="session")
+def rehearsal(tmp_path_factory):
+    """A stack with the prebuilt parts that stand-ins lead to. TEST_REHEARSAL_FOLDER keeps it between runs."""
+    if platform.machine() != "x86_64":
+        missing("an x86_64 host")
+    kept = os.environ.get("TEST_REHEARSAL_FOLDER")
+    folder = Path(kept) if kept else tmp_path_factory.mktemp("rehearsal")
+    stack = InstalledStack(folder / "root")
+    stack.build("Enzyme", *HERE.glob("dependencies/Julia-conda-*.eb"))
+    software = stack.tree("x86_64/common").software
+    places = {"LLVM": "LLVM/*-prebuilt", "ENZYME": "Enzyme/0-*", "JULIA": "Julia-conda/*"}
+    variables = {f"REHEARSAL_{name}": next(software.glob(pattern)) for name, pattern in places.items()}
+    rehearsal = Rehearsal(stack, folder, variables)
+    rehearsal.add_host_tools()
+    rehearsal.add_dependencies("OpenMPI-*", "MPICH-*")
+    yield rehearsal
+    stack.keep_evidence()
+    if not kept:
+        remove_tree(folder)
+
+
+@pytest.fixture(scope="session")
+def sc22(rehearsal):
+    """The whole easystack, built for this host. Julia's package server is gone by the time that any test runs."""
+    server = JuliaServer(rehearsal.folder / "julia-server")
+
+    def with_manifest(path, *names):
+        return lambda tree: (tree / path).write_text(server.manifest("Enzyme", "Enzyme_jll", *names))
+
+    rehearsal.stand_in("llvm-project-354c7f8.tar.gz", "llvm-project")
+    rehearsal.stand_in("Enzyme-5c89a86.tar.gz", "Enzyme")
+    rehearsal.stand_in("Enzyme-0.0.280.tar.gz", "Enzyme")
+    rehearsal.stand_in("Enzyme-MPI-47e0a3e.tar.gz", "Enzyme-MPI", with_lulesh)
+    rehearsal.stand_in("LULESH-MPI-RAJA-45146d3.tar.xz", "LULESH-MPI-RAJA", with_lulesh)
+    rehearsal.stand_in("CODI-LULESH-566b2ef.tar.gz", "CODI-LULESH", with_lulesh)
+    rehearsal.stand_in("Enzyme-BUDE-28b6d6e.tar.gz", "Enzyme-BUDE", with_manifest("miniBUDE.jl/Threaded/Manifest.toml"))
+    rehearsal.stand_in("LULESH.jl-2338418.tar.gz", "LULESH.jl", with_manifest("Manifest.toml", "MPI"))
+    rehearsal.stand_in("julia-1.7.3-linux-x86_64.tar.gz", "julia")
+    rehearsal.stand_in("MPItrampoline-5.5.0.tar.gz", "MPItrampoline")
+    rehearsal.stand_in("MPIwrapper-070c4e1.tar.gz", "MPIwrapper")
+    easyconfigs = [request.easyconfig for request in requests_for("sc22")]
+    with server.serving() as address:
+        command = ("sources fetch", rehearsal.easystack(easyconfigs))
+        fetched = rehearsal.stack.archstack(*command, env={**rehearsal.environment, "JULIA_PKG_SERVER": address})
+        assert fetched.returncode == 0, fetched.stderr
+    rehearsal.jobs = rehearsal.built(easyconfigs, "--jobs", "2", ARCHSTACK_OFFLINE="1")
+    return rehearsal

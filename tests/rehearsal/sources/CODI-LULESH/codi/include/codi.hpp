@@ -1,0 +1,1 @@
+// Found only through the Makefile's own CXXFLAGS.

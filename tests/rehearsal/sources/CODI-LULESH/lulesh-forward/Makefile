@@ -1,0 +1,2 @@
+MODE = 0
+include ../lulesh.mk

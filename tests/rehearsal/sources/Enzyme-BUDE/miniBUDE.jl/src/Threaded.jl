@@ -1,0 +1,4 @@
+import Enzyme
+
+include("BUDE.jl")
+main()

@@ -1,0 +1,1 @@
+#define DATA_DIR          "../data/bm1"

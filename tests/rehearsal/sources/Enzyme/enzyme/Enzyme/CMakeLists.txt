@@ -1,0 +1,19 @@
+# Like enzyme-tblgen, it is linked against LLVM and run during the build, where LLVM is a real one.
+add_executable(generator generator.cpp)
+if(TARGET LLVMTableGen)
+  target_include_directories(generator PRIVATE ${LLVM_INCLUDE_DIRS})
+  target_compile_definitions(generator PRIVATE REAL_LLVM)
+  target_link_libraries(generator LLVMTableGen LLVMSupport)
+endif()
+
+function(add_plugin name)
+  add_custom_target(${name} ALL
+    COMMAND generator
+    COMMAND ${CMAKE_COMMAND} -E copy $ENV{REHEARSAL_ENZYME}/lib/${name}.so ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+add_plugin(LLVMEnzyme-${LLVM_VERSION_MAJOR})
+if(Clang_FOUND)
+  add_plugin(ClangEnzyme-${LLVM_VERSION_MAJOR})
+endif()
+add_custom_target(LLDEnzyme-${LLVM_VERSION_MAJOR} ALL COMMAND echo "a third copy of Enzyme was built" COMMAND false)

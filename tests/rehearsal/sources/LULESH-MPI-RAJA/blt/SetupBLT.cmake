@@ -1,0 +1,3 @@
+enable_language(C)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)

@@ -1,0 +1,8 @@
+import Enzyme, LULESH, MPI
+
+ranks, rank = "--mpi" in ARGS ? MPI.size_and_rank() : (1, 0)
+cycles = "--enzyme" in ARGS ? 10 * Enzyme.slope() : 10
+if rank == 0
+    println("MPI tasks = ", ranks, "\nIteration count = ", cycles)
+    println("Final Origin Energy = ", LULESH.energy("--mpi" in ARGS), "\nLibrary: ", MPI.libmpi)
+end

@@ -1,0 +1,22 @@
+# Stands in for MPItrampoline: a static library unless told otherwise, with compiler paths written into its wrappers.
+cmake_minimum_required(VERSION 3.12...3.20)
+project(MPItrampoline VERSION 5.5.0 LANGUAGES C CXX Fortran)
+
+add_custom_command(OUTPUT forwarding.h COMMAND python3 ${PROJECT_SOURCE_DIR}/generate.py >forwarding.h)
+add_library(mpitrampoline trampoline.c mpi.f90 forwarding.h)
+target_include_directories(mpitrampoline PRIVATE include ${CMAKE_BINARY_DIR})
+target_compile_definitions(mpitrampoline PRIVATE DEFAULT_LIB="${MPITRAMPOLINE_DEFAULT_LIB}")
+target_link_libraries(mpitrampoline ${CMAKE_DL_LIBS})
+set_target_properties(mpitrampoline PROPERTIES SOVERSION 5)
+install(TARGETS mpitrampoline)
+install(FILES include/mpi.h ${CMAKE_BINARY_DIR}/mpi.mod DESTINATION include)
+
+function(install_script name template variable compiler)
+  configure_file(bin/${template}.in ${name} @ONLY)
+  install(PROGRAMS ${CMAKE_BINARY_DIR}/${name} DESTINATION bin)
+endfunction()
+install_script(mpicc compiler CC ${CMAKE_C_COMPILER})
+install_script(mpicxx compiler CXX ${CMAKE_CXX_COMPILER})
+install_script(mpifc compiler FC ${CMAKE_Fortran_COMPILER})
+install_script(mpifort compiler FC ${CMAKE_Fortran_COMPILER})
+install_script(mpiexec mpiexec "" "")

@@ -1,0 +1,3 @@
+module mpi
+  integer :: MPI_COMM_WORLD
+end module

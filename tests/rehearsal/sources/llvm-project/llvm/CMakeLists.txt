@@ -1,0 +1,30 @@
+# Stands in for the LLVM fork. Its Clang is the quick toolchain's, behind a script that knows the legacy pass manager.
+cmake_minimum_required(VERSION 3.13.4)
+project(LLVM C CXX)
+
+set(real $ENV{REHEARSAL_LLVM})
+if(NOT "clang" IN_LIST LLVM_ENABLE_PROJECTS OR NOT EXISTS ${GCC_INSTALL_PREFIX}/lib/gcc)
+  message(FATAL_ERROR "no Clang, or no GCC for it to use")
+endif()
+add_library(clangBasic STATIC basic.cpp)
+install(TARGETS clangBasic)
+
+foreach(name clang clang++)
+  configure_file(clang.in ${name} @ONLY)
+  install(PROGRAMS ${CMAKE_BINARY_DIR}/${name} DESTINATION bin)
+endforeach()
+foreach(tool ld.lld opt)
+  file(WRITE ${CMAKE_BINARY_DIR}/${tool} "#!/bin/sh\nexec ${real}/bin/${tool} \"$@\"\n")
+  install(PROGRAMS ${CMAKE_BINARY_DIR}/${tool} DESTINATION bin)
+endforeach()
+file(WRITE ${CMAKE_BINARY_DIR}/LLVMConfig.cmake "set(LLVM_VERSION_MAJOR 15)\n")
+file(WRITE ${CMAKE_BINARY_DIR}/ClangConfig.cmake "")
+install(FILES ${CMAKE_BINARY_DIR}/LLVMConfig.cmake DESTINATION lib/cmake/llvm)
+install(FILES ${CMAKE_BINARY_DIR}/ClangConfig.cmake DESTINATION lib/cmake/clang)
+
+# An installed LLVM has no projects/openmp/runtime/src, where the benchmarks look for omp.h.
+if("openmp" IN_LIST LLVM_ENABLE_PROJECTS)
+  file(GLOB header ${real}/include/omp.h ${real}/lib/clang/*/include/omp.h)
+  install(FILES ${header} DESTINATION lib/clang/15.0.0/include)
+  install(FILES ${real}/lib/libomp.so DESTINATION lib)
+endif()

@@ -1,0 +1,1 @@
+int clang_basic() { return 15; }

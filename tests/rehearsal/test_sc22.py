@@ -1,0 +1,2 @@
+def test_x(sc22):
+    assert sc22.jobs
