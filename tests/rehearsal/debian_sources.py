@@ -1,0 +1,63 @@
+"""The LLVM and Open MPI recipes, built from Debian 12's source packages. Too slow for CI: see docs/evidence.md.
+
+TEST_DEBIAN_SOURCES names the folder of the .orig.tar.xz files, and TEST_DEBIAN_FOLDER one that keeps the stack.
+"""
+
+import hashlib
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from archstack.records import Record
+from tests.rehearsal import HOST_TOOLS, Rehearsal
+from tests.support import InstalledStack, require, succeeded
+
+LLVM = "LLVM/15.0.0-GCCcore-12.3.0-sc22"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return Path(os.environ.get("TEST_DEBIAN_FOLDER") or tmp_path_factory.mktemp("debian"))
+
+
+def rehearsal_on(folder, upstream_name, debian_name, description, **parameters):
+    rehearsal = Rehearsal(InstalledStack(folder / "root"), folder, {"ARCHSTACK_OFFLINE": "1"})
+    archive = Path(shutil.copy(Path(os.environ["TEST_DEBIAN_SOURCES"], debian_name), folder / "archives"))
+    rehearsal.substitute(upstream_name, archive, description, **parameters)
+    return rehearsal, archive
+
+
+def assert_record_names(rehearsal, module, archive):
+    record = Record.load(rehearsal.stack.tree("x86_64/generic"), module)
+    digest = hashlib.sha256(archive.read_bytes()).hexdigest()
+    assert (record.sources[0].name, record.sources[0].sha256) == (archive.name, digest)
+    assert record.evidence == "rehearsed"
+    rehearsal.stack.keep_evidence()
+
+
+def test_llvm(folder):
+    # On two cores, GCC at -O2 would take most of a day.
+    quicker = "-DCMAKE_CXX_FLAGS_RELEASE='-O0 -DNDEBUG' -DLLVM_USE_LINKER=lld-16"
+    rehearsal, archive = rehearsal_on(
+        folder / "llvm",
+        "llvm-project-354c7f8.tar.gz",
+        "llvm-toolchain-15_15.0.6.orig.tar.xz",
+        "Debian's LLVM 15.0.6 source, compiled by Clang 16 at -O0",
+        configopts=f"{quicker} -DLLVM_TABLEGEN={require('llvm-tblgen-15')}",
+        required_flags=[],  # they are the fork's
+    )
+    compilers = {"gcc": "clang-16", "g++": "clang++-16"}
+    rehearsal.add_host_tools(HOST_TOOLS, {name: f"ccache {require(each)}" for name, each in compilers.items()})
+    rehearsal.built(["LLVM-15.0.0-GCCcore-12.3.0-sc22.eb"], "--target", "generic")
+
+    (folder / "team.c").write_text(
+        '#include <stdio.h>\nint main(void) {\nint size = 0;\n#pragma omp parallel reduction(+ : size)\nsize++;\n'
+        'printf("%d\\n", size);\n}\n'
+    )
+    command = "clang -O2 -fopenmp team.c -o team && OMP_NUM_THREADS=5 ./team && ldd team"
+    output = succeeded(rehearsal.stack.run(command, modules=[LLVM], cwd=folder)).stdout
+    assert output.startswith("5\n")
+    assert f"/software/{LLVM}/lib/libomp.so" in output
+    assert_record_names(rehearsal, LLVM, archive)
