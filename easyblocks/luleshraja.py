@@ -37,7 +37,8 @@ class EB_LuleshRaja(CMakeProject):
         self.root_of("Enzyme")
         compilers: dict[str, Definition] = {
             # Found through PATH, so that they are the wrappers for RPATH and -march=native.
-            f"CMAKE_{language}_COMPILER": [shutil.which(name) or name, *self._target_flags]
+            # Without a type, upstream's `CACHE PATH` would make a path of each flag.
+            f"CMAKE_{language}_COMPILER:STRING": [shutil.which(name) or name, *self._target_flags]
             for language, name in (("C", "clang"), ("CXX", "clang++"))
         }
         return {

@@ -37,6 +37,11 @@ class CMakeProject(CMakeNinja):
         self.prepend_config_opts({name: shlex.quote(_as_text(value)) for name, value in definitions.items()})
         return super().configure_step(*args, **kwargs)
 
+    def test_step(self) -> None:
+        """Asked for no test, EasyBuild would run a bare `ninja`, and so build the targets that were left out."""
+        if self.cfg["runtest"]:
+            super().test_step()
+
 
 def _as_text(value: Definition) -> str:
     if isinstance(value, bool):

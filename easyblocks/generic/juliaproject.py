@@ -101,7 +101,8 @@ class JuliaProject(EasyBlock):
     def install_step(self) -> None:
         copy_dir(self.start_dir, str(self._source), symlinks=True)
         copy_dir(f"{self.builddir}/packages/depot", str(self._depot), symlinks=True)
-        variables = {"JULIA_PKG_OFFLINE": "true", "JULIA_PKG_SERVER": ""}
+        # With no server at all, Pkg would overlook the packed registry.
+        variables = {"JULIA_PKG_OFFLINE": "true", "JULIA_PKG_SERVER": "file:///nonexistent"}
         if mpi := get_software_root("OpenMPI"):
             # MPI.jl would otherwise use an MPICH of its own.
             variables |= {"JULIA_MPI_BINARY": "system", "JULIA_MPI_PATH": mpi, "MPIEXECJL_FOLDER": str(self._libexec)}

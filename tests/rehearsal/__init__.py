@@ -15,6 +15,8 @@ from tests.support import InstalledStack, require, run, succeeded, write_tool
 
 HERE = Path(__file__).resolve().parent
 REPRODUCIBLE_TAR = ["--sort=name", "--mtime=@1600000000", "--owner=0", "--group=0", "--mode=go-w"]
+# Any test host runs it, and the host's GCC, which may be older than the one that it stands in for, knows it.
+TARGET = "haswell"
 GCCCORE = "{'name': 'GCCcore', 'version': '12.3.0'}"
 # Module, version, and the host's programs that stand in for it.
 HOST_TOOLS = [

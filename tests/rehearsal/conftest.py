@@ -7,7 +7,7 @@ import pytest
 
 from archstack.build.names import requests_for
 from archstack.files import remove_tree
-from tests.rehearsal import HERE, Rehearsal
+from tests.rehearsal import HERE, TARGET, Rehearsal
 from tests.rehearsal.julia_server import JuliaServer
 from tests.support import InstalledStack, missing
 
@@ -24,7 +24,7 @@ def rehearsal(tmp_path_factory):
     kept = os.environ.get("TEST_REHEARSAL_FOLDER")
     folder = Path(kept) if kept else tmp_path_factory.mktemp("rehearsal")
     stack = InstalledStack(folder / "root")
-    stack.build("Enzyme", *HERE.glob("dependencies/Julia-conda-*.eb"))
+    stack.build("Enzyme", *HERE.glob("dependencies/Julia-conda-*.eb"), "--target", TARGET)
     software = stack.tree("x86_64/common").software
     places = {"LLVM": "LLVM/*-prebuilt", "ENZYME": "Enzyme/0-*", "JULIA": "Julia-conda/*"}
     variables = {f"REHEARSAL_{name}": next(software.glob(pattern)) for name, pattern in places.items()}
@@ -39,7 +39,7 @@ def rehearsal(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def sc22(rehearsal):
-    """The whole easystack, built for this host. Julia's package server is gone by the time that any test runs."""
+    """The whole easystack, built for TARGET. Julia's package server is gone by the time that any test runs."""
     server = JuliaServer(rehearsal.folder / "julia-server")
 
     def with_manifest(path, *names):
@@ -61,5 +61,5 @@ def sc22(rehearsal):
         command = ("sources fetch", rehearsal.easystack(easyconfigs))
         fetched = rehearsal.stack.archstack(*command, env={**rehearsal.environment, "JULIA_PKG_SERVER": address})
         assert fetched.returncode == 0, fetched.stderr
-    rehearsal.jobs = rehearsal.built(easyconfigs, "--jobs", "2", ARCHSTACK_OFFLINE="1")
+    rehearsal.jobs = rehearsal.built(easyconfigs, "--jobs", "2", "--target", TARGET, ARCHSTACK_OFFLINE="1")
     return rehearsal

@@ -1,6 +1,8 @@
 # Builds and precompiles the active project from a depot that already holds its packages.
 import Pkg
 
+# Pkg would clone one, even when offline.
+isempty(Pkg.Registry.reachable_registries()) && error("The package archive has no registry. Delete it, and fetch again.")
 Pkg.build(; verbose = true)
 Pkg.precompile()
 

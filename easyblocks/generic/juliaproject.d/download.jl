@@ -1,6 +1,8 @@
 # Downloads every package and artifact of the active project's manifest, and builds none.
 import Pkg
 
+# Pkg.build resolves each package's build environment, for which it needs the registry.
+Pkg.Registry.add("General")
 Pkg.instantiate(; allow_build = false)
 
 # A lazy artifact is chosen and downloaded only when its wrapper is loaded. Each gets a process of its own,
