@@ -4,9 +4,13 @@ sources/ holds the stand-ins. Each has upstream's build interface and its known 
 dependencies/ stands in for EasyBuild's own recipes, with conda-forge's packages; the host's tools get theirs here.
 """
 
+import contextlib
 import json
 import os
+import re
+import shlex
 import shutil
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -41,6 +45,12 @@ LOGGING_SCRIPT = r"""(IFS='	'; printf '%s\n' "$PWD	{name}	$*") >>"${{REHEARSAL_L
 exec {program} "$@" """
 
 
+def replace_in(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
 @dataclass
 class Command:
     folder: str
@@ -50,6 +60,16 @@ class Command:
     @property
     def text(self):
         return " ".join(self.arguments)
+
+    @property
+    def definitions(self):
+        """What the -D options set, where the last one counts."""
+        pairs = (word[2:].partition("=") for word in self.arguments if word.startswith("-D"))
+        return {name.partition(":")[0]: value for name, _, value in pairs}
+
+    @property
+    def output(self):
+        return self.arguments[self.arguments.index("-o") + 1] if "-o" in self.arguments else ""
 
 
 @dataclass
@@ -104,6 +124,22 @@ class Rehearsal:
         self.plan[upstream_name] = {"archive": archive.name, "description": description, "parameters": parameters}
         self._save_plan()
 
+    @contextlib.contextmanager
+    def changed(self, upstream_name, change):
+        """For a while, the stand-in for that archive is as `change` leaves it."""
+        substitute = self.plan[upstream_name]
+        archive = self.folder / "archives" / substitute["archive"]
+        original = archive.read_bytes()
+        with tempfile.TemporaryDirectory() as scratch:
+            succeeded(run(["tar", "-xf", archive, "-C", scratch]))
+            (tree,) = Path(scratch).iterdir()
+            change(tree)
+            succeeded(run(["tar", "-czf", archive, "-C", scratch, tree.name]))
+        try:
+            yield
+        finally:
+            archive.write_bytes(original)
+
     def _save_plan(self):
         (self.folder / "plan.json").write_text(json.dumps(self.plan))
 
@@ -139,14 +175,35 @@ class Rehearsal:
         assert not failures, json.dumps(failures, indent=1)
         return jobs
 
-    def failure(self, easyconfig, *arguments, **variables):
+    def failure(self, easyconfig, target=TARGET, **variables):
         """The step and the text of a rebuild that must fail."""
-        jobs = self.build([easyconfig], "--rebuild", *arguments, **variables)
+        variables = {"ARCHSTACK_OFFLINE": "1", "REHEARSAL_LOG": os.devnull, **variables}
+        jobs = self.build([easyconfig], "--rebuild", "--target", target, **variables)
         (failure,) = (job["failure"] for job in jobs.values() if job["failure"])
         return failure["step"], "\n".join([failure["message"], *failure["lines"]])
 
+    def run(self, command, *modules, env=None, **options):
+        variables = {**self.variables, **(env or {})}
+        return self.stack.run(command, modules=modules, target="intel/haswell", env=variables, **options)
+
+    def run_sealed(self, command, *modules, **options):
+        """With no network, in a read-only folder, and nothing writable but an empty folder for temporary files."""
+        script = shlex.quote(command)
+        mounts = "--ro-bind / / --dev /dev --proc /proc --tmpfs /var/tmp --chdir /usr"
+        variables = "--setenv TMPDIR /var/tmp --setenv HOME /usr"
+        return self.run(f"{require('bwrap')} --unshare-net {mounts} {variables} bash -c {script}", *modules, **options)
+
+    def prefix(self, module):
+        return self.stack.tree(self.jobs[module]["tree"]).software / module
+
     def commands(self, software, program):
-        """The calls of a program that were really made while that software was built."""
+        """The calls of a program that were really made while NAME, or NAME/VERSION, was built."""
         lines = (line.split("\t") for line in (self.folder / "commands.log").read_text().splitlines())
         calls = (Command(words[0], words[1], words[2:]) for words in lines if len(words) > 1)
-        return [call for call in calls if call.program == program and f"/{software}/" in f"{call.folder}/"]
+        name, _, version = software.partition("/")
+        folder = f"/{re.sub('[-.]', '', name)}/{version}/".replace("//", "/")
+        return [call for call in calls if call.program == program and folder in f"{call.folder}/"]
+
+    def configuration(self, software):
+        """The definitions with which CMake was last run for that software."""
+        return [call for call in self.commands(software, "cmake") if "-G" in call.arguments][-1].definitions
