@@ -53,4 +53,5 @@ def _class_files(cls: type) -> list[str]:
     files = {Path(inspect.getfile(base)).resolve() for base in own}
     # An easyblock keeps its scripts and check programs in a folder beside it.
     files |= {folder for file in files if (folder := file.with_suffix(".d")).is_dir()}
-    return [str(path) for path in sorted(files, key=lambda path: path.name)]
+    # The toolchain GCC is made of two files named gcc.py.
+    return [str(path) for path in sorted(files, key=lambda path: (path.name, path.parent.name))]

@@ -45,8 +45,8 @@ def run(command, env=None, timeout=900, **options):
     )
 
 
-def archstack(*arguments, **options):
-    result = run([*ARCHSTACK, *arguments], **options)
+def archstack(*arguments, wrapper=(), **options):
+    result = run([*wrapper, *ARCHSTACK, *arguments], **options)
     assert "Traceback" not in result.stderr, result.stderr
     return result
 

@@ -45,13 +45,15 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Verify the archives in a folder and copy them into the cache. Given names, list what those still lack."""
-    from archstack.build.names import easystacks
+    from archstack.build.names import easystacks, lmod_easyconfig
 
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the one that holds the archives.")
     surveys = _obtain(root, names or list(easystacks()), target, None, folder.absolute())
-    for survey in () if names else surveys:
-        survey.files = [file for file in survey.files if file.is_new or not file.problem]
+    for survey in surveys:
+        # Lmod's files are taken if they are there. A build will say if this site needs them.
+        if not names or Path(survey.easyconfig) == lmod_easyconfig():
+            survey.files = [file for file in survey.files if file.is_new or not file.problem]
     _finish(surveys, as_json, "imported")
 
 

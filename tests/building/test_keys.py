@@ -86,6 +86,12 @@ def test_the_key_follows_the_content_of_easyblocks_hooks_and_benchmarks_but_not_
     assert changed_by("archstack/doctor.py", "\n") == set()
 
 
+def test_the_key_holds_still_where_a_toolchain_has_two_files_of_one_name(stack, tmp_path):
+    recipe = write_recipe(tmp_path, "App", toolchain="{'name': 'GCC', 'version': '12.3.0'}", suffix="-GCC-12.3.0")
+    plans = (stack.build_report(recipe, "--dry-run", env={"PYTHONHASHSEED": seed}) for seed in range(6))
+    assert len({tuple(job["key"] for job in plan.values()) for plan in plans}) == 1
+
+
 def test_a_failed_rebuild_leaves_the_old_installation_and_stops_only_its_dependants(stack, recipes, tmp_path):
     stack.build(recipes)
     old_key = Record.load(stack.tree(COMMON), "Base/1.0").key

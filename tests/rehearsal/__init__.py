@@ -79,6 +79,7 @@ class Rehearsal:
     stack: InstalledStack
     folder: Path
     variables: dict = field(default_factory=dict)
+    extra_options: dict = field(default_factory=dict)
     plan: dict = field(default_factory=dict)
     jobs: dict = field(default_factory=dict)
 
@@ -155,7 +156,7 @@ class Rehearsal:
 
     @property
     def options(self):
-        return {"hooks": str(HERE / "hooks.py"), "robot": str(self.folder / "dependencies")}
+        return {"hooks": str(HERE / "hooks.py"), "robot": str(self.folder / "dependencies"), **self.extra_options}
 
     def easystack(self, easyconfigs):
         path = self.folder / "stack.yml"

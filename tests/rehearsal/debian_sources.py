@@ -12,9 +12,10 @@ import pytest
 
 from archstack.records import Record
 from tests.rehearsal import HOST_TOOLS, Rehearsal
-from tests.support import InstalledStack, require, succeeded
+from tests.support import REPO, InstalledStack, require, succeeded
 
 LLVM = "LLVM/15.0.0-GCCcore-12.3.0-sc22"
+OPEN_MPI = "OpenMPI/4.1.5-GCC-12.3.0"
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +54,7 @@ def test_llvm(folder):
     rehearsal.built(["LLVM-15.0.0-GCCcore-12.3.0-sc22.eb"], "--target", "generic")
 
     (folder / "team.c").write_text(
-        '#include <stdio.h>\nint main(void) {\nint size = 0;\n#pragma omp parallel reduction(+ : size)\nsize++;\n'
+        "#include <stdio.h>\nint main(void) {\nint size = 0;\n#pragma omp parallel reduction(+ : size)\nsize++;\n"
         'printf("%d\\n", size);\n}\n'
     )
     command = "clang -O2 -fopenmp team.c -o team && OMP_NUM_THREADS=5 ./team && ldd team"
@@ -61,3 +62,22 @@ def test_llvm(folder):
     assert output.startswith("5\n")
     assert f"/software/{LLVM}/lib/libomp.so" in output
     assert_record_names(rehearsal, LLVM, archive)
+
+
+def test_open_mpi(folder):
+    rehearsal, archive = rehearsal_on(
+        folder / "openmpi",
+        "openmpi-4.1.5.tar.bz2",
+        "openmpi_4.1.4.orig.tar.xz",
+        "Debian's Open MPI 4.1.4 source, with its own hwloc, libevent and PMIx, and no fabric",
+    )
+    rehearsal.extra_options = {"filter-deps": "zlib,hwloc,libevent,UCX,libfabric,PMIx,UCC"}
+    tools = [*HOST_TOOLS, ("pkgconf", "1.9.5", ["pkgconf"]), ("Autotools", "20220317", ["autoconf", "automake"])]
+    rehearsal.add_host_tools(tools, {name: f"ccache {require(name)}" for name in ("gcc", "g++")})
+    rehearsal.built(["OpenMPI-4.1.5-GCC-12.3.0.eb"], "--target", "generic")
+
+    command = f"mpicc {REPO}/easyblocks/mpitrampoline.d/ranks.c -o ranks && mpirun -n 4 ./ranks && ldd ranks"
+    output = succeeded(rehearsal.stack.run(command, modules=[OPEN_MPI], cwd=folder)).stdout
+    assert output.startswith("4 ranks, sum 10\n")
+    assert f"/software/{OPEN_MPI}/lib/libmpi.so" in output
+    assert_record_names(rehearsal, OPEN_MPI, archive)

@@ -1,0 +1,154 @@
+"""Fetching, carrying over and locking sources, with a web server on loopback and real git."""
+
+import hashlib
+import json
+import shutil
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from archstack.records import Record
+from tests.support import refused, require, run, succeeded, write_recipe
+
+CHECK = "sanity_check_paths = {'files': ['data'], 'dirs': []}"
+
+
+class Upstream:
+    """A project on a forge: `archive/COMMIT.tar.gz` is what `git archive` writes."""
+
+    def __init__(self, folder):
+        self.folder, self.repository = folder, folder / "project.git"
+        (folder / "project/archive").mkdir(parents=True)
+        self.repository.mkdir()
+        self.git("init", "-q")
+        self.commit, self.later_commit = self._publish("one"), self._publish("two")
+        self.archive = folder / f"project/archive/{self.commit}.tar.gz"
+        self.sha256 = hashlib.sha256(self.archive.read_bytes()).hexdigest()
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
+        return succeeded(run([require("git"), *identity, *arguments], cwd=self.repository)).stdout.strip()
+
+    def _publish(self, text):
+        (self.repository / "data").write_text(text)
+        self.git("add", "data")
+        self.git("commit", "-qm", text)
+        commit = self.git("rev-parse", "HEAD")
+        self.git("archive", f"--prefix=project-{commit}/", f"-o{self.folder}/project/archive/{commit}.tar.gz", commit)
+        return commit
+
+    def recipe(self, folder, name="App", checksum=None, extra=""):
+        body = f"""source_commit = '{self.commit}'
+source_urls = ['{self.address}/project/archive']
+sources = [{{'download_filename': source_commit + '.tar.gz', 'filename': '{name}.tar.gz'}}]
+checksums = [{{'{name}.tar.gz': {checksum!r}}}]
+{CHECK}
+{extra}"""
+        return write_recipe(folder, name, body, "Tarball")
+
+
+@pytest.fixture
+def upstream(tmp_path):
+    project = Upstream(tmp_path / "forge")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=project.folder)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        project.address = f"http://127.0.0.1:{server.server_port}"
+        yield project
+        server.shutdown()
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("EASYBUILD_SOURCEPATH", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    return tmp_path / "cache"
+
+
+def test_lock_writes_the_real_checksum_and_the_record_tells_before_from_after(stack, upstream, tmp_path):
+    recipe = upstream.recipe(tmp_path)
+
+    def recorded():
+        stack.build(recipe)
+        (source,) = Record.load(stack.tree("x86_64/common"), "App/1.0").sources
+        return source.sha256, source.commit, source.is_locked
+
+    assert "No checksum is recorded for App.tar.gz" in succeeded(stack.archstack("sources fetch", recipe)).stderr
+    assert recorded() == (upstream.sha256, upstream.commit, False)
+    succeeded(stack.archstack("sources lock", recipe))
+    assert f"{{'App.tar.gz': '{upstream.sha256}'}}" in recipe.read_text()
+    assert recorded() == (upstream.sha256, upstream.commit, True)
+
+
+def test_an_archive_of_another_commit_is_neither_kept_nor_locked(stack, upstream, tmp_path, cache):
+    recipe = upstream.recipe(tmp_path)
+    before = recipe.read_text()
+    shutil.copy(upstream.archive.with_name(f"{upstream.later_commit}.tar.gz"), upstream.archive)
+    result = stack.archstack("sources lock", recipe)
+    assert result.returncode == 1
+    assert f"is not an archive of commit {upstream.commit}: it names {upstream.later_commit}" in result.stderr
+    assert recipe.read_text() == before
+    assert not list(cache.rglob("*.gz"))
+
+
+def test_every_missing_archive_is_reported_before_anything_is_built(stack, upstream, tmp_path, cache):
+    write_recipe(tmp_path, "Base")
+    upstream.recipe(tmp_path, "First", extra="dependencies = [('Base', '1.0')]")
+    recipe = upstream.recipe(tmp_path, "Second", extra="dependencies = [('First', '1.0')]")
+    upstream.archive.unlink()
+    result = stack.archstack("build", recipe)
+    assert result.returncode == 1
+    assert f"tried {upstream.address}/project/archive/{upstream.commit}.tar.gz" in result.stderr
+    assert f"put the file in {cache}/f/First" in result.stderr
+    assert f"put the file in {cache}/s/Second" in result.stderr
+    assert stack.layout.installed_trees() == []
+
+
+def test_a_missing_host_package_is_reported_before_anything_is_built(stack, upstream, tmp_path):
+    write_recipe(tmp_path, "Base")
+    extra = "dependencies = [('Base', '1.0')]\nosdependencies = [('no-such-dev', 'no-such-devel')]"
+    result = stack.archstack("build", upstream.recipe(tmp_path, extra=extra))
+    assert result.returncode == 1
+    assert "no-such-dev or no-such-devel" in result.stderr
+    assert stack.layout.installed_trees() == []
+
+
+def test_an_offline_site_builds_from_a_folder_that_was_fetched_elsewhere(stack, upstream, tmp_path):
+    recipe, carried = upstream.recipe(tmp_path, checksum=upstream.sha256), tmp_path / "carried"
+    succeeded(stack.archstack("sources fetch", recipe, "--to", carried))
+    assert list(carried.glob("l/Lmod/lmod-*"))
+    offline = {"ARCHSTACK_OFFLINE": "1"}
+    result = stack.archstack("build", recipe, env=offline)
+    assert result.returncode == 1
+    assert f"get it from {upstream.address}" in result.stderr
+    succeeded(stack.archstack("sources import", carried, recipe))
+    stack.build(recipe, env=offline)
+    assert (stack.tree("x86_64/common").software / "App/1.0/data").read_text() == "one"
+
+
+def test_import_takes_a_browsers_file_name_and_refuses_wrong_content(stack, upstream, tmp_path, cache):
+    recipe, downloads = upstream.recipe(tmp_path, checksum=upstream.sha256), tmp_path / "Downloads"
+    downloads.mkdir()
+    saved = downloads / f"project-{upstream.commit}.tar.gz"
+    saved.write_text("<html>Not found</html>")
+    result = stack.archstack("sources import", downloads, recipe)
+    assert result.returncode == 1
+    assert upstream.sha256 in result.stderr
+    assert saved.exists()
+    assert not (cache / "a/App/App.tar.gz").exists()
+
+    shutil.copy(upstream.archive, saved)
+    succeeded(stack.archstack("sources import", downloads, recipe))
+    assert (cache / "a/App/App.tar.gz").read_bytes() == upstream.archive.read_bytes()
+    refused(stack.archstack("sources import", saved), "is not a folder")
+
+
+def test_a_clone_is_packed_the_same_way_each_time_so_that_it_can_be_locked(stack, upstream, tmp_path, cache):
+    clone = {"url": f"file://{upstream.folder}", "repo_name": "project", "commit": upstream.commit}
+    body = f"sources = [{{'filename': 'App.tar.xz', 'git_config': {clone}}}]\nchecksums = [{{'App.tar.xz': None}}]"
+    recipe = write_recipe(tmp_path, "App", f"{body}\n{CHECK}", "Tarball")
+    succeeded(stack.archstack("sources lock", recipe))
+    shutil.rmtree(cache)
+    (survey,) = json.loads(succeeded(stack.archstack("sources fetch", recipe, "--json")).stdout)["recipes"]
+    assert [(file["is_new"], file["is_locked"]) for file in survey["files"]] == [(True, True)]
