@@ -1,12 +1,13 @@
 """Imports run one way."""
 
 import ast
+import sys
 
 import pytest
 
 from tests.support import REPO
 
-LEVEL_OF_PACKAGE = {"cli": 2, "__main__": 2, "build": 1, "schedulers": 1, "audit": 1, "site": 1}
+LEVEL_OF_PACKAGE = {"cli": 2, "__main__": 2, "build": 1, "schedulers": 1, "audit": 1, "compare": 1, "site": 1}
 SOURCES = [path for name in ("archstack", "hooks", "easyblocks", "toolchains") for path in (REPO / name).rglob("*.py")]
 
 
@@ -33,3 +34,9 @@ def test_no_module_imports_from_a_higher_level(folder):
     ]
     assert paths
     assert upward == []
+
+
+def test_compare_needs_only_the_standard_library():
+    modules = {module for path in (REPO / "archstack/compare").glob("*.py") for module in imported_modules(path)}
+    outside = {module for module in modules if module.partition(".")[0] not in sys.stdlib_module_names}
+    assert {".".join(module.split(".")[:2]) for module in outside} == {"archstack.compare", "archstack.errors"}

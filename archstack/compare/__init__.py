@@ -1,0 +1,1 @@
+"""Do two runs agree numerically? Builds run this package too, so it needs only the standard library."""
