@@ -52,6 +52,7 @@ class Record:
     exceptions: Exceptions = field(default_factory=Exceptions)
     sources: list[Source] = field(default_factory=list)
     spdx_license: str | None = None
+    publishable: bool = True
 
     @property
     def key(self) -> str:
@@ -59,7 +60,8 @@ class Record:
 
     @property
     def remarks(self) -> str:
-        return "; ".join(filter(None, [self.evidence_note, "" if self.audit == "passed" else f"audit {self.audit}"]))
+        audit = "" if self.audit == "passed" else f"audit {self.audit}"
+        return "; ".join(filter(None, [self.evidence_note, audit, "" if self.publishable else "not to be published"]))
 
     def staleness(self, inputs: Mapping[str, str]) -> str | None:
         """Why an installation with these inputs would have to be built again, if it would."""

@@ -7,6 +7,7 @@ PACKAGE = Path(__file__).resolve().parent
 SHARE = PACKAGE / "share" if (PACKAGE / "share").is_dir() else PACKAGE.parent
 
 EASYCONFIGS = SHARE / "easyconfigs"
+KNOWN_PROBLEMS = EASYCONFIGS / "known_problems"
 EASYSTACKS = SHARE / "easystacks"
 INIT = SHARE / "init"
 BENCHMARKS = SHARE / "benchmarks"

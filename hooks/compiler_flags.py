@@ -10,7 +10,7 @@ from archstack.errors import InputError
 from archstack.tuning import Tuning, tuning_for
 from hooks import placement
 
-ARCHSPEC_NAME_OF_FAMILY = {"Clang": "clang", "GCC": "gcc", "Intel": "oneapi", "LLVM": "clang"}
+ARCHSPEC_NAME_OF_FAMILY = {"Clang": "clang", "GCC": "gcc", "Intel": "oneapi", "LLVM": "clang", "ROCm": "clang"}
 
 
 def compiler_of(easyconfig: Any) -> tuple[str, str] | None:

@@ -20,6 +20,7 @@ from hooks import (
     failures,
     host_injections,
     installation,
+    known_problems,
     launching,
     native_flags,
     parameters,
@@ -49,6 +50,7 @@ def pre_easyblock_hook(app: Any) -> None:
     compiler_flags.apply(app)
     host_injections.lead_rpath(app)
     evidence.plan_checks(app)
+    known_problems.warn(app)
 
 
 def pre_fetch_hook(app: Any) -> None:
@@ -98,7 +100,7 @@ def pre_module_hook(app: Any) -> None:
 
 def module_write_hook(app: Any, path: str, text: str) -> str:
     text = build_only.without_build_tools(app, text)
-    return text + compiler_flags.module_lines(app) + host_injections.module_lines(app)
+    return text + "".join(part.module_lines(app) for part in (compiler_flags, host_injections, known_problems))
 
 
 def post_module_hook(app: Any) -> None:

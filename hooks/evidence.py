@@ -56,6 +56,9 @@ def plan_checks(app: Any) -> None:
             app.cfg["sanity_check_commands"] = commands
         else:
             _checks.shortfall = _checks.shortfall or "the build host lacks the target's GPU"
+    for pattern, device in app.cfg["checks_need"].items():
+        if not any(Path("/").glob(pattern.lstrip("/"))):
+            _checks.are_skipped, _checks.shortfall = True, f"the build host has no {device}"
     if build_option("skip_sanity_check") or SANITYCHECK_STEP in app.cfg["skipsteps"]:
         _checks.shortfall = "its sanity check was skipped"
 

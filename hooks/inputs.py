@@ -8,17 +8,23 @@ from typing import Any
 from easybuild.framework.easyconfig.easyconfig import get_easyblock_class, resolve_template
 
 from archstack import resources
+from hooks import known_problems
 
 
 def input_files(easyconfig: Any) -> dict[str, list[str]]:
     """Downloads are not among them: the recipe, or its checksums.json, pins their content."""
     folder = Path(easyconfig.path).parent
-    sources = _beside(folder, [*easyconfig["sources"], *_of_parts(easyconfig, "sources"), "checksums.json"])
     patches = [*easyconfig["patches"], *easyconfig["postinstallpatches"], *_of_parts(easyconfig, "patches")]
+    # Some names, such as that of CUDA's installer, are completed only by the easyblock.
+    own = resolve_template(easyconfig.get_ref("sources"), easyconfig.template_values, expect_resolved=False)
+    sources = _beside(folder, [*own, *_of_parts(easyconfig, "sources"), "checksums.json"])
     if bundled := easyconfig.get("bundled_source"):
         sources.append(str(resources.BENCHMARKS / bundled))
     easyblock = get_easyblock_class(easyconfig["easyblock"], name=easyconfig.name)
+    # The module repeats them when it is loaded.
+    problems = [str(problem.path) for problem in known_problems.of(easyconfig)]
     return {
+        **({"known problems": problems} if problems else {}),
         "recipe": [easyconfig.path],
         "patches": _beside(folder, patches),
         "sources": sources,

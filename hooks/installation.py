@@ -79,6 +79,7 @@ def commit(app: Any) -> None:
             auditing.exceptions_of(app),
             provenance.sources_of(app),
             app.cfg["spdx_license"],
+            app.cfg["publishable"],
         )
         record.save(_current.tree)
     _current.commit()

@@ -7,11 +7,13 @@ from easybuild.framework.easyconfig.default import BUILD, DEFAULT_CONFIG
 PARAMETERS: dict[str, tuple[Any, str]] = {
     "bundled_source": (None, "A folder of archstack's benchmarks/ to build, in place of sources"),
     "spdx_license": (None, "The licence, as an SPDX expression; NOASSERTION if the source states none"),
+    "publishable": (True, "False for software that may be built for oneself, but not passed on"),
     "source_commit": (None, "The commit, in full or abbreviated, that the first source must be an archive of"),
     "source_edits": ({}, "Edits to the unpacked source: path to list of (regex, replacement); each must match"),
     "linked_only": ([], "Dependencies that RPATH finds, and that the module does not load"),
     "gpu_vendor": (None, "'nvidia' or 'amd': this is GPU software, although it depends on neither CUDA nor ROCm"),
     "gpu_check_commands": ([], "Sanity check commands that are run only where the target's GPU is"),
+    "checks_need": ({}, "Patterns of paths without which the checks are skipped, each with the name of the device"),
     "unsupported_targets": ({}, "Patterns of targets that this cannot be built for, each with the reason"),
     "licence_to_accept": (None, "The address of a licence that the user must accept before this is installed"),
     "runtime_dispatch": ([], "Patterns of installed files that check the CPU before they use an instruction set"),

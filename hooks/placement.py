@@ -67,6 +67,19 @@ def dependency_files(easyconfig: Any) -> dict[str, str | None]:
     return {dependency["full_mod_name"]: _easyconfig_of(dependency) for dependency in _dependencies(easyconfig)}
 
 
+def closure(path: str) -> dict[str, Any]:
+    """Map the modules of that easyconfig, and of all that it needs, to their parsed easyconfigs."""
+    found: dict[str, Any] = {}
+    paths, seen = [path], {path}
+    while paths:
+        easyconfig = process_easyconfig(paths.pop())[0]["ec"]
+        found[easyconfig.full_mod_name] = easyconfig
+        new = {file for file in dependency_files(easyconfig).values() if file} - seen
+        seen |= new
+        paths += sorted(new)
+    return found
+
+
 def _dependencies(easyconfig: Any) -> list[dict[str, Any]]:
     return [dependency for dependency in easyconfig.all_dependencies if not dependency.get("external_module")]
 

@@ -13,7 +13,7 @@ from archstack.layout import Stack
 from archstack.targets import BUILD_HOST_VARIABLE, Target, parse_target
 
 FAMILIES = ("x86_64", "aarch64")
-ACCELERATORS_OF_VENDOR = {None: [""], "nvidia": ["/accel/nvidia/cc80"], "amd": ["/accel/amd/gfx90a"]}
+ACCELERATORS_OF_VENDOR = {None: [""], "nvidia": ["/accel/nvidia/cc80", "/accel/nvidia/cc90"], "amd": ["/accel/amd/gfx90a"]}
 
 
 def cases(recipes: list[Recipe]) -> dict[tuple[str, Target], list[Recipe]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from archstack.support import Support
@@ -19,6 +19,7 @@ class Recipe:
     input_files: dict[str, list[str]]
     digests: dict[str, str]  # of each group of input files
     has_parts: bool = False  # extensions or components, whose sources EasyBuild may name by itself
+    known_problems: list[str] = field(default_factory=list)
 
     @property
     def software(self) -> str:

@@ -46,7 +46,7 @@ def _candidate_files(options: tuple[str, ...]) -> list[str]:
     files = [*own_easyconfigs(), *resources.SHARE.glob("easyblocks/**/*.py")]
     files += [path for folder in folders for path in folder.glob("*.eb")]
     easybuild = find_spec("easybuild")
-    programs = [resources.PACKAGE / "build", resources.PACKAGE / "support.py"]
+    programs = [resources.PACKAGE / "build", resources.PACKAGE / "support.py", resources.KNOWN_PROBLEMS]
     programs += [Path(easybuild.origin).parent / "tools" / "version.py"] if easybuild and easybuild.origin else []
     return [*sorted(map(str, files)), digest(map(str, programs))]
 

@@ -21,6 +21,9 @@ from archstack.build.recipe import Recipe
 from archstack.errors import InputError, did_you_mean
 from archstack.records import digest
 
+# EasyBuild's easyblocks ask for these, where its recipes do not say so.
+LICENCES_OF_EASYBLOCKS = {"CUDA": "https://docs.nvidia.com/cuda/eula/index.html"}
+
 
 def configure_easybuild(options: list[str]) -> None:
     # --fetch is the one mode in which EasyBuild needs no modules tool.
@@ -38,7 +41,7 @@ def locate(name: str) -> str:
 
 def describe(path: str, known: dict[str, Recipe]) -> Recipe:
     """Add the recipe to `known`, after everything that it needs."""
-    from hooks import compiler_flags, inputs, placement
+    from hooks import compiler_flags, inputs, known_problems, placement
 
     if path not in known:
         easyconfig = process_easyconfig(path)[0]["ec"]
@@ -54,10 +57,11 @@ def describe(path: str, known: dict[str, Recipe]) -> Recipe:
             dependencies=list(dependencies),
             compiler=compiler_flags.compiler_of(easyconfig),
             support=placement.support_of(easyconfig),
-            licence_to_accept=easyconfig["licence_to_accept"],
+            licence_to_accept=easyconfig["licence_to_accept"] or LICENCES_OF_EASYBLOCKS.get(easyconfig.name),
             input_files=files,
             digests={name: digest(paths) for name, paths in files.items()},
             has_parts=any(key in easyconfig and easyconfig.get_ref(key) for key in ("exts_list", "components")),
+            known_problems=[problem.text for problem in known_problems.of(easyconfig)],
         )
     return known[path]
 

@@ -58,6 +58,9 @@ def build(
     planned = plan(stack, requests, targets, rebuild)
     report_unsupported(planned)
     todo = [job for job in planned.jobs if job.reason_to_build]
+    for recipe in {job.recipe.module: job.recipe for job in planned.jobs}.values():
+        for problem in recipe.known_problems:
+            say(f"warning: {recipe.module} has a known problem. {problem}")
     if dry_run:
         _show_plan(planned, as_json)
         return
@@ -186,6 +189,7 @@ def _as_json(planned: Plan, outcomes: list[Outcome]) -> dict[str, object]:
                 "key": job.key,
                 "flags": job.tuning.flags if job.tuning else None,
                 "reason": job.reason_to_build,
+                "known_problems": job.recipe.known_problems,
                 "result": result,
                 "failure": asdict(outcome.failure) if outcome and outcome.failure else None,
             }

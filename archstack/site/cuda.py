@@ -14,9 +14,10 @@ def install_cuda(stack: Stack) -> list[str]:
     """Run the recipe of each CUDA that the stack has in a scratch stack, which also fills host_injections."""
     target = Target(cpu_named("generic"))
     common = stack.trees(target).of_kind(TreeKind.COMMON)
-    modules = [module for module in common.installed_modules() if module.startswith("CUDA/")]
+    # EasyBuild's own CUDA is installed whole.
+    modules = [each for each in common.installed_modules() if each.startswith("CUDA/") and each.endswith("-prebuilt")]
     if not modules:
-        raise InputError(f"The stack in {stack.root} has no CUDA module. Check --root.")
+        raise InputError(f"The stack in {stack.root} has no prebuilt CUDA module. Check --root.")
     with tempfile.TemporaryDirectory() as folder:
         environment = ebconfig.environment(Stack.locate(folder), target, inspect_host(stack).lmod)
         environment["ARCHSTACK_INSTALL_ROOT"] = str(stack.root)

@@ -21,6 +21,8 @@ HERE = Path(__file__).resolve().parent
 REPRODUCIBLE_TAR = ["--sort=name", "--mtime=@1600000000", "--owner=0", "--group=0", "--mode=go-w"]
 # Any test host runs it, and the host's GCC, which may be older than the one that it stands in for, knows it.
 TARGET = "haswell"
+GPU_TARGET = f"{TARGET}/cc80"
+ON_A_GPU_NODE = {"ARCHSTACK_ACCELERATOR_TARGET_OVERRIDE": "accel/nvidia/cc80", "ARCHSTACK_OVERRIDE_GPU_CHECK": "1"}
 GCCCORE = "{'name': 'GCCcore', 'version': '12.3.0'}"
 # Module, version, and the host's programs that stand in for it.
 HOST_TOOLS = [
@@ -165,7 +167,7 @@ class Rehearsal:
 
     def build(self, easyconfigs, *arguments, **variables):
         """Map each module to its job's part of `build --json`."""
-        command = ("build", self.easystack(easyconfigs), "--json", *arguments)
+        command = ("build", self.easystack(easyconfigs), "--json", "--accept-eula-for", "CUDA", *arguments)
         result = self.stack.archstack(*command, env={**self.environment, **variables}, timeout=None)
         assert result.stdout, result.stderr
         return {job["module"]: job for job in json.loads(result.stdout)["jobs"]}
@@ -176,8 +178,17 @@ class Rehearsal:
         assert not failures, json.dumps(failures, indent=1)
         return jobs
 
-    def failure(self, easyconfig, target=TARGET, **variables):
+    def fetch(self, easyconfigs, **variables):
+        command = ("sources fetch", self.easystack(easyconfigs), "--accept-eula-for", "CUDA")
+        succeeded(self.stack.archstack(*command, env={**self.environment, **variables}))
+
+    def install(self, easyconfigs, target=TARGET, **variables):
+        """Offline, so that nothing tries to reach an upstream host."""
+        self.jobs |= self.built(easyconfigs, "--jobs", "2", "--target", target, ARCHSTACK_OFFLINE="1", **variables)
+
+    def failure(self, module, target=TARGET, **variables):
         """The step and the text of a rebuild that must fail."""
+        easyconfig = module if module.endswith(".eb") else f"{module.replace('/', '-')}.eb"
         variables = {"ARCHSTACK_OFFLINE": "1", "REHEARSAL_LOG": os.devnull, **variables}
         jobs = self.build([easyconfig], "--rebuild", "--target", target, **variables)
         (failure,) = (job["failure"] for job in jobs.values() if job["failure"])

@@ -7,9 +7,15 @@ import pytest
 
 from archstack.build.names import requests_for
 from archstack.files import remove_tree
-from tests.rehearsal import HERE, TARGET, Rehearsal
+from tests.rehearsal import GPU_TARGET, HERE, ON_A_GPU_NODE, TARGET, Rehearsal
 from tests.rehearsal.julia_server import JuliaServer
 from tests.support import InstalledStack, missing
+
+UNUSED_BY_STAND_INS = ["Autotools", "flex", "gawk", "OpenBLAS", "SciPy-bundle", "TensorFlow", "UCX-CUDA"]
+
+
+def easyconfigs_of(easystack):
+    return [request.easyconfig for request in requests_for(easystack)]
 
 
 def with_lulesh(tree):
@@ -28,9 +34,10 @@ def rehearsal(tmp_path_factory):
     software = stack.tree("x86_64/common").software
     places = {"LLVM": "LLVM/*-prebuilt", "ENZYME": "Enzyme/0-*", "JULIA": "Julia-conda/*"}
     variables = {f"REHEARSAL_{name}": next(software.glob(pattern)) for name, pattern in places.items()}
-    rehearsal = Rehearsal(stack, folder, variables)
+    rehearsal = Rehearsal(stack, folder, {**variables, "XDG_CACHE_HOME": folder / "cache"})
+    rehearsal.extra_options = {"filter-deps": ",".join(UNUSED_BY_STAND_INS)}
     rehearsal.add_host_tools()
-    rehearsal.add_dependencies("OpenMPI-*", "MPICH-*")
+    rehearsal.add_dependencies("OpenMPI-*", "MPICH-*", "CUDA-*", "Eigen-*")
     yield rehearsal
     stack.keep_evidence()
     if not kept:
@@ -56,10 +63,44 @@ def sc22(rehearsal):
     rehearsal.stand_in("julia-1.7.3-linux-x86_64.tar.gz", "julia")
     rehearsal.stand_in("MPItrampoline-5.5.0.tar.gz", "MPItrampoline")
     rehearsal.stand_in("MPIwrapper-070c4e1.tar.gz", "MPIwrapper")
-    easyconfigs = [request.easyconfig for request in requests_for("sc22")]
+    easyconfigs = easyconfigs_of("sc22")
     with server.serving() as address:
-        command = ("sources fetch", rehearsal.easystack(easyconfigs))
-        fetched = rehearsal.stack.archstack(*command, env={**rehearsal.environment, "JULIA_PKG_SERVER": address})
-        assert fetched.returncode == 0, fetched.stderr
-    rehearsal.jobs = rehearsal.built(easyconfigs, "--jobs", "2", "--target", TARGET, ARCHSTACK_OFFLINE="1")
+        rehearsal.fetch(easyconfigs, JULIA_PKG_SERVER=address)
+    rehearsal.install(easyconfigs)
+    return rehearsal
+
+
+@pytest.fixture(scope="session")
+def cuda(rehearsal):
+    rehearsal.fetch(["CUDA-12.1.1.eb"])
+    return rehearsal
+
+
+@pytest.fixture(scope="session")
+def apollo(rehearsal, cuda):
+    rehearsal.stand_in("Apollo-1d44e6b.tar.gz", "apollo")
+    rehearsal.stand_in("RAJA-fe26744.tar.xz", "RAJA")
+    rehearsal.fetch(["OpenMPI-4.1.5-GCC-12.3.0.eb"])
+    rehearsal.install(easyconfigs_of("apollo"), GPU_TARGET)
+    return rehearsal
+
+
+@pytest.fixture(scope="session")
+def comprex(rehearsal):
+    rehearsal.stand_in("GPI-2-1.5.1.tar.gz", "GPI-2")
+    rehearsal.stand_in("GaspiCxx-b4a1d5a.tar.gz", "GaspiCxx")
+    rehearsal.stand_in("ComprEx-3f864f4.tar.gz", "Comprex")
+    rehearsal.install([*easyconfigs_of("comprex"), "ComprEx-0-GCC-12.3.0-ethernet-TensorFlow-2.13.0.eb"])
+    return rehearsal
+
+
+@pytest.fixture(scope="session")
+def lattice(rehearsal, cuda):
+    """Built as if on a GPU node: the stand-ins launch no kernel."""
+    rehearsal.stand_in("lime-1.3.2.tar.gz", "lime")
+    rehearsal.stand_in("lemon-e40cda1.tar.gz", "lemon")
+    rehearsal.stand_in("QUDA-18bf43e.tar.gz", "quda")
+    rehearsal.stand_in("tmLQCD-a0ac8a4.tar.gz", "tmLQCD")
+    rehearsal.fetch(["OpenMPI-4.1.5-GCC-12.3.0.eb"])
+    rehearsal.install(easyconfigs_of("lattice"), GPU_TARGET, **ON_A_GPU_NODE)
     return rehearsal

@@ -29,7 +29,7 @@ def test_the_users_own_depot_and_project_stay_out(sc22, tmp_path):
 
 @pytest.mark.parametrize("module", [LULESH, BUDE])
 def test_a_wrong_value_fails_the_check(sc22, module):
-    step, _ = sc22.failure(f"{module.replace('/', '-')}.eb", STAND_IN_IS_WRONG="1")
+    step, _ = sc22.failure(module, STAND_IN_IS_WRONG="1")
     assert step == "sanitycheck"
 
 
@@ -37,7 +37,7 @@ def test_offline_the_missing_packages_are_reported_before_the_build(sc22):
     (archive,) = sc22.folder.glob("archives/m/miniBUDE.jl/*-packages-*")
     hidden = archive.rename(archive.with_name("hidden"))
     try:
-        step, text = sc22.failure("miniBUDE.jl-1.0-sc22.eb")
+        step, text = sc22.failure(BUDE)
     finally:
         hidden.rename(archive)
     assert step == "fetch"

@@ -17,10 +17,6 @@ CODIPACK = "LULESH-CoDiPack/2.0-clfork-2023a-sc22"
 BUDE = "miniBUDE-Enzyme/1.0-clfork-2023a-sc22"
 
 
-def easyconfig_of(module):
-    return f"{module.replace('/', '-')}.eb"
-
-
 def compile_lines(sc22, software, compiler="clang++"):
     return {call.output: call for call in sc22.commands(software, compiler) if call.output}
 
@@ -55,7 +51,7 @@ def test_a_skipped_clang_plugin_fails_the_build(sc22):
         replace_in(tree / "enzyme/CMakeLists.txt", "DEFINED Clang_DIR", "FALSE")
 
     with sc22.changed("Enzyme-5c89a86.tar.gz", skip_plugin):
-        step, text = sc22.failure(easyconfig_of(ENZYME))
+        step, text = sc22.failure(ENZYME)
     assert step == "configure"
     assert "skipped ClangEnzyme-15" in text
 
@@ -96,7 +92,7 @@ def test_raja_fails_if_upstream_drops_the_plugins_flags(sc22):
         replace_in(tree / "CMakeLists.txt", "${includes} ${plugin}", "${includes}")
 
     with sc22.changed("LULESH-MPI-RAJA-45146d3.tar.xz", drop_plugin):
-        step, text = sc22.failure(easyconfig_of(RAJA))
+        step, text = sc22.failure(RAJA)
     assert step == "configure"
     assert "would be compiled without" in text
 
@@ -134,13 +130,13 @@ def test_programs_run_from_any_folder_of_a_read_only_system(sc22, module, comman
 
 @pytest.mark.parametrize("module", [LULESH, RAJA, CODIPACK, BUDE])
 def test_a_wrong_value_fails_the_check_although_the_program_exits_with_0(sc22, module):
-    step, _ = sc22.failure(easyconfig_of(module), STAND_IN_IS_WRONG="1")
+    step, _ = sc22.failure(module, STAND_IN_IS_WRONG="1")
     assert step == "sanitycheck"
 
 
 def test_an_edit_that_does_not_match_fails_the_build(sc22):
     with sc22.changed("Enzyme-BUDE-28b6d6e.tar.gz", lambda tree: replace_in(tree / "openmp/bude.h", "bm1", "bm2")):
-        step, text = sc22.failure(easyconfig_of(BUDE))
+        step, text = sc22.failure(BUDE)
     assert step == "configure"
     assert "openmp/bude.h matches" in text
 

@@ -1,0 +1,21 @@
+# Stands in for ComprEx. It hides GaspiCxx's place, looks in its build folder, and installs into its own source tree.
+cmake_minimum_required (VERSION 3.6)
+project (PyGPI CXX)
+set (GASPI_CXX_ROOT "")
+set(CMAKE_MODULE_PATH "${CMAKE_SOURCE_DIR}/cmake")
+set(CMAKE_INSTALL_DIR "${CMAKE_SOURCE_DIR}")
+
+execute_process(COMMAND which python COMMAND_ERROR_IS_FATAL ANY)
+find_package(GPI2 REQUIRED)
+find_library(GASPI_CXX GaspiCxx PATHS ${GASPI_CXX_ROOT}/build/src NO_DEFAULT_PATH REQUIRED)
+include_directories(include src)
+
+add_library(PyGPI SHARED src/bindings.cpp)
+target_link_libraries(PyGPI ${GASPI_CXX} GPI2::GPI2)
+install(TARGETS PyGPI DESTINATION ${CMAKE_INSTALL_DIR}/lib)
+if(BUILD_TFOPS)
+  add_library(tfGPIOps SHARED src/tf_ops/tfAllreduce.cc)
+  install(TARGETS tfGPIOps DESTINATION ${CMAKE_INSTALL_DIR}/lib)
+endif()
+add_subdirectory (examples)
+add_subdirectory (test)

@@ -1,0 +1,1 @@
+import gaspiEx  # noqa: F401

@@ -1,0 +1,2 @@
+#include <threshold.hxx>
+#include <comprEx.tpp>

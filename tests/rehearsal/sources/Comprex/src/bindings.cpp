@@ -1,0 +1,3 @@
+#include <comprEx.hxx>
+
+extern "C" int sum_of_ranks() { return exchange(); }

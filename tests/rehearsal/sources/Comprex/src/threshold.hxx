@@ -1,0 +1,3 @@
+#include <GASPI.h>
+
+#include <GaspiCxx/Runtime.hpp>

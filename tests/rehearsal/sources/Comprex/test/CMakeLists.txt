@@ -1,0 +1,1 @@
+message(FATAL_ERROR "the tests are of no use to an installation")

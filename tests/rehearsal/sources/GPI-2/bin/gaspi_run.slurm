@@ -1,0 +1,2 @@
+#!/bin/sh
+exec srun "$(dirname "$0")/slurm.env" "$@"

@@ -1,0 +1,1 @@
+find_library(IBverbs_LIBRARIES ibverbs REQUIRED)

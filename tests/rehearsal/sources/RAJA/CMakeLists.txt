@@ -1,0 +1,27 @@
+# Stands in for the RAJA fork. The options without a prefix decide, and the default GPU is one that nvcc has dropped.
+cmake_minimum_required(VERSION 3.9)
+project(RAJA LANGUAGES CXX)
+include(blt/SetupBLT.cmake)
+add_subdirectory(tpl/camp)
+
+if(NOT ENABLE_APOLLO OR NOT EXISTS ${APOLLO_DIR}/share/cmake/apollo/apollo.cmake)
+  message(FATAL_ERROR "Apollo requires explicit APOLLO_DIR")
+endif()
+if(NOT DEFINED RAJA_ENABLE_TESTS OR RAJA_ENABLE_TESTS)
+  message(FATAL_ERROR "the tests would take an hour")
+endif()
+set(CUDA_ARCH sm_35 CACHE STRING "")
+set(RAJA_ENABLE_CUDA ${ENABLE_CUDA})
+set(RAJA_ENABLE_OPENMP ${ENABLE_OPENMP})
+configure_file(config.hpp.in config.hpp)
+
+file(WRITE ${CMAKE_BINARY_DIR}/memory.cpp "int raja_memory;\n")
+add_library(RAJA ${CMAKE_BINARY_DIR}/memory.cpp)
+if(ENABLE_CUDA)
+  add_custom_target(device ALL COMMAND nvcc -arch=${CUDA_ARCH} -x cu -c memory.cpp)
+endif()
+
+install(TARGETS RAJA DESTINATION lib)
+install(DIRECTORY include/ DESTINATION include)
+install(FILES ${CMAKE_BINARY_DIR}/config.hpp DESTINATION include/RAJA)
+install(FILES blt/SetupBLT.cmake DESTINATION lib/cmake/raja RENAME raja-config.cmake)

@@ -1,0 +1,21 @@
+# Stands in for Apollo: static and without -fPIC unless told otherwise, and not linked to its timer's library.
+cmake_minimum_required(VERSION 3.9)
+project(APOLLO LANGUAGES CXX)
+option(ENABLE_OpenCV "Declared, and never read" OFF)
+
+add_library(apollo src/apollo.cpp)
+target_include_directories(apollo PRIVATE include)
+if(ENABLE_MPI)
+  find_package(MPI REQUIRED)
+  target_compile_definitions(apollo PRIVATE ENABLE_MPI)
+  target_link_libraries(apollo PUBLIC MPI::MPI_CXX)
+endif()
+if(ENABLE_CUDA)
+  find_package(CUDA REQUIRED)
+  target_include_directories(apollo PRIVATE ${CUDA_INCLUDE_DIRS})
+  target_compile_definitions(apollo PRIVATE HAS_CUDA_TIMER)
+endif()
+
+install(DIRECTORY include/ DESTINATION include)
+install(TARGETS apollo EXPORT apollo DESTINATION lib)
+install(EXPORT apollo DESTINATION share/cmake/apollo)

@@ -1,0 +1,1 @@
+const char *lime_version(void);

@@ -1,0 +1,1 @@
+message(FATAL_ERROR "CPM.cmake would be downloaded")
