@@ -49,10 +49,9 @@ class EB_ApolloRaja(CheckPrograms, GpuProject):
         """An asynchronous policy would link against a timer that this Apollo lacks."""
         from hooks import placement
 
-        for module, easyconfig in placement.dependency_files(self.cfg).items():
-            if self.back_end and easyconfig and module.startswith("Apollo/"):
-                if not any(each.startswith(f"{self.back_end}/") for each in placement.closure(easyconfig)):
-                    raise EasyBuildError(f"{module} has no {self.back_end} timer. Depend on an Apollo that has.")
+        for module, apollo in placement.closure(self.cfg.path).items():
+            if apollo.name == "Apollo" and self.back_end and self.back_end not in apollo.dependency_names():
+                raise EasyBuildError(f"{module} has no {self.back_end} timer. Depend on an Apollo that has.")
 
     def install_step(self) -> None:
         super().install_step()

@@ -1,5 +1,6 @@
 """Let an extended dry run go to its end in an empty root, and as a build host of another CPU family."""
 
+import contextlib
 import platform
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,11 @@ def prepare() -> None:
     if build_option("extended_dry_run"):
         # EasyBuild only pretends to write its compiler wrappers, and then really changes their mode.
         easybuild.tools.toolchain.toolchain.adjust_permissions = lambda *args, **kwargs: None
+        # This toolchain, which older EasyBuilds lack, even looks for them.
+        with contextlib.suppress(ImportError, AttributeError):
+            from easybuild.toolchains.compiler.rocm_compilers import ROCmCompilers
+
+            del ROCmCompilers.prepare_rpath_wrappers
 
 
 def begin(app: Any) -> None:

@@ -41,7 +41,9 @@ def _problems() -> list[Problem]:
         try:
             content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
             conditions = {name: Condition(**condition) for name, condition in content["software"].items()}
-            problems.append(Problem(path, " ".join(f"{content['problem']} See {content['source']}".split()), conditions))
+            problems.append(
+                Problem(path, " ".join(f"{content['problem']} See {content['source']}".split()), conditions)
+            )
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise EasyBuildError(
                 f"{path} cannot be read ({error!r}). It needs `problem`, `source`, and a table `software` "

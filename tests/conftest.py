@@ -18,6 +18,14 @@ _USER_STATE += ("MODULE", "LOADEDMODULES", "_LMFILES_", "BASH_ENV", "BASH_FUNC_"
 _USER_STATE += ("PYTHONUNBUFFERED",)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Under `-n`, tests that share a built stack run in one process, and so do those of one file."""
+    for item in items:
+        shared = next((name for name in ("quick_stack", "rehearsal") if name in item.fixturenames), item.path.name)
+        item.add_marker(pytest.mark.xdist_group(shared))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def clean_environment(pytestconfig, tmp_path_factory):
     """No test sees the developer's modules, stack or GPUs, and downloads are kept between runs."""

@@ -17,10 +17,19 @@ jobs:
         include:
           - {easystack: sc22, runner: ubuntu-24.04, target: generic}
           - {easystack: sc22, runner: ubuntu-24.04-arm, target: generic}
+          - {easystack: comprex, runner: ubuntu-24.04, target: generic}
+          - {easystack: apollo, runner: ubuntu-24.04, target: generic}
+          - {easystack: lattice, runner: ubuntu-24.04, target: generic}
+          - {easystack: apollo, runner: ubuntu-24.04, target: generic/gfx90a}
+          - {easystack: lattice, runner: ubuntu-24.04, target: generic/gfx90a}
+          # These need CUDA's licence: set the repository variable ACCEPT_EULA_FOR to CUDA if you accept it.
+          - {easystack: apollo, runner: ubuntu-24.04, target: generic/cc80}
+          - {easystack: lattice, runner: ubuntu-24.04, target: generic/cc80}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 360
     env:
       ARCHSTACK_ROOT: /mnt/archstack
+      EASYBUILD_ACCEPT_EULA_FOR: ${{ vars.ACCEPT_EULA_FOR }}
       EASYSTACK: ${{ matrix.easystack }}
       TARGET: ${{ matrix.target }}
     steps:

@@ -13,7 +13,11 @@ from archstack.layout import Stack
 from archstack.targets import BUILD_HOST_VARIABLE, Target, parse_target
 
 FAMILIES = ("x86_64", "aarch64")
-ACCELERATORS_OF_VENDOR = {None: [""], "nvidia": ["/accel/nvidia/cc80", "/accel/nvidia/cc90"], "amd": ["/accel/amd/gfx90a"]}
+ACCELERATORS_OF_VENDOR = {
+    None: [""],
+    "nvidia": ["/accel/nvidia/cc80", "/accel/nvidia/cc90"],
+    "amd": ["/accel/amd/gfx90a"],
+}
 
 
 def cases(recipes: list[Recipe]) -> dict[tuple[str, Target], list[Recipe]]:
@@ -31,7 +35,9 @@ def cases(recipes: list[Recipe]) -> dict[tuple[str, Target], list[Recipe]]:
 def extended_dry_run(recipes: list[Recipe], host: str, target: Target, lmod: Path) -> str:
     """Run it in an empty root, where no error is ignored, and return what EasyBuild printed."""
     with tempfile.TemporaryDirectory() as root:
-        environment = {**ebconfig.environment(Stack(Path(root)), target, lmod), BUILD_HOST_VARIABLE: host}
+        environment = ebconfig.environment(Stack(Path(root)), target, lmod)
+        # EasyBuild would break its lines at 80 columns, even within a word.
+        environment |= {BUILD_HOST_VARIABLE: host, "COLUMNS": "100000"}
         options = ["--extended-dry-run", "--disable-extended-dry-run-ignore-errors", "--accept-eula-for=.*"]
         command = ebconfig.eb_command(*options, *(recipe.path for recipe in recipes))
         result = subprocess.run(command, env=environment, capture_output=True, text=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -57,6 +58,8 @@ def collect(folder: Folder = None, root: Root = None) -> None:
 @app.command()
 def dry_run(folder: Folder = None, root: Root = None) -> None:
     """Take every recipe through an extended dry run, as x86_64 and aarch64 hosts would, and record that."""
+    from concurrent.futures import ThreadPoolExecutor
+
     from archstack.build.dry_run import cases, extended_dry_run
     from archstack.build.evidence import Ledger, Run
     from archstack.selection import inspect_host
@@ -64,8 +67,10 @@ def dry_run(folder: Folder = None, root: Root = None) -> None:
     ledger, lmod = Ledger(folder or resources.EVIDENCE), inspect_host(Stack.locate(root)).lmod
     if lmod is None:
         raise InputError("EasyBuild needs Lmod. Run `archstack build Lmod` first.")
-    for (host, target), recipes in cases(_recipes(root)).items():
-        extended_dry_run(recipes, host, target, lmod)
+    grouped = cases(_recipes(root))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(lambda case: extended_dry_run(grouped[case], case[0], case[1], lmod), grouped))
+    for (host, target), recipes in grouped.items():
         name = "/".join([target.cpu.family, *([target.accelerator.name] if target.accelerator else [])])
         for recipe in recipes:
             ledger.add(recipe, Run.of_dry_run(recipe, name))

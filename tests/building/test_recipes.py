@@ -1,7 +1,6 @@
 """What every recipe must have, checked without building it."""
 
 import json
-import platform
 import re
 
 import pytest
@@ -11,7 +10,7 @@ from archstack.build.names import easystacks, own_easyconfigs, requests_for
 from archstack.build.resolution import resolve
 from archstack.selection import inspect_host
 from archstack.targets import BUILD_HOST_VARIABLE, parse_target
-from tests.support import REPO, InstalledStack, archstack, require, succeeded
+from tests.support import REPO, InstalledStack, archstack, refused, require, succeeded
 
 FAMILIES = ["x86_64", "aarch64"]
 
@@ -42,6 +41,68 @@ def test_the_artifact_passes_for_both_families(dry_runs):
         assert dry_runs[module] == set(FAMILIES), module
 
 
+def test_each_gpu_variant_passes_for_its_vendors_targets(dry_runs):
+    modules = [module for module in dry_runs if re.match("(Apollo|RAJA|QUDA|tmLQCD|lemon)/", module)]
+    assert len(modules) == 16
+    for module in modules:
+        if "CUDA" in module:
+            assert {"x86_64/cc80", "x86_64/cc90", "aarch64/cc90"} <= dry_runs[module], module
+        else:
+            assert dry_runs[module] == ({"x86_64/gfx90a"} if re.search("rocm|rompi", module) else set(FAMILIES)), module
+
+
+def configure_lines(stack, target, *names):
+    """Map each software to the words of its `cmake` command in an extended dry run."""
+    resolution = resolve(stack.layout, list(names), ())
+    recipes = [resolution.recipes[module] for module in resolution.requested]
+    output = extended_dry_run(recipes, "x86_64", parse_target(target), inspect_host(stack.layout).lmod)
+    lines = re.findall(r'running shell command " *cmake (.*)"', output)
+    return {re.search(r"INSTALL_PREFIX=\S*/software/([^/]+)/[^/]+ ", line)[1]: set(line.split()) for line in lines}
+
+
+@pytest.mark.parametrize("number", [80, 90])
+def test_an_nvidia_target_reaches_each_configure_line(empty_stack, number):
+    names = [path.name for path in own_easyconfigs() if path.name.endswith("-CUDA-12.1.1.eb")]
+    lines = configure_lines(empty_stack, f"zen3/cc{number}", *names)
+    assert {"-DENABLE_CUDA=ON", "-DENABLE_HIP=OFF"} <= lines["Apollo"] & lines["RAJA"]
+    assert f"-DCUDA_ARCH=sm_{number}" in lines["RAJA"]
+    assert {"-DQUDA_TARGET_TYPE=CUDA", f"-DQUDA_GPU_ARCH=sm_{number}"} <= lines["QUDA"]
+    assert {"-DTM_USE_CUDA=ON", f"-DCMAKE_CUDA_ARCHITECTURES={number}"} <= lines["tmLQCD"]
+
+
+def test_an_amd_target_reaches_each_configure_line(empty_stack):
+    names = [path.name for path in own_easyconfigs() if re.search("rocm|rompi", path.name)]
+    lines = configure_lines(empty_stack, "zen3/gfx90a", *names)
+    assert {"-DENABLE_CUDA=OFF", "-DENABLE_HIP=ON"} <= lines["Apollo"] & lines["RAJA"]
+    assert "-DHIP_HIPCC_FLAGS=--offload-arch=gfx90a" in lines["RAJA"]
+    assert {"-DQUDA_TARGET_TYPE=HIP", "-DQUDA_GPU_ARCH=gfx90a", "-DGPU_TARGETS=gfx90a"} <= lines["QUDA"]
+    assert {"-DTM_USE_HIP=ON", "-DCMAKE_HIP_ARCHITECTURES=gfx90a"} <= lines["tmLQCD"]
+
+
+@pytest.mark.parametrize(("variant", "option"), [("foss-2023a-OpenCV", "OPENCV"), ("GCC-12.3.0-JIT", "JIT_DTREE")])
+def test_apollos_options_are_spelt_as_upstream_reads_them(empty_stack, variant, option):
+    line = configure_lines(empty_stack, "zen3", f"Apollo-2.0.0-{variant}.eb")["Apollo"]
+    assert {word for word in line if re.fullmatch("-DENABLE_.*=ON", word)} == {f"-DENABLE_{option}=ON"}
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "reason"),
+    [
+        ("QUDA", "zen3", "it is for nvidia GPUs, so it needs a target such as cc80"),
+        ("QUDA", "zen3/cc120", "CUDA 12.1 knows no GPU after cc90"),
+        ("RAJA-0.14.0-GCC-12.3.0-Apollo-CUDA-12.1.1.eb", "zen3/cc100", "CUDA 12.1 knows no GPU after cc90"),
+        ("tmLQCD-6.1.0-rompi-2025a-QUDA.eb", "zen3/cc80", "it is for amd GPUs"),
+    ],
+)
+def test_an_unsupported_pair_is_refused_with_the_reason(empty_stack, name, target, reason):
+    refused(empty_stack.archstack("build", name, "--target", target), reason)
+
+
+def test_easybuilds_cuda_is_not_fetched_until_its_licence_is_accepted(empty_stack):
+    result = empty_stack.archstack("build", "QUDA", "--target", "zen3/cc80", env={"ARCHSTACK_OFFLINE": "1"})
+    refused(result, "add --accept-eula-for CUDA")
+
+
 def test_an_aarch64_host_is_given_its_own_flags_back_end_and_julia(empty_stack):
     names = [f"{name}-sc22.eb" for name in ("LLVM-15.0.0-GCCcore-12.3.0", "miniBUDE-Enzyme-1.0-clfork-2023a")]
     resolution = resolve(empty_stack.layout, [*names, "Julia-1.7.3-prebuilt.eb"], ())
@@ -65,13 +126,14 @@ def test_sc22_is_planned_to_its_last_dependency_without_a_network(empty_stack, f
     assert wanted - planned == left_out
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_plain_easybuild_resolves_every_recipe_under_robot(empty_stack, dry_runs, family):
-    names = [f"{re.sub('/[.]?', '-', module)}.eb" for module, targets in dry_runs.items() if family in targets]
-    names = [name for name in names if "clcross" not in name]
-    arguments = ["--target", f"{family}/generic", "--robot", "--dry-run", *names]
+@pytest.mark.parametrize("target", [*FAMILIES, "x86_64/cc80", "x86_64/gfx90a"])
+def test_plain_easybuild_resolves_every_recipe_under_robot(empty_stack, dry_runs, target):
+    family, _, accelerator = target.partition("/")
+    modules = [module for module, targets in dry_runs.items() if target in targets and "clcross-" not in module]
+    names = [f"{re.sub('/[.]?', '-', module)}.eb" for module in modules]
+    arguments = ["--target", f"{family}/generic/{accelerator}".rstrip("/"), "--robot", "--dry-run", *names]
     result = empty_stack.archstack("eb", *arguments, env={BUILD_HOST_VARIABLE: family, "COLUMNS": "1000"})
-    assert set(names) <= set(re.findall(r"[^/\s]+\.eb", succeeded(result).stdout))
+    assert set(names) < set(re.findall(r"[^/\s]+\.eb", succeeded(result).stdout))
 
 
 def test_every_recipe_passes_easybuilds_style_check(empty_stack):
@@ -84,7 +146,7 @@ def test_a_recipe_has_a_licence_and_pins_whatever_has_no_checksum(path):
     text = path.read_text()
     assert re.search(r"^spdx_license = .", text, re.MULTILINE)
     if re.search(r"': None\}", text):
-        assert re.search(r"^source_commit = '[0-9a-f]{7,40}'|'commit': '[0-9a-f]{40}'|^# Pinned by", text, re.MULTILINE)
+        assert re.search(r"^source_commit = '[0-9a-f]{7,40}'|'commit': '[0-9a-f]{40}'", text, re.MULTILINE)
 
 
 def test_the_workflow_builds_every_easystack_that_needs_upstreams_archives():

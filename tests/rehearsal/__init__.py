@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hooks.provenance import STAND_IN_MARKER
+from tests import hosts
 from tests.support import InstalledStack, require, run, succeeded, write_tool
 
 HERE = Path(__file__).resolve().parent
@@ -22,7 +23,6 @@ REPRODUCIBLE_TAR = ["--sort=name", "--mtime=@1600000000", "--owner=0", "--group=
 # Any test host runs it, and the host's GCC, which may be older than the one that it stands in for, knows it.
 TARGET = "haswell"
 GPU_TARGET = f"{TARGET}/cc80"
-ON_A_GPU_NODE = {"ARCHSTACK_ACCELERATOR_TARGET_OVERRIDE": "accel/nvidia/cc80", "ARCHSTACK_OVERRIDE_GPU_CHECK": "1"}
 GCCCORE = "{'name': 'GCCcore', 'version': '12.3.0'}"
 # Module, version, and the host's programs that stand in for it.
 HOST_TOOLS = [
@@ -155,6 +155,11 @@ class Rehearsal:
             "EASYBUILD_SOURCEPATH": f"{self.folder}/archives:{os.environ['EASYBUILD_SOURCEPATH']}",
             **self.variables,
         }
+
+    @property
+    def gpu_node(self):
+        """The variables that make this host pass for one with GPU_TARGET's GPU."""
+        return {**hosts.nvidia_gpus(self.folder / "gpu-node", "8.0"), "ARCHSTACK_OVERRIDE_GPU_CHECK": "1"}
 
     @property
     def options(self):

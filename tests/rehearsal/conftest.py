@@ -7,7 +7,7 @@ import pytest
 
 from archstack.build.names import requests_for
 from archstack.files import remove_tree
-from tests.rehearsal import GPU_TARGET, HERE, ON_A_GPU_NODE, TARGET, Rehearsal
+from tests.rehearsal import GPU_TARGET, HERE, TARGET, Rehearsal
 from tests.rehearsal.julia_server import JuliaServer
 from tests.support import InstalledStack, missing
 
@@ -102,5 +102,5 @@ def lattice(rehearsal, cuda):
     rehearsal.stand_in("QUDA-18bf43e.tar.gz", "quda")
     rehearsal.stand_in("tmLQCD-a0ac8a4.tar.gz", "tmLQCD")
     rehearsal.fetch(["OpenMPI-4.1.5-GCC-12.3.0.eb"])
-    rehearsal.install(easyconfigs_of("lattice"), GPU_TARGET, **ON_A_GPU_NODE)
+    rehearsal.install(easyconfigs_of("lattice"), GPU_TARGET, **rehearsal.gpu_node)
     return rehearsal

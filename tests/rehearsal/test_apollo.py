@@ -3,7 +3,7 @@
 import pytest
 
 from archstack.records import Record
-from tests.rehearsal import GPU_TARGET, ON_A_GPU_NODE
+from tests.rehearsal import GPU_TARGET
 from tests.support import REPO, succeeded
 
 APOLLO = "Apollo/2.0.0-GCC-12.3.0"
@@ -29,7 +29,7 @@ def test_each_apollo_is_shared_tuned_and_has_only_its_own_timer_and_mpi(apollo):
 
 def test_the_gpu_timer_needs_no_library_from_the_user(apollo):
     command = "apollo-check apollo-tunable gpu-timer && ldd $EBROOTAPOLLO/lib/libapollo.so"
-    output = succeeded(apollo.run(command, APOLLO + ON_CUDA, env=ON_A_GPU_NODE)).stdout
+    output = succeeded(apollo.run(command, APOLLO + ON_CUDA, env=apollo.gpu_node)).stdout
     assert "gpu-timer: passed" in output
     assert "/software/CUDA/12.1.1/" in output
     assert apollo.run("apollo-check apollo-tunable gpu-timer", APOLLO).returncode == 1

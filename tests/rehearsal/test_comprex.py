@@ -23,7 +23,9 @@ def test_each_fabric_is_chosen_and_linked_whatever_the_build_host_has(comprex, f
     calls = comprex.commands(f"GaspiCxx/1.1.0/GCC-12.3.0-{fabric}", "g++")
     assert ("ibverbs" in next(call for call in calls if call.output == "libGaspiCxx.so").text) == (fabric != "ethernet")
     assert not any("-Werror" in call.arguments for call in calls if call.output.endswith("runtime.cpp.o"))
-    assert comprex.configuration(f"ComprEx/0/GCC-12.3.0-{fabric}")["LINK_IB"] == ("OFF" if fabric == "ethernet" else "ON")
+    assert comprex.configuration(f"ComprEx/0/GCC-12.3.0-{fabric}")["LINK_IB"] == (
+        "OFF" if fabric == "ethernet" else "ON"
+    )
 
 
 def test_all_three_launchers_are_installed(comprex):

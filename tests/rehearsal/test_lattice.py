@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.rehearsal import GPU_TARGET, ON_A_GPU_NODE, replace_in
+from tests.rehearsal import GPU_TARGET, replace_in
 from tests.support import archstack, require, succeeded
 
 QUDA = "QUDA/1.1.0.4597-gompi-2023a-CUDA-12.1.1"
@@ -45,10 +45,10 @@ def test_tmlqcd_links_a_position_independent_lime_and_offloads_only_for_a_gpu(la
 
 
 def test_a_user_repeats_the_comparison_of_host_and_gpu(lattice, tmp_path):
-    succeeded(lattice.run("tmlqcd-check offload", OFFLOADING, env=ON_A_GPU_NODE, cwd=tmp_path))
+    succeeded(lattice.run("tmlqcd-check offload", OFFLOADING, env=lattice.gpu_node, cwd=tmp_path))
     assert "quda" not in (tmp_path / "host/hmc.input").read_text()
     succeeded(archstack("compare", "host/output.data", "gpu/output.data", cwd=tmp_path))
-    again = lattice.run("tmlqcd-check offload", OFFLOADING, env=ON_A_GPU_NODE, cwd=tmp_path)
+    again = lattice.run("tmlqcd-check offload", OFFLOADING, env=lattice.gpu_node, cwd=tmp_path)
     assert "remove host" in again.stderr
 
 
@@ -61,7 +61,7 @@ def test_a_user_repeats_the_comparison_of_host_and_gpu(lattice, tmp_path):
     ],
 )
 def test_tmlqcd_check_refuses(lattice, tmp_path, check, fault, phrase):
-    result = lattice.run(f"tmlqcd-check {check}", OFFLOADING, env={**ON_A_GPU_NODE, **fault}, cwd=tmp_path)
+    result = lattice.run(f"tmlqcd-check {check}", OFFLOADING, env={**lattice.gpu_node, **fault}, cwd=tmp_path)
     assert result.returncode == 1
     assert phrase in result.stderr
 
@@ -77,7 +77,7 @@ def test_tmlqcd_check_refuses(lattice, tmp_path, check, fault, phrase):
     ],
 )
 def test_a_wrong_value_fails_the_check_although_the_program_exits_with_0(lattice, module, fault, phrase):
-    step, text = lattice.failure(module, GPU_TARGET, **ON_A_GPU_NODE, **{fault: "0.001"})
+    step, text = lattice.failure(module, GPU_TARGET, **lattice.gpu_node, **{fault: "0.001"})
     assert step == "sanitycheck"
     assert phrase in text
 
@@ -88,13 +88,15 @@ def test_the_tuning_cache_is_the_users_and_for_one_model_of_gpu(lattice, tmp_pat
     device.write_text("0x20b0\n")
     cache = tmp_path / "a cache; $(exit)"
     node = f"{require('bwrap')} --dev-bind / / --tmpfs /sys --bind {tmp_path} /sys/bus/pci/drivers"
-    script = f'module load {QUDA} && touch "$QUDA_RESOURCE_PATH/tuned"; module purge; echo "${{QUDA_RESOURCE_PATH-unset}}"'
-    result = lattice.run(f"{node} bash -c '{script}'", env={**ON_A_GPU_NODE, "XDG_CACHE_HOME": cache})
+    script = (
+        f'module load {QUDA} && touch "$QUDA_RESOURCE_PATH/tuned"; module purge; echo "${{QUDA_RESOURCE_PATH-unset}}"'
+    )
+    result = lattice.run(f"{node} bash -c '{script}'", env={**lattice.gpu_node, "XDG_CACHE_HOME": cache})
     assert succeeded(result).stdout == "unset\n"
     assert (cache / f"archstack/{QUDA}/sm_80-20b0/tuned").exists()
 
 
 def test_a_tuning_cache_that_the_user_chose_is_kept(lattice):
     command = f"echo $QUDA_RESOURCE_PATH; module unload {QUDA}; echo $QUDA_RESOURCE_PATH"
-    result = lattice.run(command, QUDA, env={**ON_A_GPU_NODE, "QUDA_RESOURCE_PATH": "/mine"})
+    result = lattice.run(command, QUDA, env={**lattice.gpu_node, "QUDA_RESOURCE_PATH": "/mine"})
     assert succeeded(result).stdout == "/mine\n/mine\n"

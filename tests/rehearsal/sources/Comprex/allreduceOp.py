@@ -1,9 +1,10 @@
 import ctypes
 import os
+from pathlib import Path
 
 import tensorflow
 
-library = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "./lib/libtfGPIOps.so"))
+library = ctypes.CDLL(str(Path(__file__).parent / "lib/libtfGPIOps.so"))
 
 
 class RingAllreduceOp:

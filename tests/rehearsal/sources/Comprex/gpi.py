@@ -1,7 +1,8 @@
 import ctypes
 import os
+from pathlib import Path
 
-library = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "./lib/libPyGPI.so"))
+library = ctypes.CDLL(str(Path(__file__).parent / "lib/libPyGPI.so"))
 
 
 class GaspiEnvironment:
