@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class ArchstackError(Exception):
@@ -14,6 +15,13 @@ class InputError(ArchstackError):
     """Bad usage or input. The message names the cause and the remedy."""
 
     exit_status = 2
+
+
+def require_studies_extra(*modules: str) -> None:
+    if missing := [name for name in modules if not find_spec(name)]:
+        raise InputError(
+            f"This command needs {missing[0]}. Run `pip install 'archstack[studies]'`, or scripts/archstack."
+        )
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

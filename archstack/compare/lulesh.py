@@ -24,7 +24,7 @@ SIGNATURE = re.compile(rf"{_START.pattern}|\b(?:{'|'.join((*_COUNTS, _ENERGY, _G
 
 
 def compare(a: Source, b: Source, tolerances: Tolerances) -> Comparison:
-    run_a, run_b = _last_run(a), _last_run(b)
+    run_a, run_b = last_run(a), last_run(b)
     shared = run_a.keys() & run_b.keys()
     if _SIZE in shared and _zones(run_a) != _zones(run_b):
         raise InputError(
@@ -54,11 +54,11 @@ def compare(a: Source, b: Source, tolerances: Tolerances) -> Comparison:
     if _CYCLES in shared and run_a[_CYCLES] != run_b[_CYCLES]:
         comparison.notes.append("the runs stopped at different cycles; check that both had the same -i")
     else:
-        comparison.set_seconds(_seconds(run_a), _seconds(run_b))
+        comparison.set_seconds(seconds_of(run_a), seconds_of(run_b))
     return comparison
 
 
-def _last_run(source: Source) -> Run:
+def last_run(source: Source) -> Run:
     run: Run = {}
     earlier = 0
     for line in source.lines:
@@ -91,7 +91,7 @@ def _mesh(run: Run) -> str:
     return f"{run.get(_RANKS, 1):.0f} x {run[_SIZE]:.0f}^3 zones"
 
 
-def _seconds(run: Run) -> float | None:
+def seconds_of(run: Run) -> float | None:
     """`Elapsed time` may have only two digits. The figure of merit gives the same time with eight."""
     elapsed = run.get("Elapsed time")
     if _SIZE in run and _CYCLES in run and run.get("FOM", 0) > 0:

@@ -70,7 +70,7 @@ def compare(a: Source, b: Source, tolerances: Tolerances) -> Comparison:
 def _read(source: Source) -> Run:
     first = next(source.lines)
     source = source._replace(lines=chain([first], source.lines))
-    return Run(_listed_energies(source)) if ENERGY.fullmatch(first.text) else _last_printed_run(source)
+    return Run(_listed_energies(source)) if ENERGY.fullmatch(first.text) else last_printed_run(source)
 
 
 def _listed_energies(source: Source) -> Iterator[float]:
@@ -91,7 +91,7 @@ def _is_cut(line: Line, previous: str) -> bool:
     return not ENERGY.fullmatch(line.text) or len(line.text.partition(".")[2]) < len(previous.partition(".")[2])
 
 
-def _last_printed_run(source: Source) -> Run:
+def last_printed_run(source: Source) -> Run:
     energies: list[float] = []
     run, runs, is_listing, previous = Run(energies), 1, False, "0.00"
     for line in source.lines:

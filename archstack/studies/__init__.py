@@ -1,0 +1,1 @@
+"""Scaling studies: their definitions, how they are run, and their results."""

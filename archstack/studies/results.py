@@ -1,0 +1,141 @@
+"""A study's measurements, and results.json, which stores them."""
+
+from __future__ import annotations
+
+import json
+import math
+import statistics
+import types
+import typing
+from dataclasses import asdict, dataclass, field, is_dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from archstack.errors import InputError
+from archstack.files import write_atomically
+
+FORMAT = 1
+FILE_NAME = "results.json"
+MAX_BYTES = 16 * 2**20
+MODES = ("forward", "gradient")  # as the artifact calls them; "forward" is the primal
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    cpu: str
+    cores: int  # physical, among those that the run was allowed
+    smt: bool | None  # None: the kernel does not say
+    turbo: bool | None
+
+
+@dataclass
+class Point:
+    """One program with one set of arguments, and all its repetitions."""
+
+    code: str  # port, cpp, raja, codipack, lulesh.jl, minibude or minibude.jl
+    series: str  # the points of one code, series, target and mode make one curve
+    scaling: str  # "strong": the total size is fixed; "weak": the size per core is; "none": neither
+    mode: str
+    ranks: int
+    threads: int
+    size: int  # LULESH: zones along an edge of a rank's cube; miniBUDE: the cube root of the poses, 0 for its default
+    cycles: int
+    target: str = ""  # the CPU tree
+    module: str = ""
+    command: list[str] = field(default_factory=list)
+    flags: str = ""
+    modules: list[str] = field(default_factory=list)  # all that were loaded
+    host: Host | None = None
+    cpus: list[int] = field(default_factory=list)  # that it was pinned to
+    oversubscribed: bool = False
+    seconds: list[float] = field(default_factory=list)  # LULESH: of the time loop; miniBUDE: of one iteration
+    value: float | None = None  # LULESH: the final origin energy; miniBUDE: percent from the deck's energies
+    peak_kib: int | None = None  # of the largest process
+    failure: str | None = None
+
+    @property
+    def cores(self) -> int:
+        return self.ranks * self.threads
+
+    @property
+    def median(self) -> float | None:
+        return statistics.median(self.seconds) if self.seconds and not self.failure else None
+
+    @property
+    def spread(self) -> float | None:
+        """From the fastest repetition to the slowest, as a fraction of the median."""
+        return (max(self.seconds) - min(self.seconds)) / self.median if self.median and self.seconds[1:] else None
+
+    @property
+    def zones(self) -> int | None:
+        """On each rank."""
+        return None if self.code.startswith("minibude") else self.size**3
+
+    @property
+    def grind_ns(self) -> float | None:
+        """Nanoseconds for each cycle and zone of one rank."""
+        return 1e9 * self.median / (self.zones * self.cycles) if self.median and self.zones and self.cycles else None
+
+
+@dataclass
+class Results:
+    study: str
+    points: list[Point]
+    paper: bool = False  # the artifact's own matrix, not one that was fitted to the machine
+    repetitions: int = 1  # that each point is to get
+    left_out: list[str] = field(default_factory=list)  # what, and why
+
+    def as_json(self) -> dict[str, Any]:
+        """With each point's derived figures, which are not read back."""
+        content = {"format": FORMAT, **asdict(self)}
+        for stored, point in zip(content["points"], self.points, strict=True):
+            stored |= {"median": point.median, "spread": point.spread, "grind_ns": point.grind_ns}
+        return content
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, json.dumps(self.as_json(), indent=1) + "\n")
+
+    @classmethod
+    def load(cls, path: Path) -> Results:
+        try:
+            with path.open("rb") as file:
+                data = file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}. Name the results of `archstack bench`.") from error
+        if len(data) > MAX_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB. Is it a study's results?")
+        try:
+            content = json.loads(data)
+            if content["format"] > FORMAT:
+                raise InputError(f"{path} has format {content['format']}, from a later archstack. Upgrade archstack.")
+            results: Results = _typed(content, cls, "the file")
+            for point in results.points:
+                if point.mode not in MODES or min(point.ranks, point.threads, *point.seconds) <= 0:
+                    raise ValueError("a point has an unknown mode, or a count or a time that is not positive")
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"{path} holds no results of a study: {cause}. Restore it, or measure again.") from error
+        return results
+
+
+def _typed(value: Any, kind: Any, name: str) -> Any:
+    """Build `kind` from parsed JSON, and check the type of each value."""
+    if isinstance(kind, types.UnionType):
+        return None if value is None else _typed(value, typing.get_args(kind)[0], name)
+    if typing.get_origin(kind) is list and isinstance(value, list):
+        return [_typed(item, typing.get_args(kind)[0], name) for item in value]
+    if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
+        kinds = _kinds(kind)
+        return kind(**{key: _typed(item, kinds[key], key) for key, item in value.items() if key in kinds})
+    if type(value) is kind and kind is not float:
+        return value
+    if kind is float and type(value) in (int, float) and math.isfinite(value):
+        return float(value)
+    raise TypeError(f"{name} has a value of the wrong kind")
+
+
+@cache
+def _kinds(cls: type) -> dict[str, Any]:
+    return typing.get_type_hints(cls)
