@@ -159,7 +159,8 @@ def _curve(axes: Axes, trace: Trace, style: dict[str, Any]) -> Legend:
             side = "left" if index == 0 else "right" if index == len(trace.marks) - 1 else "center"
             label = mark.label.partition(" (")[0] if trace.marks[2:] else mark.label.replace(" (", "\n(")
             top = (mark.place, mark.extent[1] if mark.extent else mark.value)
-            axes.annotate(label, top, (0, 6), textcoords="offset points", ha=side, fontsize=8, bbox=_BEHIND_LABEL)
+            lift = 14 if index > 3 else 6  # the last points of a long curve lie close together
+            axes.annotate(label, top, (0, lift), textcoords="offset points", ha=side, fontsize=8, bbox=_BEHIND_LABEL)
     return legend
 
 
