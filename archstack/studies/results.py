@@ -7,7 +7,7 @@ import math
 import statistics
 import types
 import typing
-from dataclasses import asdict, dataclass, field, is_dataclass
+from dataclasses import MISSING, asdict, dataclass, field, fields, is_dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,8 @@ class Point:
     target: str = ""  # the CPU tree
     module: str = ""
     command: list[str] = field(default_factory=list)
+    launcher: str = ""  # of its ranks, if it uses MPI
+    key: str = ""  # of the installation
     flags: str = ""
     modules: list[str] = field(default_factory=list)  # all that were loaded
     host: Host | None = None
@@ -108,13 +110,15 @@ class Results:
             raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB. Is it a study's results?")
         try:
             content = json.loads(data)
-            if content["format"] > FORMAT:
+            if not isinstance(content, dict):
+                raise TypeError("it is no JSON object")
+            if _typed(content["format"], int, "format") > FORMAT:
                 raise InputError(f"{path} has format {content['format']}, from a later archstack. Upgrade archstack.")
             results: Results = _typed(content, cls, "the file")
             for point in results.points:
                 if point.mode not in MODES or min(point.ranks, point.threads, *point.seconds) <= 0:
                     raise ValueError("a point has an unknown mode, or a count or a time that is not positive")
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
+        except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise InputError(f"{path} holds no results of a study: {cause}. Restore it, or measure again.") from error
         return results
@@ -128,6 +132,9 @@ def _typed(value: Any, kind: Any, name: str) -> Any:
         return [_typed(item, typing.get_args(kind)[0], name) for item in value]
     if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
         kinds = _kinds(kind)
+        for item in fields(kind):
+            if item.name not in value and item.default is MISSING and item.default_factory is MISSING:
+                raise KeyError(item.name)
         return kind(**{key: _typed(item, kinds[key], key) for key, item in value.items() if key in kinds})
     if type(value) is kind and kind is not float:
         return value

@@ -2,16 +2,13 @@ import os
 import signal
 import uuid
 
-import pytest
-
 from archstack.build.names import requests_for
 from archstack.build.plan import plan
 from archstack.build.runner import Runner
 from archstack.schedulers.site_file import SiteFile
 from archstack.schedulers.slurm import SlurmScheduler
 from archstack.targets import parse_target
-from tests.slurm import Cluster
-from tests.support import missing, refused, start_archstack, wait_for, write_program_recipe, write_recipe
+from tests.support import refused, start_archstack, wait_for, write_program_recipe, write_recipe
 
 GENERIC, HASWELL = "x86_64/generic", "x86_64/intel/haswell"
 SITE = """
@@ -21,22 +18,6 @@ slurm:
     generic: {constraint: old}
     haswell: {partition: other, constraint: new}
 """
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    if os.geteuid() != 0:
-        missing("root's right to make a network namespace and run slurmd")
-    cluster = Cluster(tmp_path_factory.mktemp("slurm"))
-    try:
-        cluster.start()
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("PATH", f"{cluster.tools}:{os.environ['PATH']}")
-            yield cluster
-            cluster.command("scancel", "--user=root")
-            wait_for(lambda: not cluster.command("squeue", "-h"))
-    finally:
-        cluster.stop()
 
 
 def gate(folder):

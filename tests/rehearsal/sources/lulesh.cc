@@ -39,4 +39,5 @@ int main(int argc, char **argv) {
   printf("Adjoint mode: %d\n", ADJOINT_MODE);
 #endif
   printf("   MPI tasks           =  %d\n   Final Origin Energy = %12.6e \n", ranks, energy);
+  printf("Elapsed time = 2 (s)\n");
 }

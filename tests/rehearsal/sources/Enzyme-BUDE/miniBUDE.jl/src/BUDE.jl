@@ -5,5 +5,6 @@ function main(deck::String = "../data/bm1")
     output = open("energies.out", "w+")
     println(output, energy)
     close(output)
+    println("- Average time: 2000.0 ms")
     println("Largest difference was ", round(100 * abs(energy / reference - 1); digits = 3), "%.")
 end

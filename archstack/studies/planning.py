@@ -1,0 +1,91 @@
+"""Turn a study into the points that this stack and this machine can run."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from archstack.errors import InputError
+from archstack.layout import Stack, Tree, TreeKind
+from archstack.records import Record
+from archstack.studies.codes import CODES
+from archstack.studies.definition import Series, Shape, Study
+from archstack.studies.machine import Machine
+from archstack.studies.results import MODES, Point, Results
+from archstack.targets import Cpu, Target
+
+
+@dataclass(frozen=True)
+class Choices:
+    paper: bool
+    repetitions: int
+    cores: int  # to fit the study to
+    cpus: list[Cpu]  # the trees to look in, best first
+    every_target: bool  # also for a series that would take only the best
+    codes: list[str]  # none: all
+    modules: list[str]  # in place of the usual ones
+
+
+def plan(stack: Stack, study: Study, machine: Machine, choices: Choices) -> Results:
+    results = Results(study.name, [], choices.paper, choices.repetitions)
+    codes_of_reason: dict[str, list[str]] = defaultdict(list)
+    for series in study.series:
+        shapes, reasons = (series.shapes, []) if choices.paper else fit(series, choices.cores)
+        for code in (code for code in series.codes if code in (choices.codes or CODES)):
+            found = [each for cpu in choices.cpus if (each := _installation(stack, cpu, code, choices.modules))]
+            if not found:
+                codes_of_reason["not installed in a tree that was chosen and that this host can run"].append(code)
+                continue
+            for reason in reasons:
+                codes_of_reason[f"{series.name} series: {reason}"].append(code)
+            for cpu, tree, module in found if series.every_target or choices.every_target else found[:1]:
+                record = Record.load(tree, module)
+                for shape, mode in ((shape, mode) for shape in shapes for mode in MODES):
+                    point = Point(code, series.name, series.scaling, mode, *shape, target=cpu.path, module=module)
+                    point.command = CODES[code].command(series.variant, point)
+                    if series.variant.endswith("mpi"):
+                        point.launcher = CODES[code].launcher
+                    point.flags, point.key = (record.inputs.get("flags", ""), record.key) if record else ("", "")
+                    point.host, point.cpus = machine.host, machine.cpus[: point.cores]
+                    point.oversubscribed = point.cores > len(machine.cpus)
+                    results.points.append(point)
+    results.left_out = [f"{', '.join(dict.fromkeys(codes))}: {reason}" for reason, codes in codes_of_reason.items()]
+    if unused := [module for module in choices.modules if all(point.module != module for point in results.points)]:
+        raise InputError(f"{unused[0]} is not an installed module of this study's codes. See `archstack status`.")
+    if not results.points:
+        reasons = results.left_out or ["it has none of those codes"]
+        advice = "Build its codes with `archstack build`, or choose other --code, --cores or --target."
+        raise InputError("\n  ".join([f"Nothing of {study.name} can run. {advice}", *reasons]))
+    return results
+
+
+def fit(series: Series, cores: int) -> tuple[list[Shape], list[str]]:
+    """The shapes that fit, and how they fall short of the original ones."""
+    shapes = [shape for shape in series.fitted_shapes if shape.ranks * shape.threads <= cores]
+    # Threads can fill a machine exactly, where the size does not depend on their number.
+    if shapes and len(shapes) < len(series.fitted_shapes) and series.scaling == "strong":
+        last = shapes[-1]
+        if len({shape._replace(threads=1) for shape in series.fitted_shapes}) == 1 and last.ranks == 1:
+            shapes = list(dict.fromkeys([*shapes, last._replace(threads=cores)]))
+    reasons = []
+    if needed := [str(shape.ranks * shape.threads) for shape in series.shapes if shape.ranks * shape.threads > cores]:
+        reasons.append(f"the points on {', '.join(dict.fromkeys(needed))} cores, since it is fitted to {cores}")
+    first, fitted = series.shapes[0], series.fitted_shapes[0]
+    if shapes and first != fitted:
+        changed = (name for name in Shape._fields if getattr(first, name) != getattr(fitted, name))
+        changes = " and ".join(f"{name} {getattr(fitted, name)} for {getattr(first, name)}" for name in changed)
+        reasons.append(f"the original problem, to save time; it starts with {changes}")
+    return shapes, reasons
+
+
+def _installation(stack: Stack, cpu: Cpu, code: str, chosen: list[str]) -> tuple[Cpu, Tree, str] | None:
+    trees = stack.trees(Target(cpu))
+    # An untuned program needs some CPU tree to be loaded from.
+    if not trees.of_kind(TreeKind.CPU).is_installed:
+        return None
+    patterns = CODES[code].modules
+    wanted = [module for module in chosen if any(fnmatchcase(module, pattern) for pattern in patterns)]
+    for pattern in wanted or patterns:
+        for tree in trees.visible:
+            if modules := [module for module in tree.installed_modules() if fnmatchcase(module, pattern)]:
+                return cpu, tree, modules[-1]
+    return None

@@ -1,0 +1,97 @@
+"""Measure a study's points, and store the results after every run, so that an interrupted study can go on."""
+
+import math
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+from archstack.errors import InputError
+from archstack.layout import Stack
+from archstack.schedulers import OUTPUT_FILE
+from archstack.studies import launching
+from archstack.studies.codes import CODES
+from archstack.studies.outputs import read_output
+from archstack.studies.results import FILE_NAME, Point, Results
+from archstack.studies.tables import folder_of
+
+LOCK_FILE = ".lock"
+ENERGY_TOLERANCE = 1e-6  # it is printed to 7 digits
+BUDE_PERCENT = 1.0
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        others = {path.name for path in folder.iterdir()} - {LOCK_FILE, OUTPUT_FILE}
+        if others and FILE_NAME not in others:
+            raise InputError(f"{folder} holds other files, which might be overwritten. Name a new folder with --out.")
+        (folder / LOCK_FILE).touch()
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another with --out.") from error
+
+
+def resume(planned: Results, folder: Path) -> Results:
+    """Take over what the folder already holds. A failed point starts again."""
+    if not (folder / FILE_NAME).exists():
+        return planned
+    stored = Results.load(folder / FILE_NAME)
+    if stored.study != planned.study or list(map(_identity, stored.points)) != list(map(_identity, planned.points)):
+        raise InputError(
+            f"{folder} holds results of another study, or of other options, builds or hardware. They would not be "
+            "comparable: choose another folder with --out, or remove this one."
+        )
+    points = [new if old.failure else old for old, new in zip(stored.points, planned.points, strict=True)]
+    return Results(planned.study, points, planned.paper, max(planned.repetitions, stored.repetitions), planned.left_out)
+
+
+def _identity(point: Point) -> tuple[object, ...]:
+    """Slurm may go on with another node of the same kind."""
+    hardware = point.host and (point.host.cpu, point.host.cores, point.host.smt, point.host.turbo)
+    return point.code, point.series, point.ranks, point.threads, point.command, point.target, point.key, hardware
+
+
+def measure(stack: Stack, results: Results, folder: Path, time_limit: int, say: Callable[[str], None]) -> None:
+    """Each round runs every point once, so that a drift of the machine's speed touches all alike."""
+    environment_of = cache(partial(launching.module_environment, stack))
+    results.save(folder / FILE_NAME)
+    for round_number in range(1, results.repetitions + 1):
+        for point in results.points:
+            if point.failure or len(point.seconds) >= round_number:
+                continue
+            environment = environment_of(point.target, point.module)
+            point.modules = environment["LOADEDMODULES"].split(":")
+            shape = f"r{point.ranks}-t{point.threads}-s{point.size}-i{point.cycles}"
+            output = folder / folder_of(point, results) / f"{point.series}-{point.mode}-{shape}.txt"
+            output.parent.mkdir(parents=True, exist_ok=True)
+            ending = launching.run(point, environment, output, time_limit)
+            point.failure = f"{ending.problem}; see {output}" if ending.problem else _take(point, output, results)
+            point.peak_kib = max(ending.peak_kib, point.peak_kib or 0)
+            results.save(folder / FILE_NAME)
+            outcome = f"FAILED: {point.failure}" if point.failure else f"{point.seconds[-1]:.4g} s"
+            say(f"[{round_number}/{results.repetitions}] {output.relative_to(folder).with_suffix('')}: {outcome}")
+
+
+def _take(point: Point, path: Path, results: Results) -> str | None:
+    """Add the run's time to the point, or say why it does not count."""
+    program = CODES[point.code].program
+    try:
+        output = read_output(path, program)
+    except InputError as error:
+        return str(error)
+    if output.ranks not in (None, point.ranks):
+        return f"it ran on {output.ranks} ranks, not {point.ranks}. Is mpirun that of the program's MPI?"
+    if output.cycles not in (None, point.cycles):
+        return f"it ended after {output.cycles} cycles, not {point.cycles}"
+    if program == "minibude" and abs(output.value) >= BUDE_PERCENT:
+        return f"its energies are {output.value} % from the deck's"
+    for other in results.points if program == "lulesh" else ():
+        is_alike = _problem(other) == _problem(point) and not other.failure
+        if is_alike and other.value and not math.isclose(other.value, output.value, rel_tol=ENERGY_TOLERANCE):
+            return f"its energy is {output.value:.6e}, where another run of the same problem gave {other.value:.6e}"
+    point.value = output.value
+    point.seconds.append(output.seconds)
+    return None
+
+
+def _problem(point: Point) -> tuple[str, int, int]:
+    return point.code, point.ranks * point.size**3, point.cycles
