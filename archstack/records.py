@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 
 from archstack.errors import InputError
@@ -14,6 +14,7 @@ from archstack.files import write_atomically
 from archstack.layout import Tree
 
 RECORD_FORMAT = 1
+FINDINGS_FORMAT = 1
 # Set by `archstack build`: rebuild a module that exists, unless it already has the wanted key.
 IF_STALE_VARIABLE = "ARCHSTACK_REBUILD_IF_STALE"
 
@@ -63,6 +64,22 @@ class Record:
         audit = "" if self.audit == "passed" else f"audit {self.audit}"
         return "; ".join(filter(None, [self.evidence_note, audit, "" if self.publishable else "not to be published"]))
 
+    @property
+    def dependencies(self) -> list[str]:
+        return [name.removeprefix("dependency ") for name in self.inputs if name.startswith("dependency ")]
+
+    def standing(self, tree: Tree) -> Standing:
+        """What the build proved, with what `archstack test` has found since."""
+        findings = Findings.load(tree, self)
+        level, note = self.evidence, self.evidence_note
+        if findings.failed:
+            failure = f"`archstack test` failed: {', '.join(findings.failed)}"
+            level, note = (level, f"{note}; {failure}".lstrip("; ")) if level == "rehearsed" else ("compiled", failure)
+        # On a tested installation, a note says that it ran only under QEMU.
+        elif findings.have_passed and (level == "compiled" or (level == "tested" and note)):
+            level, note = "tested", "by `archstack test`"
+        return Standing("failed" if findings.failed else level, replace(self, evidence=level, evidence_note=note))
+
     def staleness(self, inputs: Mapping[str, str]) -> str | None:
         """Why an installation with these inputs would have to be built again, if it would."""
         if changed := [name for name in {**self.inputs, **inputs} if self.inputs.get(name) != inputs.get(name)]:
@@ -88,6 +105,41 @@ class Record:
             return cls(**{**known, "exceptions": Exceptions(**known["exceptions"]), "sources": sources})
         except (OSError, ValueError, KeyError, TypeError):
             return None
+
+
+@dataclass(frozen=True)
+class Standing:
+    state: str  # the level, or "failed"
+    record: Record  # with the level that it has now; never saved
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What the value checks of `archstack test` found. They lie in the installation, so a rebuild drops them."""
+
+    have_passed: bool = False  # all in one run, on real hardware
+    failed: list[str] = field(default_factory=list)
+
+    def save(self, tree: Tree, record: Record) -> None:
+        content = {"format": FINDINGS_FORMAT, "key": record.key, **asdict(self)}
+        write_atomically(_findings_file(tree, record), json.dumps(content, indent=2) + "\n")
+
+    @classmethod
+    def load(cls, tree: Tree, record: Record) -> Findings:
+        """Empty if there are none, or they are damaged or another build's."""
+        path = _findings_file(tree, record)
+        try:
+            content = json.loads(path.read_text())
+            if content["format"] > FINDINGS_FORMAT:
+                raise InputError(f"{path} has format {content['format']}, from a later archstack. Upgrade archstack.")
+            found = cls(content["have_passed"] is True, list(map(str, content["failed"])))
+            return found if content["key"] == record.key else cls()
+        except (OSError, ValueError, KeyError, TypeError):
+            return cls()
+
+
+def _findings_file(tree: Tree, record: Record) -> Path:
+    return tree.record_file(record.module).with_name("archstack-test.json")
 
 
 def key_inputs(digests: Mapping[str, str], flags: str, dependency_keys: Mapping[str, str]) -> dict[str, str]:

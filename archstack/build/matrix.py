@@ -6,7 +6,7 @@ from pathlib import Path
 from archstack import resources
 from archstack.build.evidence import Ledger
 from archstack.build.plan import Plan
-from archstack.layout import Stack, TreeKind
+from archstack.layout import Stack, Tree, TreeKind
 from archstack.records import Record
 
 
@@ -14,7 +14,7 @@ from archstack.records import Record
 class Cell:
     module: str
     tree: str
-    state: str  # tested, compiled, rehearsed, stale, missing or unsupported
+    state: str  # tested, compiled, rehearsed, failed, stale, missing or unsupported
     note: str
     key: str | None = None  # of what is installed
     evidence: str | None = None  # of the recipe: the strongest that archstack ships a record of
@@ -30,7 +30,7 @@ def cells(stack: Stack, planned: Plan, with_unlisted: bool) -> list[Cell]:
         if with_unlisted and is_background and not job.is_installed:
             continue
         if job.record and not job.reason_to_build:
-            state, note = job.record.evidence, job.record.remarks
+            state, note = _state_and_note(job.record, job.tree)
         else:
             state, note = ("stale", job.reason_to_build or "") if job.is_installed else ("missing", "")
         key = job.record.key if job.record else None
@@ -46,6 +46,11 @@ def cells(stack: Stack, planned: Plan, with_unlisted: bool) -> list[Cell]:
         for module in tree.installed_modules() if tree.subdir in shown else ():
             if (module, tree.subdir) not in found:
                 record = Record.load(tree, module)
-                state, note = (record.evidence, record.remarks) if record else ("stale", "it has no record")
+                state, note = _state_and_note(record, tree) if record else ("stale", "it has no record")
                 found[module, tree.subdir] = Cell(module, tree.subdir, state, note, record.key if record else None)
     return list(found.values())
+
+
+def _state_and_note(record: Record, tree: Tree) -> tuple[str, str]:
+    standing = record.standing(tree)
+    return standing.state, standing.record.remarks

@@ -48,8 +48,8 @@ def collect(folder: Folder = None, root: Root = None) -> None:
     if not stack.installed_trees():
         raise InputError(f"Nothing is installed in {stack.root}. Name a stack with --root.")
     for recipe in _recipes(root):
-        records = filter(None, (Record.load(tree, recipe.module) for tree in stack.installed_trees()))
-        for record in records:
+        built = {tree: Record.load(tree, recipe.module) for tree in stack.installed_trees()}
+        for record in (each.standing(tree).record for tree, each in built.items() if each):
             if record.audit != "failed" and (run := Run.of_record(record)).proves(recipe):
                 ledger.add(recipe, run)
                 print(f"{run.level:9} {recipe.module} in {record.tree}")

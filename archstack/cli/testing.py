@@ -1,0 +1,148 @@
+"""`archstack test`."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from contextlib import closing
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from archstack.cli.build import SchedulerName, _scheduler
+from archstack.cli.options import AsJson, Root, Targets, print_json
+from archstack.errors import ArchstackError, InputError, require_studies_extra
+from archstack.layout import Stack
+
+if TYPE_CHECKING:
+    from archstack.testing.cases import Case
+    from archstack.testing.results import Result
+
+
+def test(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="Software, modules or easystacks. Default: all.")
+    ] = None,
+    target: Targets = None,
+    only_list: Annotated[bool, typer.Option("--list", help="Only list the checks.")] = False,
+    scheduler: Annotated[SchedulerName, typer.Option(help="Where to run them.")] = SchedulerName.LOCAL,
+    site: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Slurm resources by target. Default: site.yml in the root.")
+    ] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")] = None,
+    work: Annotated[Path | None, typer.Option(metavar="DIR", help="Run in this folder, and keep the output.")] = None,
+    timeout: Annotated[int, typer.Option(metavar="SECONDS", min=1, max=10**6, help="The limit for one check.")] = 900,
+    root: Root = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check the installed modules on their values. The default is every tree that this host, or Slurm, can run."""
+    require_studies_extra("reframe")
+    from archstack.testing import runner
+    from archstack.testing.cases import Order
+    from archstack.testing.junit import as_junit
+    from archstack.testing.keeping import Keeper
+    from archstack.testing.workspace import workspace
+
+    stack, is_local = Stack.locate(root), scheduler == SchedulerName.LOCAL
+    if only_list and junit:
+        raise InputError("--list runs nothing, so there are no results for --junit. Leave one of them out.")
+    chosen_scheduler = _scheduler(stack, scheduler, 1, site)
+    cases = _chosen_cases(stack, names or [], target or [], is_local)
+    if only_list:
+        _show_list(cases, as_json)
+        return
+
+    orders = [Order(stack, list(group), timeout) for _, group in groupby(cases, lambda case: case.tree)]
+    keeper = Keeper(stack, cases)
+    results: list[Result] = []
+    installations: list[dict[str, object]] = []
+    # Emptied first, so that a bad path costs no run, and an interrupted run leaves no earlier verdict.
+    _write(junit, "")
+    with (
+        workspace(stack, work, not is_local) as folder,
+        closing(runner.run(orders, chosen_scheduler, folder, _say)) as trees,
+    ):
+        for tree_results in trees:
+            results += tree_results.results
+            installations += keeper.keep(tree_results)
+            if not as_json:
+                _show_tree(tree_results.results)
+    results.sort(key=lambda result: cases.index(result.case))
+    _write(junit, as_junit(results))
+    if work:
+        _say(f"The checks' output is in {folder}.")
+    _conclude(results, installations, as_json)
+
+
+def _chosen_cases(stack: Stack, names: list[str], targets: list[str], is_local: bool) -> list[Case]:
+    from archstack.selection import inspect_host
+    from archstack.testing.choosing import cases_in, testable_trees, trees_of_targets
+    from archstack.testing.node import missing_hardware
+
+    trees = testable_trees(stack)
+    if targets:
+        trees = trees_of_targets(trees, targets, inspect_host(stack))
+    elif is_local:
+        host = inspect_host(stack, with_gpus=True)
+        if others := [tree for tree in trees if missing_hardware(host, tree.subdir, with_gpu=True)]:
+            _say(f"note: left out {', '.join(tree.subdir for tree in others)}, which this host cannot run.")
+        trees = [tree for tree in trees if tree not in others]
+    return cases_in(stack, trees, names)
+
+
+def _show_list(cases: list[Case], as_json: bool) -> None:
+    if as_json:
+        print_json({"format": 1, "checks": [case.as_json() for case in cases]})
+        return
+    for (tree, module), group in groupby(cases, lambda case: (case.tree, case.module)):
+        checks = (case.check.name if case.check.judges_values else "only that it loads" for case in group)
+        print(f"{module} in {tree}: {', '.join(checks)}")
+
+
+def _show_tree(results: list[Result]) -> None:
+    node = results[0].node
+    print(results[0].case.tree + (f" on {node}" if node else ""))
+    shown = ""
+    for result in results:
+        print(f"  {_word(result):8} {result.case.module} {result.case.check.name}: {result.detail}")
+        if result.output != shown:
+            shown = result.output
+            print("".join(f"    | {line}\n" for line in shown.splitlines()), end="")
+    sys.stdout.flush()
+
+
+def _word(result: Result) -> str:
+    if result.verdict == "passed" and not result.case.check.judges_values:
+        return "loads"
+    return result.verdict.upper() if result.verdict in ("failed", "error") else result.verdict
+
+
+def _conclude(results: list[Result], installations: list[dict[str, object]], as_json: bool) -> None:
+    counts = Counter(_word(result).lower() for result in results)
+    if as_json:
+        summary = {word: counts[word] for word in ("passed", "loads", "failed", "skipped", "error")}
+        checks = [result.as_json() for result in results]
+        print_json({"format": 1, "summary": summary, "checks": checks, "installations": installations})
+    for reason, number in Counter(each["not_kept"] for each in installations if each["not_kept"]).items():
+        _say(f"note: the result was not kept for {number} of {len(installations)} installations: {reason}.")
+    line = (
+        f"{counts['passed']} passed on values, {counts['loads']} only loaded, {counts['failed']} failed, "
+        f"{counts['skipped']} skipped" + (f", {counts['error']} did not run." if counts["error"] else ".")
+    )
+    if counts["failed"] or counts["error"]:
+        raise ArchstackError(line)
+    _say(line)
+
+
+def _write(path: Path | None, text: str) -> None:
+    try:
+        if path:
+            path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Give --junit another file.") from error
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

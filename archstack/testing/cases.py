@@ -1,0 +1,64 @@
+"""One check of one installation, and the file in which a node is told which to run."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from archstack.files import write_atomically
+from archstack.layout import Stack, Tree
+from archstack.targets import Target, parse_target
+from archstack.testing.catalogue import Check
+
+ORDER_FILE = "order.json"
+# Names its folder to the ReFrame test, which is loaded from another working directory.
+ORDER_VARIABLE = "ARCHSTACK_TEST_ORDER"
+
+
+def target_of(subdir: str) -> Target | None:
+    """None for a common tree."""
+    return None if subdir.endswith("/common") else parse_target(subdir)
+
+
+def generic_tree(stack: Stack, subdir: str) -> Tree:
+    return Tree(stack.prefix, f"{subdir.partition('/')[0]}/generic")
+
+
+@dataclass(frozen=True)
+class Case:
+    tree: str
+    module: str
+    check: Check
+
+    @property
+    def name(self) -> str:
+        """Unique within its tree."""
+        return f"{self.module}:{self.check.name}"
+
+    def as_json(self) -> dict[str, object]:
+        kind = "value" if self.check.judges_values else "load"
+        return {"tree": self.tree, "module": self.module, "check": self.check.name, "kind": kind}
+
+
+@dataclass(frozen=True)
+class Order:
+    """The cases of one tree."""
+
+    stack: Stack
+    cases: list[Case]
+    seconds: int  # for each case
+
+    @property
+    def tree(self) -> str:
+        return self.cases[0].tree
+
+    def write(self, folder: Path) -> None:
+        content = {"format": 1, "root": str(self.stack.root), "seconds": self.seconds}
+        write_atomically(folder / ORDER_FILE, json.dumps({**content, "cases": list(map(asdict, self.cases))}))
+
+    @classmethod
+    def read(cls, folder: Path) -> Order:
+        content = json.loads((folder / ORDER_FILE).read_text())
+        cases = [Case(case["tree"], case["module"], Check(**case["check"])) for case in content["cases"]]
+        return cls(Stack(Path(content["root"])), cases, content["seconds"])

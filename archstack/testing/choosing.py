@@ -1,0 +1,87 @@
+"""Turn the names and targets on a command line into cases."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from archstack.build.names import easystacks, requests_for
+from archstack.errors import InputError, did_you_mean
+from archstack.layout import Stack, Tree
+from archstack.records import Record
+from archstack.selection import Selection
+from archstack.targets import parse_target
+from archstack.testing.cases import Case, generic_tree, target_of
+from archstack.testing.catalogue import checks_of
+
+
+def testable_trees(stack: Stack) -> list[Tree]:
+    trees = []
+    for tree in stack.installed_trees():
+        # Init never offers a tree that is no known target's.
+        with suppress(InputError):
+            target_of(tree.subdir)
+            trees.append(tree)
+    if not any(tree.installed_modules() for tree in trees):
+        raise InputError(f"Nothing is installed in {stack.root}. Name a stack with --root, or run `archstack build`.")
+    if not (stack.init / "bash").is_file():
+        raise InputError(f"{stack.init / 'bash'} is missing. Run `archstack init`.")
+    return trees
+
+
+def trees_of_targets(installed: list[Tree], texts: list[str], host: Selection) -> list[Tree]:
+    """A target stands for the trees that a build for it fills: its own, its CPU's, and the common one."""
+    subdirs = [tree.subdir for tree in installed]
+    wanted: set[str] = set()
+    for text in (part.strip().lower() for listed in texts for part in listed.split(",")):
+        if text == "all":
+            wanted.update(subdirs)
+            continue
+        target = parse_target(text, host.runnable[0])
+        if target.path not in subdirs:
+            choices = ", ".join(subdir for subdir in subdirs if target_of(subdir))
+            remedy = f"choose from {choices}" if choices else "leave --target out"
+            raise InputError(f"Nothing is installed for {target.path}. Build it, or {remedy}.")
+        wanted.update([target.path, target.cpu.path, f"{target.cpu.family}/common"])
+    return [tree for tree in installed if tree.subdir in wanted]
+
+
+def cases_in(stack: Stack, trees: list[Tree], names: list[str]) -> list[Case]:
+    installed = [(tree, module) for tree in trees for module in tree.installed_modules()]
+    if not installed:
+        raise InputError("No module is installed in these trees. Name others with --target.")
+    wanted = {module for name in names for module in _modules_named(name, installed)}
+    return [
+        Case(tree.subdir, module, check)
+        for tree, module in installed
+        if module in wanted or not names
+        for check in checks_of(module)
+        if not (check.against_generic and tree == generic_tree(stack, tree.subdir))
+    ]
+
+
+def _modules_named(name: str, installed: list[tuple[Tree, str]]) -> set[str]:
+    """As for `build`, an easystack comes before a software of the same name."""
+    modules = {module for _, module in installed}
+    if name.endswith((".yml", ".yaml")) or name in easystacks():
+        files = {Path(request.easyconfig).name for request in requests_for(name)}
+        found = _with_dependencies({module for module in modules if _easyconfig(module) in files}, installed)
+    else:
+        found = {module for module in modules if name.lower() in (module.lower(), module.lower().partition("/")[0])}
+        found |= {module for module in modules if _easyconfig(module) == Path(name).name}
+    if not found:
+        known = [*modules, *(module.partition("/")[0] for module in modules)]
+        trees = ", ".join(dict.fromkeys(tree.subdir for tree, _ in installed))
+        raise InputError(
+            f"Nothing of {name!r} is installed in {trees}.{did_you_mean(name, known)} "
+            "`archstack test --list --target all` shows what there is."
+        )
+    return found
+
+
+def _easyconfig(module: str) -> str:
+    return f"{module.replace('/.', '/').replace('/', '-')}.eb"
+
+
+def _with_dependencies(modules: set[str], installed: list[tuple[Tree, str]]) -> set[str]:
+    records = filter(None, (Record.load(tree, module) for tree, module in installed if module in modules))
+    grown = modules.union(*(record.dependencies for record in records))
+    return modules if grown == modules else _with_dependencies(grown, installed)

@@ -1,0 +1,60 @@
+"""The command line that runs a case, and the environment around it."""
+
+import shlex
+
+from archstack import ebconfig, resources
+from archstack.layout import Stack, Tree
+from archstack.selection import Selection
+from archstack.testing.cases import Case, generic_tree, target_of
+
+TUNED_OUTPUT, GENERIC_OUTPUT = "tuned.out", "generic.out"
+
+# All ranks run on this node, which may have fewer cores, and may be a container that runs as root.
+ON_ONE_NODE = {
+    "OMP_NUM_THREADS": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_plm": "isolated",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+}
+_LEFT_OUT = (
+    *("RFM_", "EASYBUILD_", "EB_", "MODULEPATH", "__ARCHSTACK_", "ARCHSTACK_INSTALL_", "EESSI_"),
+    *("ARCHSTACK_SOFTWARE_", "ARCHSTACK_ACCEL"),
+    *("OMP_", "MPITRAMPOLINE_", "QUDA_RESOURCE_PATH"),
+    # A launcher that sees a job asks Slurm for more tasks than the job has.
+    "SLURM_",
+)
+
+
+def environment(stack: Stack, host: Selection) -> dict[str, str]:
+    """Like a build's, it has none of the user's modules or compiler flags. Nor has it their ReFrame settings."""
+    of_a_build = ebconfig.environment(stack, host.best_target, host.lmod)
+    kept = {name: value for name, value in of_a_build.items() if not name.startswith(_LEFT_OUT)}
+    return {**kept, **ON_ONE_NODE, "ARCHSTACK_SILENT": "1"}
+
+
+def overrides(stack: Stack, subdir: str) -> dict[str, str]:
+    """What makes init choose that tree."""
+    target = target_of(subdir)
+    cpu = target.cpu.path if target and Tree(stack.prefix, target.cpu.path).is_installed else ""
+    accelerator = target.accelerator.path if target and target.accelerator else "none"
+    return {"ARCHSTACK_SOFTWARE_SUBDIR_OVERRIDE": cpu, "ARCHSTACK_ACCELERATOR_TARGET_OVERRIDE": accelerator}
+
+
+def command_line(stack: Stack, case: Case) -> str:
+    own = _in_tree(stack, Tree(stack.prefix, case.tree), case)
+    if not case.check.against_generic:
+        return own
+    return f"{own} >{TUNED_OUTPUT} && {_in_tree(stack, generic_tree(stack, case.tree), case)} >{GENERIC_OUTPUT}"
+
+
+def _in_tree(stack: Stack, tree: Tree, case: Case) -> str:
+    variables = overrides(stack, tree.subdir)
+    if not case.check.needs_gpu:
+        variables["ARCHSTACK_OVERRIDE_GPU_CHECK"] = "1"
+    arguments = [stack.init / "bash", case.module, tree.module_file(case.module), tree.installation(case.module)]
+    words = ["env", *map("=".join, variables.items()), "bash", resources.CHECKS / "with_module.sh", *arguments]
+    return shlex.join([*map(str, words), case.check.run])

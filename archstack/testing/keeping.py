@@ -1,0 +1,66 @@
+"""Store what the value checks found beside each installation's record, where `status` and `evidence` read it."""
+
+from collections import defaultdict
+from contextlib import suppress
+
+from archstack.layout import Stack, Tree
+from archstack.records import Findings, Record
+from archstack.testing.cases import Case
+from archstack.testing.results import Result, TreeResults, Verdict
+
+
+class Keeper:
+    """Made before the checks run, so that it can tell an installation that was replaced meanwhile."""
+
+    def __init__(self, stack: Stack, cases: list[Case]) -> None:
+        self._stack = stack
+        self._stamps = {(case.tree, case.module): self._stamp(case.tree, case.module) for case in cases}
+
+    def keep(self, tree_results: TreeResults) -> list[dict[str, object]]:
+        """One entry for each installation of which a value check ran."""
+        grouped: dict[tuple[str, str], list[Result]] = defaultdict(list)
+        for result in tree_results.results:
+            if result.case.check.judges_values:
+                grouped[result.case.tree, result.case.module].append(result)
+        entries: list[dict[str, object]] = []
+        for (subdir, module), results in grouped.items():
+            if any(result.verdict in (Verdict.PASSED, Verdict.FAILED) for result in results):
+                tree = Tree(self._stack.prefix, subdir)
+                obstacle = self._store(tree, module, results, tree_results.stand_in)
+                record = Record.load(tree, module)
+                state = record.standing(tree).state if record else None
+                entries.append({"tree": subdir, "module": module, "state": state, "not_kept": obstacle})
+        return entries
+
+    def _store(self, tree: Tree, module: str, results: list[Result], stand_in: str | None) -> str | None:
+        """Return why the findings were not stored, if they were not."""
+        if stand_in:
+            return f"{stand_in} stands in for the real hardware"
+        if self._stamp(tree.subdir, module) != self._stamps[tree.subdir, module]:
+            return "the module was rebuilt while it was being checked"
+        if not (record := Record.load(tree, module)):
+            return "the installation has no record"
+        try:
+            merged(Findings.load(tree, record), results).save(tree, record)
+        except OSError as error:
+            return f"the stack cannot be written to ({error.strerror})"
+        return None
+
+    def _stamp(self, subdir: str, module: str) -> int | None:
+        with suppress(OSError):
+            return Tree(self._stack.prefix, subdir).record_file(module).stat().st_mtime_ns
+        return None
+
+
+def merged(earlier: Findings, results: list[Result]) -> Findings:
+    """A failure stands until that check passes. The host's half of a GPU program proves nothing of the other half."""
+    failed = [
+        result.case.check.name
+        for result in results
+        if result.verdict == Verdict.FAILED
+        or (result.verdict != Verdict.PASSED and result.case.check.name in earlier.failed)
+    ]
+    # The generic tree need not be installed.
+    essential = [result for result in results if not result.case.check.against_generic]
+    all_passed = bool(essential) and all(result.verdict == Verdict.PASSED for result in essential)
+    return Findings(earlier.have_passed or all_passed, failed)

@@ -1,0 +1,52 @@
+"""What this node lacks for a case."""
+
+import os
+from pathlib import Path
+
+from archstack.layout import Stack, Tree
+from archstack.selection import Selection, select
+from archstack.testing.cases import Case, generic_tree, target_of
+from archstack.testing.catalogue import needs_of
+from archstack.testing.commands import overrides
+
+# With one of these, the selector describes another machine than this one.
+STAND_IN_VARIABLES = ("ARCHSTACK_PROC_CPUINFO", "ARCHSTACK_MACHINE_TYPE", "ARCHSTACK_KFD_TOPOLOGY")
+
+
+def stand_in_variable() -> str | None:
+    return next(filter(os.environ.get, STAND_IN_VARIABLES), None)
+
+
+def missing_hardware(host: Selection, subdir: str, with_gpu: bool) -> str | None:
+    target = target_of(subdir)
+    if target is None:
+        family = subdir.partition("/")[0]
+        return None if host.runnable[0].family == family else f"the node is not {family}"
+    if target.cpu not in host.runnable:
+        return f"the node's CPU cannot run {target.cpu.path}"
+    if with_gpu and target.accelerator and target.accelerator not in host.runnable_accelerators:
+        return f"the node has no GPU that runs {target.accelerator.name}"
+    return None
+
+
+def reason_to_skip(stack: Stack, host: Selection, case: Case) -> str | None:
+    if reason := missing_hardware(host, case.tree, case.check.needs_gpu):
+        return reason
+    installation = Tree(stack.prefix, case.tree).installation(case.module)
+    for need in needs_of(case.module):
+        base = Path("/") if need.path.startswith("/") else installation
+        if not any(path.exists() for path in base.glob(need.path.lstrip("/"))):
+            return need.otherwise
+    generic = generic_tree(stack, case.tree)
+    if case.check.against_generic and not generic.module_file(case.module).exists():
+        return f"it is not installed in {generic.subdir}"
+    return _hidden_by_a_better_tree(stack, case.tree)
+
+
+def _hidden_by_a_better_tree(stack: Stack, subdir: str) -> str | None:
+    """An override can name only an installed CPU tree, and a GPU tree may lie under one that is not."""
+    cpu, _, accelerator = subdir.partition("/accel/")
+    if not accelerator or Tree(stack.prefix, cpu).is_installed:
+        return None
+    chosen = select(stack, overrides(stack, subdir)).variable("ACCEL_SOFTWARE_SUBDIR")
+    return f"init gives this node the GPU tree under {chosen}" if chosen and chosen != cpu else None

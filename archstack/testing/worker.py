@@ -1,0 +1,81 @@
+"""Runs on the node, in a folder that holds an order: skips what the node cannot run, and gives ReFrame the rest."""
+
+import json
+import platform
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from archstack import resources
+from archstack.errors import ArchstackError
+from archstack.selection import Selection, inspect_host
+from archstack.testing import commands, node
+from archstack.testing.cases import ORDER_VARIABLE, Case, Order
+from archstack.testing.results import Result, TreeResults, Verdict, end_of
+
+REPORT_FILE = "report.json"
+# Before it reads any configuration, ReFrame opens a log among the temporary files, and never removes it.
+_START = "import os, tempfile; tempfile.tempdir = os.getcwd(); from reframe.frontend.cli import main; main()"
+REFRAME = [sys.executable, "-P", "-B", "-c", _START]
+
+
+def main() -> None:
+    # The scheduler's signal reaches ReFrame too, which needs a moment to end the check that it is running.
+    signals: list[int] = []
+    signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
+    folder = Path.cwd()
+    order = Order.read(folder)
+    host = inspect_host(order.stack, with_gpus="/accel/" in order.tree)
+    reasons = {case.name: node.reason_to_skip(order.stack, host, case) for case in order.cases}
+    runnable = [case for case in order.cases if not reasons[case.name]]
+    entries = _run_reframe(replace(order, cases=runnable), host, folder / "reframe") if runnable else {}
+    if signals:
+        # Slurm signals the running check too, whose end must not pass for the module's failure.
+        raise ArchstackError("The job was stopped.")
+    results = [
+        Result(case, Verdict.SKIPPED, reason, platform.node())
+        if (reason := reasons[case.name])
+        else _result(case, entries.get(case.name))
+        for case in order.cases
+    ]
+    TreeResults(results, node.stand_in_variable()).write(folder)
+
+
+def _run_reframe(order: Order, host: Selection, folder: Path) -> dict[str, dict[str, Any]]:
+    if not host.lmod:
+        raise ArchstackError("The node has no Lmod. Install it, or run `archstack build Lmod`.")
+    order.write(folder)
+    command = [*REFRAME, "--config-file", str(resources.CHECKS / "settings.py"), "--system", "archstack"]
+    command += ["--checkpath", str(resources.CHECKS / "installed_module.py"), "--report-file", REPORT_FILE]
+    environment = {**commands.environment(order.stack, host), ORDER_VARIABLE: str(folder)}
+    subprocess.run([*command, "--exec-policy=serial", "--run"], cwd=folder, env=environment)
+    try:
+        (run,) = json.loads((folder / REPORT_FILE).read_text())["runs"]
+    except (OSError, ValueError) as error:
+        raise ArchstackError("ReFrame wrote no report.") from error
+    return {entry["case"]: entry for entry in run["testcases"]}
+
+
+def _result(case: Case, entry: dict[str, Any] | None) -> Result:
+    if entry is None or entry["result"] not in ("pass", "fail"):
+        return Result(case, Verdict.ERROR, "ReFrame was stopped before the check ended", platform.node())
+    seconds = round(entry["time_total"] or 0, 2)
+    if entry["result"] == "pass":
+        detail = entry["observed"] if case.check.judges_values else "it loads from this tree; nothing else was checked"
+        return Result(case, Verdict.PASSED, detail, platform.node(), seconds)
+    reason = entry["fail_reason"] or "no reason given"
+    # Anything else, such as a full disk, is ReFrame's own trouble.
+    is_the_modules = reason.startswith("sanity error") or "timed out" in reason
+    output = end_of(*(Path(entry["stagedir"] or "", entry[name] or "") for name in ("job_stdout", "job_stderr")))
+    verdict = Verdict.FAILED if is_the_modules else Verdict.ERROR
+    return Result(case, verdict, reason.removeprefix("sanity error: "), platform.node(), seconds, output)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except ArchstackError as error:
+        sys.exit(f"archstack: {error}")
