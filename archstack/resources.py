@@ -11,6 +11,7 @@ KNOWN_PROBLEMS = EASYCONFIGS / "known_problems"
 EASYSTACKS = SHARE / "easystacks"
 INIT = SHARE / "init"
 BENCHMARKS = SHARE / "benchmarks"
+CHECKS = SHARE / "checks"
 HOOKS = SHARE / "hooks"
 EVIDENCE = SHARE / "evidence"
 

@@ -123,7 +123,7 @@ def _through_slurm(stack: Stack, arguments: list[str], folder: Path, site: Path 
     from archstack.schedulers.site_file import SiteFile
     from archstack.studies.batch import run_as_job
 
-    resources = SiteFile.read(site or stack.site_file) if site or stack.site_file.exists() else SiteFile()
+    resources = SiteFile.chosen(site, stack.site_file)
     command = [sys.executable, "-P", "-m", "archstack", "bench", f"--root={stack.root}", f"--out={folder}", *arguments]
     try:
         return run_as_job(command, folder, resources, node, say)

@@ -51,7 +51,7 @@ def build(
     stack = Stack.locate(root)
     targets = chosen_targets(stack, target)
     requests = [request for name in names for request in requests_for(name)]
-    chosen_scheduler = _scheduler(stack, scheduler, jobs, site)
+    chosen_scheduler = scheduler_named(stack, scheduler, jobs, site)
     if not dry_run:
         require_real_build_host()
         stack.open_for_writing()
@@ -116,7 +116,7 @@ def _stopped_by_sources(stack: Stack, jobs: list[Job], eb_options: list[str], bu
     ]
 
 
-def _scheduler(stack: Stack, name: SchedulerName, slots: int, site: Path | None) -> Scheduler:
+def scheduler_named(stack: Stack, name: SchedulerName, slots: int, site: Path | None) -> Scheduler:
     from archstack.schedulers.local import LocalScheduler
     from archstack.schedulers.site_file import SiteFile
     from archstack.schedulers.slurm import SlurmScheduler
@@ -125,7 +125,7 @@ def _scheduler(stack: Stack, name: SchedulerName, slots: int, site: Path | None)
         if site:
             raise InputError("A site file is for Slurm. Add --scheduler slurm, or leave --site out.")
         return LocalScheduler(slots)
-    return SlurmScheduler(SiteFile.read(site or stack.site_file) if site or stack.site_file.exists() else SiteFile())
+    return SlurmScheduler(SiteFile.chosen(site, stack.site_file))
 
 
 def run_jobs(stack: Stack, jobs: list[Job], scheduler: Scheduler, eb_options: list[str] | None = None) -> list[Outcome]:

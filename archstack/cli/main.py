@@ -8,7 +8,20 @@ from typing import Annotated
 import typer
 
 from archstack import __version__
-from archstack.cli import audit, build, compare, easybuild, evidence, host, site, sources, status
+from archstack.cli import (
+    audit,
+    bench,
+    build,
+    compare,
+    easybuild,
+    evidence,
+    host,
+    report,
+    site,
+    sources,
+    status,
+    testing,
+)
 from archstack.errors import ArchstackError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -16,6 +29,9 @@ app.command()(build.build)
 app.command(context_settings=easybuild.PASS_THROUGH)(easybuild.eb)
 app.command()(status.status)
 app.command()(audit.audit)
+app.command()(testing.test)
+app.command()(bench.bench)
+app.command()(report.report)
 app.command()(compare.compare)
 app.command()(host.init)
 app.command()(host.detect)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from archstack.cli.build import SchedulerName, _scheduler
+from archstack.cli.build import SchedulerName, scheduler_named
 from archstack.cli.options import AsJson, Root, Targets, print_json
 from archstack.errors import ArchstackError, InputError, require_studies_extra
 from archstack.layout import Stack
@@ -48,7 +48,7 @@ def test(
     stack, is_local = Stack.locate(root), scheduler == SchedulerName.LOCAL
     if only_list and junit:
         raise InputError("--list runs nothing, so there are no results for --junit. Leave one of them out.")
-    chosen_scheduler = _scheduler(stack, scheduler, 1, site)
+    chosen_scheduler = scheduler_named(stack, scheduler, 1, site)
     cases = _chosen_cases(stack, names or [], target or [], is_local)
     if only_list:
         _show_list(cases, as_json)

@@ -32,6 +32,10 @@ class SiteFile:
     targets: dict[Cpu | Accelerator | Target, Resources] = field(default_factory=dict)
 
     @classmethod
+    def chosen(cls, named: Path | None, usual: Path) -> SiteFile:
+        return cls.read(named or usual) if named or usual.exists() else cls()
+
+    @classmethod
     def read(cls, path: Path) -> SiteFile:
         top = yamlfile.load(path).fields("`format:` and `slurm:`", ["format", "slurm"])
         if "format" in top and top["format"].text("a number") != str(SITE_FORMAT):

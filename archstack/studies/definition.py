@@ -55,7 +55,7 @@ def built_in() -> dict[str, Path]:
 
 def find_study(name: str) -> Study:
     """`name` is a built-in study's, or the path of a file."""
-    if name.endswith((".yml", ".yaml")):
+    if name.lower().endswith((".yml", ".yaml")):
         return _read(Path(name))
     if path := next((path for known, path in built_in().items() if known.lower() == name.lower()), None):
         return _read(path)

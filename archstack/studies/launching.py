@@ -12,20 +12,11 @@ from pathlib import Path
 
 from archstack.errors import ArchstackError, InputError
 from archstack.layout import Stack
+from archstack.mpi_settings import ON_ONE_NODE
 from archstack.studies.results import Point
 
 _SCRIPTS = Path(__file__).parent
 _PR_SET_CHILD_SUBREAPER = 36
-# A study runs on one node, and does its own pinning. The user's own settings of these are kept.
-_MPI_DEFAULTS = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "OMPI_MCA_ras": "^slurm",
-    "OMPI_MCA_plm": "isolated",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-    "HYDRA_LAUNCHER": "fork",
-}
 # These would overrule the number of threads, or their places.
 _THREAD_SETTINGS = ("OMP_", "KMP_", "GOMP_", "JULIA_EXCLUSIVE")
 
@@ -50,7 +41,8 @@ def module_environment(stack: Stack, target: str, module: str) -> dict[str, str]
     if result.returncode:
         raise ArchstackError(f"{module} does not load from {target}: {result.stderr.decode(errors='replace').strip()}")
     pairs = (os.fsdecode(entry).partition("=") for entry in result.stdout.split(b"\0") if entry)
-    return _MPI_DEFAULTS | {name: value for name, _, value in pairs}
+    # The user's own choices for MPI are kept.
+    return ON_ONE_NODE | {name: value for name, _, value in pairs}
 
 
 def run(point: Point, environment: dict[str, str], output: Path, time_limit: int) -> Ending:

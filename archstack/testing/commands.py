@@ -4,22 +4,12 @@ import shlex
 
 from archstack import ebconfig, resources
 from archstack.layout import Stack, Tree
+from archstack.mpi_settings import ON_ONE_NODE
 from archstack.selection import Selection
 from archstack.testing.cases import Case, generic_tree, target_of
 
 TUNED_OUTPUT, GENERIC_OUTPUT = "tuned.out", "generic.out"
 
-# All ranks run on this node, which may have fewer cores, and may be a container that runs as root.
-ON_ONE_NODE = {
-    "OMP_NUM_THREADS": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "OMPI_MCA_plm": "isolated",
-    "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-    "OMPI_MCA_hwloc_base_binding_policy": "none",
-}
 _LEFT_OUT = (
     *("RFM_", "EASYBUILD_", "EB_", "MODULEPATH", "__ARCHSTACK_", "ARCHSTACK_INSTALL_", "EESSI_"),
     *("ARCHSTACK_SOFTWARE_", "ARCHSTACK_ACCEL"),
@@ -33,7 +23,7 @@ def environment(stack: Stack, host: Selection) -> dict[str, str]:
     """Like a build's, it has none of the user's modules or compiler flags. Nor has it their ReFrame settings."""
     of_a_build = ebconfig.environment(stack, host.best_target, host.lmod)
     kept = {name: value for name, value in of_a_build.items() if not name.startswith(_LEFT_OUT)}
-    return {**kept, **ON_ONE_NODE, "ARCHSTACK_SILENT": "1"}
+    return {**kept, **ON_ONE_NODE, "OMP_NUM_THREADS": "1", "ARCHSTACK_SILENT": "1"}
 
 
 def overrides(stack: Stack, subdir: str) -> dict[str, str]:

@@ -94,6 +94,24 @@ def test_ranks_meet_correctly_wherever_a_row_ends(quick_stack, size):
     assert number(split, "Gradient dE/dE0") == pytest.approx(number(alone, "Gradient dE/dE0"), rel=1e-8)
 
 
+@pytest.mark.parametrize(("size", "threads"), [(16, 2), (25, 3)])
+def test_threads_that_run_as_waves_meet_correctly(quick_stack, size, threads):
+    # The blast crosses every seam. With one thread more, the slabs are too thin, and the stages run one by one.
+    alone, waves, stages = (
+        output_of(quick_stack, "omp-single-gradient", f"-s {size}", threads=count)
+        for count in (1, threads, threads + 1)
+    )
+    for output in (waves, stages):
+        assert outcome(output) == outcome(alone)
+        assert number(output, "Adjoint checksum") == pytest.approx(number(alone, "Adjoint checksum"), rel=1e-8)
+        assert number(output, "MaxAbsDiff") < 1e-8
+
+
+def test_the_adjoint_crosses_the_seam_between_two_waves(quick_stack):
+    alone, waves = (output_of(quick_stack, "omp-single-gradient", "-s 16 --verify", threads=count) for count in (1, 2))
+    assert number(waves, "Gradient dE/dE0") == pytest.approx(number(alone, "Gradient dE/dE0"), rel=1e-8)
+
+
 @BOTH_TARGETS
 @pytest.mark.parametrize("build", ["omp", "ompOpt"])
 def test_thread_counts_agree(quick_stack, target, build):

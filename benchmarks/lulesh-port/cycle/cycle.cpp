@@ -2,12 +2,14 @@
 
 #include "stages.h"
 #include "sweep.h"
+#include "waves.h"
 #if USE_MPI
 #include "halo.h"
 #endif
 
 void run_cycle(const Domain* domain, const Fields* fields) {
   const long size = domain->layout.size;
+  if (can_run_as_waves(domain)) return run_as_waves(domain, fields);
   sweep<force_stage, 2>(domain, fields, size);
 #if USE_MPI
   exchange_forces(domain, fields);

@@ -14,6 +14,7 @@ struct Domain {
   LayerConstants *y_layers, *z_layers;
   RateBlock* rates;
   Extremes* extremes;   // one for each thread
+  bool is_alone;        // the only rank
   int place[3];         // of this rank in the cube of ranks
   int neighbour[3][2];  // rank by axis and side (low, high), or kNoNeighbour
 };

@@ -6,7 +6,7 @@
 
 #include "../physics/blocks.h"
 
-constexpr long kPrefetchDistance = 4;  // in blocks
+constexpr long kPrefetchDistance = 8;  // in blocks
 
 // `Direction` is +1 for the cycle and -1 for its adjoint, which visits the blocks backwards.
 template <long Direction, class Block>

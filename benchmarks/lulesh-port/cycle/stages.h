@@ -7,28 +7,30 @@
 
 #define STAGE static __attribute__((noinline)) void
 
-STAGE force_stage(const Domain* domain, const Fields* fields, long begin, long end, long /*thread*/, long phase) {
+// A plane of nodes is cleared by the first plane of zones to reach it, just before use, so that it stays in cache.
+STAGE force_plane(const Domain* domain, const Fields* fields, long k, bool lower_is_new, bool upper_is_new) {
   const Layout at = domain->layout;
   const StepConstants* step = domain->step;
   const NodeBlock* nodes = fields->before.nodes;
   const ZoneBlock* zones = fields->before.zones;
   VectorLanes* force = fields->scratch.force;
   const long row = at.node(0, 1, 0), plane = at.node(0, 0, 1);
-  for (long k = begin; k < end; ++k) {
-    // A plane of nodes is cleared by the first slab to reach it, just before use, so that it stays in cache.
-    const bool lower_is_new = phase == 0 && k == begin;
-    const bool upper_is_new = phase == 0 || k + 1 < end || k + 1 == at.size;
-    for (long n = (lower_is_new ? k : k + 1) * plane; n < (upper_is_new ? k + 2 : k + 1) * plane; ++n)
-      ClearForces::run(force + n);
+  for (long n = (lower_is_new ? k : k + 1) * plane; n < (upper_is_new ? k + 2 : k + 1) * plane; ++n)
+    ClearForces::run(force + n);
 
-    for (long j = 0; j < at.size; ++j)
-      for (long column = 0; column < at.columns; ++column) {
-        const long n = at.node(column, j, k);
-        AddZoneForces::run(step, zones + at.zone(column, j, k), nodes + n, nodes + n + row, nodes + n + plane,
-                           nodes + n + plane + row, force + n, force + n + row, force + n + plane,
-                           force + n + plane + row);
-      }
-  }
+  for (long j = 0; j < at.size; ++j)
+    for (long column = 0; column < at.columns; ++column) {
+      const long n = at.node(column, j, k);
+      AddZoneForces::run(step, zones + at.zone(column, j, k), nodes + n, nodes + n + row, nodes + n + plane,
+                         nodes + n + plane + row, force + n, force + n + row, force + n + plane,
+                         force + n + plane + row);
+    }
+}
+
+STAGE force_stage(const Domain* domain, const Fields* fields, long begin, long end, long /*thread*/, long phase) {
+  const long size = domain->layout.size;
+  for (long k = begin; k < end; ++k)
+    force_plane(domain, fields, k, phase == 0 && k == begin, phase == 0 || k + 1 < end || k + 1 == size);
 }
 
 STAGE motion_stage(const Domain* domain, const Fields* fields, long begin, long end, long /*thread*/, long /*phase*/) {

@@ -39,6 +39,7 @@ Problem::Problem(const World& world, long size, Needs needs)
 }
 
 void Problem::find_neighbours() {
+  domain_.is_alone = ranks_per_edge == 1;
   for (int axis = 0, stride = 1; axis < 3; ++axis, stride *= ranks_per_edge) {
     const int place = domain_.place[axis] = world.rank() / stride % ranks_per_edge;
     domain_.neighbour[axis][0] = place > 0 ? world.rank() - stride : kNoNeighbour;
