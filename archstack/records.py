@@ -54,6 +54,8 @@ class Record:
     sources: list[Source] = field(default_factory=list)
     spdx_license: str | None = None
     publishable: bool = True
+    commit: str | None = None  # of the archstack that built it; see origin.py
+    commit_time: int | None = None
 
     @property
     def key(self) -> str:

@@ -9,6 +9,7 @@ from easybuild.tools.build_log import EasyBuildError, print_msg
 from easybuild.tools.config import build_option
 from easybuild.tools.filetools import which
 
+from archstack import origin
 from archstack.records import IF_STALE_VARIABLE, Record, digest, key_inputs
 from archstack.transaction import Transaction
 from hooks import auditing, compiler_flags, evidence, inputs, placement, provenance
@@ -80,6 +81,7 @@ def commit(app: Any) -> None:
             provenance.sources_of(app),
             app.cfg["spdx_license"],
             app.cfg["publishable"],
+            *origin.current(),
         )
         record.save(_current.tree)
     _current.commit()

@@ -4,7 +4,9 @@ from typing import Any
 
 from easybuild.tools.environment import setvar
 
-from archstack.mpi_settings import ON_ONE_NODE as MPI_CHECK_VARIABLES
+from archstack.mpi_settings import ON_ONE_NODE
+
+MPI_CHECK_VARIABLES = ON_ONE_NODE
 
 
 def allow_gpu_modules() -> None:

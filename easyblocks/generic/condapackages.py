@@ -10,7 +10,7 @@ from typing import Any
 from easybuild.framework.easyblock import EasyBlock
 from easybuild.framework.easyconfig import CUSTOM, MANDATORY
 from easybuild.tools.build_log import EasyBuildError
-from easybuild.tools.filetools import apply_regex_substitutions, remove_dir, remove_file, symlink
+from easybuild.tools.filetools import apply_regex_substitutions, copy_dir, remove_dir, remove_file, symlink
 
 FAMILY_OF_SUBDIR = {"linux-64": "x86_64", "linux-aarch64": "aarch64", "linux-ppc64le": "ppc64le"}
 # Nearly every package brings these of GCC's libraries, which check the CPU before they use AVX or RDRAND.
@@ -64,6 +64,9 @@ class CondaPackages(EasyBlock):
         self.link_packages(prefix, cache=Path(self.builddir))
         # Its records hold the paths of this build's downloads, and invite `conda` to change the installation.
         remove_dir(prefix / "conda-meta")
+        # Passing the packages on takes their licences, which conda leaves in its cache.
+        for licences in Path(self.builddir).glob("*/info/licenses"):
+            copy_dir(str(licences), str(prefix / "share/licenses/conda" / licences.parents[1].name))
         for pattern in self.cfg["remove"]:
             if not (paths := list(prefix.glob(pattern))):
                 raise EasyBuildError(f"Nothing matches {pattern!r}. Take it out of `remove` in {self.cfg.path}.")
