@@ -14,6 +14,7 @@ from archstack.targets import Target, build_family
 
 STACK_VERSION = "2026.12"
 LAYOUT_FORMAT = 1
+PUBLISHERS_FOLDER = ".archstack"
 _FORMAT_FILE = ".layout-format"
 
 # Prebuilt packages leave 255 bytes for their prefix, of which a tree and an installation take up to 130.
@@ -181,18 +182,28 @@ class Stack:
                 f"The root {self.root} is longer than the limit of {MAX_ROOT_LENGTH} characters. {_REMEDY}"
             )
 
+    @property
+    def layout_marker(self) -> Path:
+        return self.prefix / _FORMAT_FILE
+
+    def mark_layout(self) -> None:
+        if not self.layout_marker.exists():
+            write_atomically(self.layout_marker, f"{LAYOUT_FORMAT}\n")
+
     def open_for_writing(self) -> None:
         """Create the root if need be, or explain why nothing can be installed in it."""
         self.check_root_name()
-        marker = self.prefix / _FORMAT_FILE
+        if self.prefix.parent.is_symlink() and self.prefix.parent.readlink().parts[0] == PUBLISHERS_FOLDER:
+            raise InputError(
+                f"{self.root} is a published stack, which only `publish` changes. Use `archstack overlay`."
+            )
         try:
             for directory in (self.prefix, self.work):
                 directory.mkdir(parents=True, exist_ok=True)
                 if not os.access(directory, os.W_OK):
                     raise InputError(f"Cannot write to the root {self.root}: {directory} is read-only. {_REMEDY}")
-            if not marker.exists():
-                write_atomically(marker, f"{LAYOUT_FORMAT}\n")
-            found = marker.read_text().strip()
+            self.mark_layout()
+            found = self.layout_marker.read_text().strip()
         except OSError as error:
             raise InputError(f"Cannot write to the root {self.root}: {error.strerror}. {_REMEDY}") from error
         if found != str(LAYOUT_FORMAT):

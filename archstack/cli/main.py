@@ -16,6 +16,8 @@ from archstack.cli import (
     easybuild,
     evidence,
     host,
+    overlay,
+    publishing,
     report,
     site,
     sources,
@@ -33,6 +35,12 @@ app.command()(testing.test)
 app.command()(bench.bench)
 app.command()(report.report)
 app.command()(compare.compare)
+app.command(context_settings=overlay.PASS_THROUGH)(overlay.overlay)
+app.command()(publishing.pack)
+app.command()(publishing.publish)
+app.command()(publishing.rollback)
+app.command()(publishing.export)
+app.command()(publishing.cvmfs_client)
 app.command()(host.init)
 app.command()(host.detect)
 app.command()(host.targets)

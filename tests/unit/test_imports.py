@@ -9,7 +9,7 @@ from tests.support import REPO
 
 LEVEL_OF_PACKAGE = {"cli": 2, "__main__": 2}
 LEVEL_OF_PACKAGE |= dict.fromkeys(
-    ["audit", "build", "compare", "report", "schedulers", "site", "studies", "testing"], 1
+    ["audit", "build", "compare", "publishing", "report", "schedulers", "site", "studies", "testing"], 1
 )
 SOURCES = [path for name in ("archstack", "hooks", "easyblocks", "toolchains") for path in (REPO / name).rglob("*.py")]
 

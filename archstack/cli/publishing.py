@@ -1,0 +1,189 @@
+"""`archstack pack`, `publish`, `rollback`, `export` and `cvmfs-client`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from archstack.cli.options import AsJson, OneTarget, Root, chosen_target, print_json
+from archstack.errors import ArchstackError, InputError
+from archstack.layout import Stack
+
+if TYPE_CHECKING:
+    from archstack.publishing.destination import Destination, Outcome
+
+CVMFS = "cvmfs:"
+DEFAULT_MAX_GIB = 64.0
+
+To = Annotated[str, typer.Option("--to", metavar="DEST", help="A directory, or cvmfs:REPOSITORY.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show the change.")]
+MaxGib = Annotated[float, typer.Option(min=0, metavar="N", help="The most that one tarball may unpack to.")]
+Wait = Annotated[int, typer.Option(min=0, metavar="SECONDS", help="For another publisher.")]
+
+
+def pack(
+    key: Annotated[Path, typer.Option(metavar="FILE", help="The OpenSSH private key that signs.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the tarballs.")],
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="Only this software or module.")
+    ] = None,
+    target: OneTarget = None,
+    max_gib: MaxGib = DEFAULT_MAX_GIB,
+    root: Root = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write signed tarballs of a target's trees, of common and of the init files. In an overlay, only what is new."""
+    from archstack.initfiles import write_init
+    from archstack.publishing import packing, signing
+    from archstack.publishing.choosing import choose
+    from archstack.publishing.overlay import NEW_FILES_VARIABLE
+
+    stack = Stack.locate(root)
+    signing.sign(b"Does this key work?", key)
+    new_files = Path(folder) if (folder := os.environ.get(NEW_FILES_VARIABLE)) else None
+    selection = choose(stack, chosen_target(stack, target), names or [], new_files)
+    for line in selection.left_out:
+        _say(f"left out {line}")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        tarballs = [packing.pack(stack, *part, out, key, max_gib) for part in selection.records.items()]
+        if not names:
+            # They are signed as this archstack's, so they must be.
+            write_init(stack)
+            if not new_files or any(map(Path.is_file, Stack(new_files).init.rglob("*"))):
+                tarballs.append(packing.pack(stack, None, [], out, key, max_gib))
+    except OSError as error:
+        raise ArchstackError(
+            f"Cannot pack {error.filename or out}: {error.strerror}. Mend that, and pack again."
+        ) from error
+    if as_json:
+        print_json({"format": 1, "tarballs": list(map(str, tarballs)), "left_out": selection.left_out})
+    elif tarballs:
+        print(*tarballs, sep="\n")
+    else:
+        _say("There is nothing new to pack.")
+
+
+def publish(
+    paths: Annotated[list[Path], typer.Argument(metavar="TARBALL...", help="With their metadata beside them.")],
+    to: To,
+    allowed_signers: Annotated[Path, typer.Option(metavar="FILE", help="In OpenSSH's format: NAME PUBLIC-KEY.")],
+    prefix: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Where users see a directory, if not at its own path.")
+    ] = None,
+    dry_run: DryRun = False,
+    max_gib: MaxGib = DEFAULT_MAX_GIB,
+    wait: Wait = 600,
+    root: Root = None,
+    as_json: AsJson = False,
+) -> None:
+    """Verify tarballs, and publish all of them as one revision, or none."""
+    from archstack.publishing.changes import plan
+    from archstack.publishing.destination import Outcome
+    from archstack.publishing.tarballs import Tarball
+
+    destination = _destination(to, prefix, wait, root)
+    # As from `out/*`.
+    named = [path for path in paths if not path.name.endswith((".tar.zst.json", ".tar.zst.json.sig"))] or paths
+    tarballs = [Tarball.verified(path, allowed_signers, max_gib) for path in dict.fromkeys(named)]
+    if dry_run:
+        published = destination.published
+        outcome = Outcome(published.head["number"], plan(tarballs, published, destination.prefix))
+    else:
+        outcome = destination.publish(tarballs)
+    _show(outcome, to, dry_run, as_json)
+
+
+def rollback(
+    to: To,
+    revision: Annotated[int | None, typer.Argument(metavar="[REVISION]", help="Default: the one before.")] = None,
+    dry_run: DryRun = False,
+    wait: Wait = 600,
+    root: Root = None,
+    as_json: AsJson = False,
+) -> None:
+    """Return a published stack to an earlier revision."""
+    _show(_destination(to, None, wait, root).roll_back(revision, dry_run), to, dry_run, as_json)
+
+
+def export(
+    image: Annotated[Path, typer.Argument(metavar="IMAGE", help="The SquashFS file to write.")],
+    target: OneTarget = None,
+    root: Root = None,
+) -> None:
+    """Write one target of the published stack at the root as a SquashFS image."""
+    from archstack.publishing.directory import live_root
+    from archstack.publishing.image import export as export_image
+    from archstack.publishing.revision import STATE, Revision
+
+    stack = Stack.locate(root)
+    published = Revision(stack.root if live_root(stack.root) == stack.root else stack.root / STATE / "current")
+    print(f"Mount {image} at {export_image(published, chosen_target(stack, target), image)}")
+
+
+def cvmfs_client(
+    repository: Annotated[str, typer.Argument(metavar="REPOSITORY")],
+    server: Annotated[list[str], typer.Option(metavar="URL", help="A mirror. Repeat it for each.")],
+    key: Annotated[Path, typer.Option(metavar="FILE", help="The repository's public key.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Such as /etc/cvmfs.")],
+    proxy: Annotated[str, typer.Option(metavar="URLS", help="As CVMFS_HTTP_PROXY takes them.")] = "DIRECT",
+    host_injections: Annotated[str, typer.Option(metavar="PATH", help="The site's own files.")] = "/opt/archstack",
+    root: Root = None,
+) -> None:
+    """Write the configuration with which nodes mount a repository."""
+    from archstack.files import write_atomically
+    from archstack.publishing.cvmfs import mount_of
+    from archstack.publishing.cvmfs_files import client_files
+
+    try:
+        with key.open(errors="replace") as file:
+            files = client_files(mount_of(repository).name, server, file.read(2**16), proxy, host_injections)
+        for name, text in files.items():
+            write_atomically(out / name, text)
+            print(out / name)
+    except OSError as error:
+        raise InputError(f"Cannot use {error.filename}: {error.strerror}. Check --key and --out.") from error
+
+
+def _destination(to: str, prefix: str | None, wait: int, root: str | None) -> Destination:
+    from archstack.publishing.cvmfs import Repository
+    from archstack.publishing.directory import Directory
+    from archstack.selection import inspect_host
+
+    # CernVM-FS publishes only what all can read, and a shared directory is no different.
+    os.umask(0o022)
+    if (lmod := inspect_host(Stack.locate(root)).lmod) is None:
+        raise InputError("Lmod writes the caches. Install it, or name with --root a stack that has its own.")
+    if to.startswith(CVMFS):
+        name = to.removeprefix(CVMFS)
+        if prefix not in (None, f"/cvmfs/{name}"):
+            raise InputError(f"Clients mount this repository at /cvmfs/{name}. Leave --prefix out.")
+        return Repository(f"/cvmfs/{name}", lmod, wait, _say, name)
+    if not to or to.startswith("/cvmfs/"):
+        raise InputError(f"{to!r} is no directory to publish to. For a repository, write {CVMFS}NAME.")
+    directory = Directory("", lmod, wait, _say, Stack.locate(to).root)
+    known, given = directory.published.head["prefix"], prefix and str(Stack.locate(prefix).root)
+    if known and given not in (None, known):
+        raise InputError(f"What is published in {to} is for {known}. Publish for {given} to another directory.")
+    directory.prefix = known or given or str(directory.path)
+    return directory
+
+
+def _show(outcome: Outcome, to: str, dry_run: bool, as_json: bool) -> None:
+    if as_json:
+        changes = [
+            {"change": each.verb, "tree": each.place.tree, "module": each.place.module} for each in outcome.changes
+        ]
+        print_json({"format": 1, "revision": outcome.revision, "dry_run": dry_run, "changes": changes})
+        return
+    for change in outcome.changes:
+        print(f"{change.verb:8} {change.place}")
+    print(f"{to} is {'still ' * dry_run}at revision {outcome.revision}.")
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

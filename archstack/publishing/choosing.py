@@ -1,0 +1,76 @@
+"""Which of a stack's installations go into tarballs."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from archstack.errors import InputError, did_you_mean
+from archstack.layout import Stack, Tree
+from archstack.publishing.rules import Refusal, objection_to_results
+from archstack.records import Record
+from archstack.targets import Target
+
+
+@dataclass
+class Selection:
+    records: dict[Tree, list[Record]] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
+
+
+def choose(stack: Stack, target: Target, names: list[str], new_files: Path | None) -> Selection:
+    """Those in the target's trees and in common; of these, the named ones, and those that are in `new_files`."""
+    trees = stack.trees(target).visible
+    if not (trees[0].is_installed or names or new_files):
+        raise InputError(f"Nothing is installed for {target.path} in {stack.root}. Build it first, or check --root.")
+    installed = [(tree, module) for tree in reversed(trees) for module in tree.installed_modules()]
+    known = {name for _, module in installed for name in (module, module.partition("/")[0])}
+    if unknown := next((name for name in names if name not in known), None):
+        raise InputError(f"{unknown} is not installed for {target.path}.{did_you_mean(unknown, known)}")
+    selection, withheld = Selection(), _Withheld(trees)
+    for tree, module in installed:
+        is_new = not new_files or (new_files / tree.module_file(module).relative_to(stack.root)).is_file()
+        if not (is_new and (not names or {module, module.partition("/")[0]} & set(names))):
+            continue
+        if (record := Record.load(tree, module)) is None:
+            raise Refusal(f"{module} in {tree.subdir} has no record of its build. Build it again.")
+        if reason := withheld.reason(record):
+            selection.left_out.append(f"{module}: {reason}")
+            continue
+        if unlocked := [source.name for source in record.sources if not source.is_locked]:
+            raise Refusal(
+                f"{module} was built from {unlocked[0]}, with no checksum. Run `archstack sources lock` first."
+            )
+        if objection := objection_to_results(results_of(tree, record)):
+            raise Refusal(f"{module} in {tree.subdir} {objection}.")
+        selection.records.setdefault(tree, []).append(record)
+    return selection
+
+
+def results_of(tree: Tree, record: Record) -> dict[str, object]:
+    standing = record.standing(tree)
+    return {"audit": record.audit, "state": standing.state, "note": standing.record.evidence_note}
+
+
+class _Withheld:
+    def __init__(self, trees: list[Tree]) -> None:
+        self._trees = trees
+        self._reasons: dict[str, str | None] = {}
+
+    def reason(self, record: Record) -> str | None:
+        """Why it may not be passed on, or would not work without something that may not."""
+        if record.module not in self._reasons:
+            self._reasons[record.module] = self._own_reason(record) or self._inherited_reason(record)
+        return self._reasons[record.module]
+
+    @staticmethod
+    def _own_reason(record: Record) -> str | None:
+        # Only our own CUDA recipe keeps what NVIDIA does not allow out of the installation.
+        is_whole_cuda = record.module.startswith("CUDA/") and not record.module.endswith("-prebuilt")
+        is_withheld = not record.publishable or record.spdx_license == "NONE" or is_whole_cuda
+        return "it may not be redistributed" if is_withheld else None
+
+    def _inherited_reason(self, record: Record) -> str | None:
+        for module in record.dependencies:
+            dependency = next(filter(None, (Record.load(tree, module) for tree in self._trees)), None)
+            if dependency and self.reason(dependency):
+                return f"it needs {module}, which is left out"
+        return None

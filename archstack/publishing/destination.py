@@ -1,0 +1,60 @@
+"""What a directory and a CernVM-FS repository have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from archstack.publishing import caches
+from archstack.publishing.changes import Change
+from archstack.publishing.manifest import Build
+from archstack.publishing.revision import Revision
+from archstack.publishing.tarballs import Tarball
+
+
+@dataclass(frozen=True)
+class Outcome:
+    revision: int  # the one that is published now
+    changes: list[Change]
+
+
+@dataclass
+class Destination(ABC):
+    prefix: str
+    lmod: Path
+    wait_seconds: int
+    say: Callable[[str], None]
+
+    @property
+    @abstractmethod
+    def published(self) -> Revision: ...
+
+    @abstractmethod
+    def publish(self, tarballs: list[Tarball]) -> Outcome:
+        """All of them in one revision, or nothing."""
+
+    @abstractmethod
+    def roll_back(self, number: int | None, dry_run: bool) -> Outcome:
+        """To that revision; by default to the one before."""
+
+    def apply(
+        self,
+        revision: Revision,
+        changes: list[Change],
+        files_of: Callable[[Build], Path],
+        copy: Callable[[str, str], object],
+    ) -> None:
+        trees = caches.trees_of(revision)
+        for change in changes:
+            revision.put(change.place, change.after, files_of(change.after) if change.after else Path(), copy)
+        revision.name_latest()
+        caches.update(revision, changes, trees, self.prefix, self.lmod)
+
+
+def unpack(tarballs: list[Tarball], builds: list[Build], folder: Path) -> None:
+    """Each build goes into a subfolder named by its digest."""
+    wanted = {build.digest for build in builds}
+    for tarball in tarballs:
+        if digests := wanted & {unit.build.digest for unit in tarball.manifest.units}:
+            tarball.unpack({digest: folder / digest for digest in digests})
+            wanted -= digests

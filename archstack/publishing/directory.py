@@ -1,0 +1,208 @@
+"""Publish to a directory, where one symbolic link switches everything.
+
+There are two sides, each a whole stack of hard links into a store. A change is made on the spare side, the link is
+turned to it, and the other side catches up. So the cost is that of the change, and not that of the stack.
+"""
+
+import contextlib
+import ctypes
+import errno
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from archstack.errors import ArchstackError, InputError
+from archstack.files import copy_atomically, remove_tree, symlink_atomically
+from archstack.layout import Stack
+from archstack.publishing import caches
+from archstack.publishing.changes import Change, plan
+from archstack.publishing.destination import Destination, Outcome, unpack
+from archstack.publishing.manifest import Build, Place
+from archstack.publishing.revision import STATE, Revision, read_state, write_state
+from archstack.publishing.tarballs import Tarball
+
+KEPT_REVISIONS = 20
+
+
+def live_root(path: Path) -> Path:
+    """The real root of a stack that was published to this directory, or that lies in it."""
+    return (path / STATE / "current").resolve() if (path / STATE / "current").is_symlink() else path
+
+
+@dataclass
+class Directory(Destination):
+    path: Path
+
+    @property
+    def published(self) -> Revision:
+        return Revision(self._state / "current")
+
+    def publish(self, tarballs: list[Tarball]) -> Outcome:
+        # What is refused leaves no trace, not even the directory.
+        plan(tarballs, self.published, self.prefix)
+        with self._exclusive():
+            changes = plan(tarballs, self.published, self.prefix)
+            if changes:
+                self._begin(changes)
+                new = [each.after for each in changes if each.after and not self._stored(each.after).exists()]
+                unpack(tarballs, new, self._incoming)
+                for build in new:
+                    (self._incoming / build.digest).replace(self._stored(build))
+                self._commit(changes)
+            return Outcome(self.published.head["number"], changes)
+
+    def roll_back(self, number: int | None, dry_run: bool) -> Outcome:
+        """As a new revision, so that it can be undone too."""
+        changes = self._changes_back_to(number)
+        if dry_run:
+            return Outcome(self.published.head["number"], changes)
+        with self._exclusive():
+            if changes := self._changes_back_to(number):
+                self._begin(changes)
+                self._commit(changes)
+            return Outcome(self.published.head["number"], changes)
+
+    def _changes_back_to(self, number: int | None) -> list[Change]:
+        current = self.published.head["number"]
+        oldest, number = max(1, current - KEPT_REVISIONS), current - 1 if number is None else number
+        if not oldest <= number <= current:
+            kept = f"It has revisions {oldest} to {current}." if current else "Nothing is published there."
+            raise InputError(f"{self.path} cannot go back to revision {number}. {kept}")
+        wanted = {each.place: each.before for step in range(current, number, -1) for each in self._history(step)}
+        changes = (Change(place, self.published.build_at(place), build) for place, build in wanted.items())
+        return [change for change in changes if change.before != change.after]
+
+    @property
+    def _state(self) -> Path:
+        return self.path / STATE
+
+    @property
+    def _incoming(self) -> Path:
+        return self._state / "incoming"
+
+    @property
+    def _journal(self) -> Path:
+        """While it exists, the sides may differ in what it lists."""
+        return self._state / "pending.json"
+
+    def _stored(self, build: Build) -> Path:
+        return self._state / "store" / build.digest
+
+    def _history_file(self, number: int) -> Path:
+        return self._state / "history" / f"{number}.json"
+
+    def _history(self, number: int) -> list[Change]:
+        return _read_changes(self._history_file(number))
+
+    @property
+    def _spare(self) -> Revision:
+        return Revision(self._state / ("b" if self.published.root.resolve().name == "a" else "a"))
+
+    @contextlib.contextmanager
+    def _exclusive(self) -> Iterator[None]:
+        stack = Stack(self.path)
+        if any(path.exists() and not path.is_symlink() for path in (stack.prefix.parent, stack.latest)):
+            raise InputError(f"{self.path} holds a stack that was built there. Publish to another directory.")
+        try:
+            (self._state / "store").mkdir(parents=True, exist_ok=True)
+            with FileLock(self._state / "lock", timeout=self.wait_seconds):
+                self._settle()
+                try:
+                    yield
+                finally:
+                    # What is published is whole either way, and the next run settles the rest.
+                    with contextlib.suppress(OSError):
+                        self._settle()
+        except Timeout as error:
+            raise ArchstackError(f"Another publisher holds {self.path}. Try again, or raise --wait.") from error
+        except OSError as error:
+            raise ArchstackError(
+                f"Cannot write to {self.path}: {error.strerror}. What is published is unchanged."
+            ) from error
+
+    def _begin(self, changes: list[Change]) -> None:
+        _write_changes(self._journal, changes)
+
+    def _commit(self, changes: list[Change]) -> None:
+        spare, number = self._spare, self.published.head["number"] + 1
+        self.apply(spare, changes, self._stored, _link)
+        write_state(spare.head_file, number=number, prefix=self.prefix)
+        _write_changes(self._history_file(number), changes)
+        for name in (Stack(Path()).prefix.parent, Stack(Path()).latest):
+            symlink_atomically(self.path / name, STATE / Path("current") / name)
+        _flush(self._state)
+        symlink_atomically(self.published.root, Path(spare.root.name))
+
+    def _settle(self) -> None:
+        """Make the spare side like the live one, whether the last change was committed or not."""
+        remove_tree(self._incoming)
+        if not self._journal.exists():
+            return
+        live, spare, changes = self.published, self._spare, _read_changes(self._journal)
+        number = live.head["number"]
+        if not number:
+            remove_tree(spare.root)
+        else:
+            for change in changes:
+                build = live.build_at(change.place)
+                spare.put(change.place, build, self._stored(build) if build else Path(), _link)
+            spare.name_latest()
+            for version, subdir in caches.trees_of(live) | caches.trees_of(spare):
+                place = Place(version, subdir, "")
+                caches.copy(place.tree_in(live.root), place.tree_in(spare.root))
+            copy_atomically(live.head_file, spare.head_file)
+        self._history_file(number + 1).unlink(missing_ok=True)
+        self._prune([*changes, *self._history(number - KEPT_REVISIONS)], number)
+        self._history_file(number - KEPT_REVISIONS).unlink(missing_ok=True)
+        self._journal.unlink()
+
+    def _prune(self, changes: list[Change], number: int) -> None:
+        """Drop those of these builds that no kept revision has."""
+        unused = {
+            build.digest: build
+            for change in changes
+            for build in filter(None, (change.before, change.after))
+            if not ((live := self.published.build_at(change.place)) and live.digest == build.digest)
+        }
+        for step in range(number, number - KEPT_REVISIONS, -1) if unused else ():
+            for build in filter(None, (change.before for change in self._history(step))):
+                unused.pop(build.digest, None)
+        for build in unused.values():
+            # A half-removed build must not pass for a stored one.
+            if self._stored(build).exists():
+                self._stored(build).replace(self._incoming)
+                remove_tree(self._incoming)
+
+
+def _write_changes(path: Path, changes: list[Change]) -> None:
+    write_state(path, changes=[[build and build.as_json() for build in (each.before, each.after)] for each in changes])
+
+
+def _read_changes(path: Path) -> list[Change]:
+    rows = (read_state(path) or {"changes": []})["changes"]
+    pairs = ([build and Build.from_json(build) for build in row] for row in rows)
+    return [Change((before or after).place, before, after) for before, after in pairs]
+
+
+def _link(source: str, destination: str) -> None:
+    try:
+        os.link(source, destination)
+    except OSError as error:
+        # Some file systems link only within a folder.
+        if error.errno not in (errno.EPERM, errno.EXDEV, errno.EOPNOTSUPP, errno.EMLINK):
+            raise
+        shutil.copy2(source, destination)
+
+
+def _flush(folder: Path) -> None:
+    """After a power cut, the link must not lead to files that never reached the disk."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+            raise OSError(number := ctypes.get_errno(), os.strerror(number))
+    finally:
+        os.close(descriptor)

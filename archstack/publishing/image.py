@@ -1,0 +1,49 @@
+"""One target of a published stack as a SquashFS image."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+from archstack.errors import ArchstackError, InputError
+from archstack.files import temporary_sibling
+from archstack.layout import Stack
+from archstack.publishing.cvmfs_files import DEFAULT_INJECTIONS
+from archstack.publishing.revision import Revision
+from archstack.targets import Target
+
+
+def export(published: Revision, target: Target, image: Path) -> str:
+    """Return where it must be mounted."""
+    if not shutil.which("mksquashfs"):
+        raise InputError("An image needs mksquashfs 4.5 or later. Install the package squashfs-tools.")
+    head = published.head
+    if not head["number"]:
+        raise InputError(f"Nothing was published to {published.root}. Only what has been published is exported.")
+    stack = Stack(published.root.resolve(), published.stacks()[-1].version)
+    trees = stack.trees(target).visible
+    if not trees[0].is_installed:
+        known = ", ".join(tree.subdir for tree in stack.installed_trees())
+        raise InputError(f"{target.path} is not published. Choose from {known}.")
+    # Not a tree's whole folder, in which other targets' may lie.
+    paths = [
+        stack.init,
+        stack.layout_marker,
+        *(each for tree in trees for each in (tree.software, tree.modules, tree.lmod)),
+    ]
+    links = {stack.latest: stack.prefix.relative_to(stack.root), stack.host_injections: DEFAULT_INJECTIONS}
+    partial = temporary_sibling(image.absolute())
+    command = ["mksquashfs", *(str(path.relative_to(stack.root)) for path in paths if path.exists()), str(partial)]
+    command += ["-no-strip", "-all-root", "-root-mode", "755", "-comp", "zstd", "-Xcompression-level", "9"]
+    command += ["-noappend", "-no-xattrs", "-exit-on-error", "-quiet", "-no-progress"]
+    for link, destination in links.items():
+        command += ["-p", f"{link.name} s 777 0 0 {destination}"]
+    try:
+        result = subprocess.run(command, cwd=stack.root, capture_output=True, text=True, errors="replace")
+        if result.returncode:
+            raise ArchstackError(f"mksquashfs failed: {(result.stderr or result.stdout).strip()}")
+        if published.head != head:
+            raise ArchstackError("A revision was published while the image was made. Run this again.")
+        partial.replace(image)
+    finally:
+        partial.unlink(missing_ok=True)
+    return str(head["prefix"])

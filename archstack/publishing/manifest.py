@@ -1,0 +1,160 @@
+"""A tarball's metadata: what it holds, file by file, and what is known of each build."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from archstack.errors import InputError
+from archstack.layout import Stack, Tree
+from archstack.targets import ACCELERATORS, CPUS
+
+FORMAT = 1
+INIT = "init"  # in place of a tree, and of a module
+MAX_METADATA_BYTES = 32 * 2**20
+MAX_MEMBERS = 200_000
+MAX_FILE_NAME = 255
+MAX_PATH = 2048
+
+_MODULE = re.compile(r"\w[\w.+-]*/\.?\w[\w.+-]*", re.ASCII)
+_TREES = {INIT, *(f"{cpu.family}/common" for cpu in CPUS), *(cpu.path for cpu in CPUS)}
+_TREES |= {f"{cpu.path}/{accelerator.path}" for cpu in CPUS for accelerator in ACCELERATORS}
+
+
+class Member(NamedTuple):
+    path: str  # from the root of the stack
+    kind: str  # "dir", "file" or "link"
+    mode: int
+    size: int
+    content: str  # a file's SHA-256, or a link's target
+
+
+@dataclass(frozen=True)
+class Place:
+    """Of an installation, or of the init files."""
+
+    version: str
+    tree: str
+    module: str
+
+    def __str__(self) -> str:
+        return f"the init files of {self.version}" if self.tree == INIT else f"{self.module} in {self.tree}"
+
+    def tree_in(self, root: Path) -> Tree:
+        return Tree(Stack(root, self.version).prefix, self.tree)
+
+    @cached_property
+    def folder(self) -> str:
+        stack = Stack(Path(), self.version)
+        return str(stack.init if self.tree == INIT else self.tree_in(Path()).installation(self.module))
+
+    @cached_property
+    def module_file(self) -> str | None:
+        return None if self.tree == INIT else str(self.tree_in(Path()).module_file(self.module))
+
+    @property
+    def paths(self) -> list[str]:
+        return [self.folder, *filter(None, [self.module_file])]
+
+
+@dataclass(frozen=True)
+class Build:
+    """One state of a place."""
+
+    place: Place
+    digest: str  # of its members
+    key: str
+    built: int  # nanoseconds since 1970
+    commit: str | None
+    commit_time: int | None
+    dependencies: dict[str, str] = field(default_factory=dict)  # module: key
+
+    def is_older_than(self, other: Build) -> bool:
+        """A late build of an early commit is older too."""
+        if self.commit_time and other.commit_time and self.commit_time != other.commit_time:
+            return self.commit_time < other.commit_time
+        return self.built < other.built
+
+    def as_json(self) -> dict[str, Any]:
+        return {**vars(self), "place": [self.place.version, self.place.tree, self.place.module]}
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> Build:
+        place = Place(*content["place"])
+        is_named_well = place.module == INIT if place.tree == INIT else _MODULE.fullmatch(place.module)
+        if not (re.fullmatch(r"[0-9][0-9.]*", place.version) and place.tree in _TREES and is_named_well):
+            raise ValueError(f"{content['place']} is no version, tree and module of a stack")
+        if not re.fullmatch("[0-9a-f]{64}", content["digest"]):
+            raise ValueError(f"{content['digest']!r} is no digest")
+        time = content["commit_time"]
+        dependencies = {str(module): str(key) for module, key in content["dependencies"].items()}
+        if strange := [module for module in dependencies if not _MODULE.fullmatch(module)]:
+            raise ValueError(f"{strange[0]!r} is no module")
+        details = int(content["built"]), content["commit"], time and int(time)
+        return cls(place, content["digest"], str(content["key"]), *details, dependencies)
+
+
+@dataclass(frozen=True)
+class Unit:
+    build: Build
+    members: list[Member]
+    results: dict[str, Any]  # of the audit and the tests
+
+
+@dataclass(frozen=True)
+class Manifest:
+    prefix: str
+    target: str
+    units: list[Unit]
+    size: int  # of the tarball
+    sha256: str
+    sbom: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def members(self) -> Iterator[Member]:
+        return (member for unit in self.units for member in unit.members)
+
+    def encode(self) -> bytes:
+        units = [{**unit.build.as_json(), "results": unit.results, "members": unit.members} for unit in self.units]
+        content = {"format": FORMAT, "prefix": self.prefix, "target": self.target}
+        content |= {"tarball": {"size": self.size, "sha256": self.sha256}, "sbom": self.sbom, "units": units}
+        return json.dumps(content, separators=(",", ":")).encode() + b"\n"
+
+    @classmethod
+    def decode(cls, data: bytes, name: Path) -> Manifest:
+        try:
+            content = json.loads(data)
+            if content["format"] > FORMAT:
+                raise InputError(f"{name} has format {content['format']}, from a later archstack. Upgrade archstack.")
+            units = [
+                Unit(Build.from_json(unit), list(map(_member, unit.pop("members"))), dict(unit["results"]))
+                for unit in content["units"]
+            ]
+            tarball = content["tarball"]
+            return cls(str(content["prefix"]), str(content["target"]), units, int(tarball["size"]), tarball["sha256"])
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+            raise InputError(f"{name} is no metadata of `archstack pack` ({error!r}). Pack it again.") from error
+
+
+def _member(row: list[Any]) -> Member:
+    if list(map(type, row)) != [str, str, int, int, str] or row[3] < 0:
+        raise ValueError(f"{str(row)[:200]} is no member")
+    return Member(*row)
+
+
+def digest_of(members: list[Member]) -> str:
+    return hashlib.sha256(json.dumps(members).encode()).hexdigest()
+
+
+def metadata_of(tarball: Path) -> Path:
+    return tarball.with_name(f"{tarball.name}.json")
+
+
+def signature_of(tarball: Path) -> Path:
+    return tarball.with_name(f"{tarball.name}.json.sig")

@@ -1,0 +1,113 @@
+"""Show a writable stack at its final prefix, on top of the published one, with no privilege."""
+
+import contextlib
+import os
+import shutil
+import stat
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from archstack.errors import InputError
+from archstack.files import remove_tree
+from archstack.layout import Stack, Tree
+from archstack.publishing.directory import live_root
+from archstack.publishing.revision import Revision, read_state, write_state
+
+NEW_FILES_VARIABLE = "ARCHSTACK_OVERLAY_NEW_FILES"
+
+
+@dataclass(frozen=True)
+class Overlay:
+    stack: Stack  # at the final prefix
+    published: Path
+    workspace: Path
+
+    @property
+    def new_files(self) -> Path:
+        return self.workspace / "new"
+
+    @property
+    def _lower(self) -> Path:
+        return live_root(self.published) if self.published.is_dir() else self.workspace / "empty"
+
+    def prepare(self) -> None:
+        self.stack.check_root_name()
+        usage = (
+            subprocess.run(["bwrap", "--help"], capture_output=True, text=True).stdout if shutil.which("bwrap") else ""
+        )
+        if "--overlay-src" not in usage:
+            raise InputError("An overlay needs bubblewrap 0.11 or later. Install your system's, or conda-forge's.")
+        for folder in (self.stack.root, self.published):
+            if self.workspace.resolve().is_relative_to(folder.resolve()) or folder.is_relative_to(self.workspace):
+                raise InputError(f"The workspace must lie apart from {folder}. Choose another.")
+        marker = self.workspace / "workspace.json"
+        if not marker.exists() and self.workspace.exists() and any(self.workspace.iterdir()):
+            raise InputError(f"{self.workspace} holds other files. Name a new folder as the workspace.")
+        for name, known in [(self.workspace, read_state(marker)), (self.published, Revision(self._lower).head)]:
+            if known and known["prefix"] not in (None, str(self.stack.root)):
+                raise InputError(f"{name} is for the prefix {known['prefix']}. Give that as --root.")
+        write_state(marker, prefix=str(self.stack.root))
+        # A folder here hides the published link to a site's own files.
+        injections = self._new(self.stack.host_injections)
+        for folder in (injections, *(self.workspace / name for name in ("empty", "kernel", "work"))):
+            folder.mkdir(parents=True, exist_ok=True)
+        self._own_folders()
+
+    def _own_folders(self) -> None:
+        """The published folders are another user's. Under one of ours of the same name, we may add and remove."""
+        lower = Stack(self._lower, self.stack.version)
+        folders = [path for path in lower.init.rglob("*") if path.is_dir()]
+        for tree in lower.installed_trees():
+            folders += [
+                tree.software,
+                *tree.software.glob("*"),
+                tree.modules,
+                *tree.modules.glob("*/"),
+                *tree.lmod.glob("*/"),
+            ]
+        for folder in filter(Path.is_dir, folders):
+            own = self.new_files / folder.relative_to(lower.root)
+            if not any(path.is_char_device() for path in (own, *own.parents)):
+                own.mkdir(parents=True, exist_ok=True)
+
+    def hide(self, subdir: str, module: str) -> None:
+        """Before a rebuild, since a published installation can be neither moved aside nor emptied."""
+        tree, published = (
+            Tree(Stack(root, self.stack.version).prefix, subdir) for root in (self.new_files, self._lower)
+        )
+        if published.module_file(module).exists() and not os.path.lexists(tree.module_file(module)):
+            for path in (tree.installation(module), tree.module_file(module)):
+                if path.is_dir():
+                    remove_tree(path)
+                if not os.path.lexists(path):
+                    os.mknod(path, stat.S_IFCHR, 0)  # the kernel's mark for a removed file
+
+    def mounts(self, work: Path | None) -> list[str | Path]:
+        """Arguments of bwrap. `work` is for downloads and logs."""
+        mounts: list[str | Path] = ["--overlay-src", self._lower]
+        mounts += ["--overlay", self.new_files, self.workspace / "kernel", self.stack.root]
+        return [*mounts, "--bind", work, self.stack.work] if work else mounts
+
+    def command(self, command: list[str]) -> list[str]:
+        root = self.stack.root
+        mounts = [*_with_room_for(root), *self.mounts(self.workspace / "work")]
+        variables = ["--setenv", "ARCHSTACK_ROOT", root, "--setenv", NEW_FILES_VARIABLE, self.new_files]
+        return list(map(str, ["bwrap", "--die-with-parent", *mounts, *variables, "--", *command]))
+
+    def _new(self, path: Path) -> Path:
+        return self.new_files / path.relative_to(self.stack.root)
+
+
+def _with_room_for(mount_point: Path) -> list[str | Path]:
+    """The whole system. If the mount point is missing, the folder that would hold it is rebuilt from its entries."""
+    with contextlib.suppress(OSError):
+        mount_point.mkdir()
+    if mount_point.is_dir():
+        return ["--dev-bind", "/", "/"]
+    parent = next(folder for folder in mount_point.parents if folder.is_dir())
+    mounts: list[str | Path] = [] if parent == Path("/") else ["--dev-bind", "/", "/", "--tmpfs", parent]
+    for entry in parent.iterdir():
+        mounts += ["--symlink", entry.readlink(), entry] if entry.is_symlink() else ["--dev-bind-try", entry, entry]
+    # Read-only, or what is written there would be lost without a word.
+    return [*mounts, "--dir", mount_point, "--remount-ro", parent]

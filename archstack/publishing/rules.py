@@ -1,0 +1,79 @@
+"""What a tarball may hold. `pack` applies the rules for the builder's sake, and `publish` trusts nothing else."""
+
+import posixpath
+import stat
+from pathlib import Path
+
+from archstack.errors import ArchstackError
+from archstack.layout import Stack
+from archstack.publishing.manifest import INIT, MAX_FILE_NAME, MAX_MEMBERS, MAX_PATH, Member, Place, Unit, digest_of
+
+MODES = {"dir": (0o755,), "file": (0o644, 0o755), "link": (0o777,)}
+
+
+class Refusal(ArchstackError):
+    """Nothing was changed."""
+
+
+def check_units(units: list[Unit], prefix: str, max_gib: float) -> None:
+    places = [unit.build.place for unit in units]
+    if len({(place.version, place.tree) for place in places}) != 1 or len({p.folder for p in places}) < len(places):
+        raise Refusal("it must hold one tree or the init files, and each installation once")
+    if (count := sum(len(unit.members) for unit in units)) > MAX_MEMBERS:
+        raise Refusal(f"it has {count:,} members, and the limit is {MAX_MEMBERS:,}. Pack fewer modules at a time")
+    if (size := sum(member.size for unit in units for member in unit.members)) > max_gib * 2**30:
+        raise Refusal(f"it unpacks to {size / 2**30:.3g} GiB, and the limit is {max_gib:g} GiB. See --max-gib")
+    for unit in units:
+        _check_members(unit.build.place, unit.members, prefix)
+        if digest_of(unit.members) != unit.build.digest:
+            raise Refusal(f"the digest of {unit.build.place} is not that of its members")
+        if unit.build.place.tree != INIT and (objection := objection_to_results(unit.results)):
+            raise Refusal(f"{unit.build.place} {objection}")
+
+
+def objection_to_results(results: dict[str, object]) -> str | None:
+    if results.get("audit") not in ("passed", "warned"):
+        return f"has not passed the audit: it {results.get('audit')}. Rebuild it without ARCHSTACK_AUDIT=warn"
+    if results.get("state") == "failed":
+        return "has failed `archstack test`. Mend it, and test it again"
+    if results.get("state") not in ("tested", "compiled"):
+        return f"is only {results.get('state')}. Build it from its real source"
+    return None
+
+
+def _check_members(place: Place, members: list[Member], prefix: str) -> None:
+    """A member's parent must be a folder that was listed before it, so nothing is written through a link."""
+    kinds: dict[str, str] = {}
+    for member in members:
+        path = member.path
+        parent, _, name = path.rpartition("/")
+        if member.kind not in MODES:
+            raise Refusal(f"{path!r} is a {member.kind}, and only files, folders and symbolic links are published")
+        if member.mode & (stat.S_ISUID | stat.S_ISGID):
+            raise Refusal(f"{path!r} is setuid or setgid. Take that bit off in the recipe")
+        if member.mode not in MODES[member.kind]:
+            raise Refusal(f"{path!r} has the mode {member.mode:o}, which no packed {member.kind} has")
+        is_top = (path, member.kind) in ((place.folder, "dir"), (place.module_file, "file"))
+        if not (is_top or (kinds.get(parent) == "dir" and name not in ("", ".", "..") and "\0" not in name)):
+            raise Refusal(f"{path!r} lies outside {place.folder}, or under something that is not a folder")
+        if path in kinds or len(path) > MAX_PATH or len(name.encode(errors="replace")) > MAX_FILE_NAME:
+            raise Refusal(f"{path[:200]!r} is listed twice, or is longer than {MAX_PATH} characters")
+        if member.kind == "link" and _escapes(member, place, prefix):
+            raise Refusal(f"{path!r} links to {member.content!r}, outside the stack and its host_injections")
+        kinds[path] = member.kind
+    if missing := [path for path in place.paths if path not in kinds]:
+        raise Refusal(f"{place} lacks {missing[0]}")
+
+
+def _escapes(link: Member, place: Place, prefix: str) -> bool:
+    """After a name, which may be another link, `..` could lead anywhere."""
+    parts = [part for part in link.content.split("/") if part != "."]
+    while parts[:1] == [".."]:
+        parts.pop(0)
+    if ".." in parts or not link.content or "\0" in link.content:
+        return True
+    # Not from the prefix: a relative link must stay inside wherever the stack is stored.
+    target = posixpath.normpath(posixpath.join(posixpath.dirname(link.path), link.content))
+    stack = Stack(Path(prefix if target.startswith("/") else ""), place.version)
+    allowed = stack.software_folders if target.startswith("/") else [stack.prefix]
+    return not any(target.startswith(f"{folder}/") for folder in allowed)

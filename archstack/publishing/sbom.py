@@ -1,0 +1,43 @@
+"""A CycloneDX bill of materials."""
+
+from typing import Any
+
+from archstack import __version__
+from archstack.records import Record
+
+
+def bill_of_materials(records: list[Record]) -> dict[str, Any]:
+    """It has no time and no serial number, so that packing again gives the same bytes."""
+    packed = {record.module for record in records}
+    # Those in another tarball are named, and described there.
+    others = sorted({module for record in records for module in record.dependencies} - packed)
+    tool = {"type": "application", "name": "archstack", "version": __version__}
+    return {
+        "bomFormat": "CycloneDX",
+        "specVersion": "1.6",
+        "version": 1,
+        "metadata": {"tools": {"components": [tool]}},
+        "components": [*map(_described, records), *map(_named, others)],
+        "dependencies": [{"ref": record.module, "dependsOn": sorted(record.dependencies)} for record in records],
+    }
+
+
+def _named(module: str) -> dict[str, Any]:
+    name, _, version = module.partition("/")
+    return {"type": "application", "bom-ref": module, "name": name, "version": version.lstrip(".")}
+
+
+def _described(record: Record) -> dict[str, Any]:
+    sources = [
+        {"type": "file", "name": source.name, "hashes": [{"alg": "SHA-256", "content": source.sha256}]}
+        | ({"version": source.commit} if source.commit else {})
+        for source in record.sources
+    ]
+    properties = {"key": record.key, "tree": record.tree, "flags": record.inputs.get("flags", "")}
+    is_known = record.spdx_license not in (None, "NOASSERTION")
+    return {
+        **_named(record.module),
+        "licenses": [{"expression": record.spdx_license}] if is_known else [],
+        "pedigree": {"ancestors": sources},
+        "properties": [{"name": f"archstack:{name}", "value": value} for name, value in properties.items()],
+    }

@@ -1,0 +1,98 @@
+"""What packing and publishing cost beside tar and zstd, and whether that grows with the published stack.
+
+Usage: .venv/bin/python -m measurements.publishing ROOT, where the quick stack is built for generic
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from archstack.files import remove_tree, write_atomically
+from archstack.layout import Stack
+from archstack.publishing import packing
+from archstack.records import Record
+from archstack.targets import Target, cpu_named
+
+ROUNDS = 7
+GENERIC = Target(cpu_named("generic"))
+ARCHSTACK = [sys.executable, "-P", "-m", "archstack"]
+
+
+def measure(*command: object) -> tuple[float, float]:
+    """Seconds, and the peak resident MB of its largest process. Earlier writes are not charged to it."""
+    os.sync()
+    start = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise SystemExit(f"{command} failed")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+
+
+def publish(keys: Path, stack: Stack, to: Path, *tarballs: Path) -> tuple[float, float]:
+    options = ["--to", to, "--prefix", stack.root, "--allowed-signers", keys / "allowed"]
+    return measure(*ARCHSTACK, "publish", *tarballs, *options)
+
+
+def whole_stack(stack: Stack, keys: Path, work: Path) -> dict[str, tuple[float, float]]:
+    folders = [stack.init, *(each for tree in stack.trees(GENERIC).visible for each in (tree.software, tree.modules))]
+    names = [folder.relative_to(stack.root) for folder in folders]
+    (work / "unpacked").mkdir(parents=True)
+    compress = f'tar -C "$0" -c "$@" | zstd -q -{packing.LEVEL} -T{packing.THREADS} >{work}/all.tar.zst'
+    options = ["--root", stack.root, "--target", GENERIC.path, "--key", keys / "key", "--out", work / "out"]
+    found = {
+        "tar | zstd": measure("sh", "-c", compress, stack.root, *names),
+        "pack": measure(*ARCHSTACK, "pack", *options),
+        "zstd -d | tar -x": measure("sh", "-c", f"zstd -dc {work}/all.tar.zst | tar -C {work}/unpacked -x"),
+        "publish": publish(keys, stack, work / "published", *(work / "out").iterdir()),
+    }
+    remove_tree(work)
+    return found
+
+
+def small_modules(stack: Stack, keys: Path, names: list[str]) -> Path:
+    tree, records = stack.trees(GENERIC).visible[0], []
+    for name in names:
+        record = Record(f"{name}/1.0", tree.subdir, {"recipe": name}, "tested")
+        for number in range(20):
+            write_atomically(tree.installation(record.module) / f"share/{number}", name * 100)
+        write_atomically(tree.module_file(record.module), f'whatis("{name}")\n')
+        record.save(tree)
+        records.append(record)
+    return packing.pack(stack, tree, records, keys, keys / "key", 1)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        work = Path(folder)
+        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", work / "key"], check=True)
+        (work / "allowed").write_text(f"builder {(work / 'key.pub').read_text()}")
+        rounds = [whole_stack(Stack.locate(sys.argv[1]), work, work / "round") for _ in range(ROUNDS)]
+        seconds = {name: statistics.median(each[name][0] for each in rounds) for name in rounds[0]}
+        for name, value in seconds.items():
+            print(f"{name:20}{value:7.2f} s{max(each[name][1] for each in rounds):7.0f} MB")
+        ours = seconds["pack"] + seconds["publish"]
+        print(f"pack and publish take {ours / (sum(seconds.values()) - ours):.2f} x the other two\n")
+
+        stack = Stack(work / "builder")
+        write_atomically(stack.init / "bash", "")
+        init = packing.pack(stack, None, [], work, work / "key", 1)
+        samples: dict[int, list[float]] = {100: [], 1000: []}
+        for size in samples:
+            publish(work, stack, work / str(size), init, small_modules(stack, work, [f"Old{n}" for n in range(size)]))
+        for number in range(3 * ROUNDS):
+            tarball = small_modules(stack, work, [f"New{number}"])
+            for size, times in samples.items():
+                times.append(publish(work, stack, work / str(size), tarball)[0])
+        for size, times in samples.items():
+            median, mean = statistics.median(times), statistics.mean(times)
+            print(f"one module onto {size:5}: median {median:.3f} s, mean {mean:.3f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,80 @@
+import hashlib
+import json
+import os
+from pathlib import Path
+
+from tests.conftest import SYSTEM_LMOD
+from tests.publishing import GENERIC, in_clean_namespace, manifest_of
+from tests.support import MPI_ON_ANY_HOST, archstack, refused, require, succeeded, write_program_recipe, write_recipe
+
+NOBODY = 65534
+
+
+def built_and_packed(place, workspace, *names, wrapper=()):
+    """Return the modules that were built, and the tarballs."""
+    require("bwrap")
+    published = ["--on", place.seen] if place.seen.exists() else []
+    overlay = ["overlay", "--root", place.prefix, "--in", workspace, *published]
+    result = succeeded(archstack(*overlay, "build", *names, "--target", "generic", "--json", wrapper=wrapper))
+    built = [job["module"] for job in json.loads(result.stdout)["jobs"] if job["reason"]]
+    pack = ["pack", "--target", "generic", "--key", place.signer.key, "--out", f"{workspace}-out"]
+    return built, list(map(Path, succeeded(archstack(*overlay, *pack, wrapper=wrapper)).stdout.split()))
+
+
+def modules_in(tarballs):
+    return [unit.build.place.module for tarball in tarballs for unit in manifest_of(tarball).units]
+
+
+def test_the_quick_stack_from_an_overlay_to_a_node_that_has_nothing_else(repository, tmp_path):
+    no_lmod = ["env", "ARCHSTACK_LMOD_SEARCH_PATH="]
+    _, tarballs = built_and_packed(repository, tmp_path / "first", "quick", wrapper=no_lmod)
+    succeeded(repository.publish(*tarballs))
+
+    def on_a_node(script):
+        script = f"source {repository.prefix}/latest/init/bash && {script}"
+        return succeeded(
+            in_clean_namespace(repository, script, hidden=[SYSTEM_LMOD.parent], env=MPI_ON_ANY_HOST)
+        ).stdout
+
+    output = on_a_node("module load LULESH-Enzyme && mpirun -n 8 ser-mpi-gradient.exe -s 5 -i 50 --verify")
+    assert "Gradient dE/dE0 = 1.41798367" in output
+    assert "Verification PASSED" in output
+
+    source = '#include <stdio.h>\nint main() { puts("hello"); }'
+    checksums = f"checksums = [{hashlib.sha256(source.encode()).hexdigest()!r}]"
+    recipe = write_program_recipe(tmp_path, "Hello", source, extra=checksums)
+    built, tarballs = built_and_packed(repository, tmp_path / "second", recipe)
+    assert built == modules_in(tarballs) == ["Hello/1.0-clompi-15.0.7"]
+    succeeded(repository.publish(*tarballs))
+    assert on_a_node("module load Hello && Hello") == "hello\n"
+
+
+def test_a_rebuild_over_another_users_files_changes_nothing_until_it_is_published(directory, tmp_path):
+    def recipe(*files):
+        commands = [f"touch %(installdir)s/{name}" for name in files]
+        return write_recipe(tmp_path, "App", f"postinstallcmds = {commands!r}")
+
+    succeeded(directory.publish(*built_and_packed(directory, tmp_path / "first", recipe("a", "b"))[1]))
+    old, ordinary_user = directory.contents(), []
+    if os.getuid() == 0:
+        for path in directory.seen.rglob("*"):
+            os.lchown(path, NOBODY, NOBODY)
+        ordinary_user = [require("unshare"), "--user", "--map-user=1000", "--map-group=1000"]
+    built, tarballs = built_and_packed(directory, tmp_path / "second", recipe("a"), wrapper=ordinary_user)
+    assert built == modules_in(tarballs) == ["App/1.0"]
+    assert directory.contents() == old
+    succeeded(directory.publish(*tarballs))
+    installation = directory.tree("x86_64/common").installation("App/1.0")
+    assert sorted(path.name for path in installation.iterdir()) == ["a", "easybuild"]
+
+
+def test_bad_usage_names_the_remedy(builder, directory, tmp_path):
+    succeeded(directory.publish(builder.tarball()))
+    overlay = ["overlay", "--root", directory.prefix, "--in"]
+    refused(archstack(*overlay, directory.seen / "inside", "status"), "must lie apart")
+    refused(archstack(*overlay, builder.out, "status"), "holds other files")
+    refused(archstack(*overlay, tmp_path / "w", "--on", tmp_path / "absent", "status"), "is not a folder")
+    refused(archstack(*overlay, tmp_path / "w", "status", "--root", "x"), "before the command")
+    refused(archstack(*overlay, tmp_path / "w", "build", "quick", "--scheduler", "slurm"), "inside a job")
+    refused(archstack(*overlay, tmp_path / "w", "--root", "/cvmfs/a.org", "--on", directory.seen, "status"), "is for")
+    assert not directory.tree(GENERIC).is_installed
