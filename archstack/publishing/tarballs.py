@@ -6,10 +6,9 @@ import hashlib
 import os
 import tarfile
 from collections import deque
-from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -80,7 +79,7 @@ class _ReadAhead:
     """What tarfile needs of a file. Another thread decompresses while this one hashes and writes."""
 
     def __init__(self, source: IO[bytes], thread: ThreadPoolExecutor) -> None:
-        self._ask = partial(thread.submit, source.read, CHUNK)
+        self._ask: Callable[[], Future[bytes]] = lambda: thread.submit(source.read, CHUNK)
         self._coming = deque(self._ask() for _ in range(CHUNKS_AHEAD))
         self._chunk, self._position = memoryview(b""), 0
 
