@@ -17,11 +17,15 @@ class InputError(ArchstackError):
     exit_status = 2
 
 
-def require_studies_extra(*modules: str) -> None:
+def require_extra(extra: str, *modules: str) -> None:
     if missing := [name for name in modules if not find_spec(name)]:
         raise InputError(
-            f"This command needs {missing[0]}. Run `pip install 'archstack[studies]'`, or scripts/archstack."
+            f"This command needs {missing[0]}. Run `pip install 'archstack[{extra}]'`, or scripts/archstack."
         )
+
+
+def require_studies_extra(*modules: str) -> None:
+    require_extra("studies", *modules)
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

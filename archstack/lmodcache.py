@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from filelock import FileLock
@@ -18,7 +18,7 @@ _MARK = "-- written by archstack"
 
 
 @contextlib.contextmanager
-def changing_modules(tree: Tree, lmod: Path | None) -> Iterator[None]:
+def changing_modules(tree: Tree, lmod: Path | None, sandbox: Sequence[str] = ()) -> Iterator[None]:
     """The tree has no cache while its modules change, so a crash leaves Lmod slower but never wrong."""
     tree.lmod.mkdir(parents=True, exist_ok=True)
     with FileLock(tree.lmod / "lock"):
@@ -27,18 +27,18 @@ def changing_modules(tree: Tree, lmod: Path | None) -> Iterator[None]:
         if tree.is_installed:
             _hide_twins(tree)
             if lmod:
-                _write_cache(tree, lmod)
+                _write_cache(tree, lmod, sandbox)
 
 
-def refresh(tree: Tree, lmod: Path | None) -> None:
-    """Catch up with module files that were added, edited or removed by hand."""
+def refresh(tree: Tree, lmod: Path | None, sandbox: Sequence[str] = ()) -> None:
+    """Catch up with module files that were added, edited or removed by hand. Lmod runs them, under `sandbox`."""
     _hide_twins(tree)
     try:
         is_current = _cache_file(tree).exists() and _signature_file(tree).read_text() == _signature(tree)
     except FileNotFoundError:
         is_current = False
     if not is_current:
-        with changing_modules(tree, lmod):
+        with changing_modules(tree, lmod, sandbox):
             pass
 
 
@@ -56,9 +56,9 @@ def _signature(tree: Tree) -> str:
     return hashlib.sha256(repr(listing).encode()).hexdigest()
 
 
-def _write_cache(tree: Tree, lmod: Path) -> None:
+def _write_cache(tree: Tree, lmod: Path, sandbox: Sequence[str]) -> None:
     signature = _signature(tree)
-    spider = [str(lmod.with_name("spider")), "-o", "spiderT", str(tree.modules)]
+    spider = [*sandbox, str(lmod.with_name("spider")), "-o", "spiderT", str(tree.modules)]
     # An empty environment: the cache must hold this tree alone, whatever the builder has loaded.
     result = subprocess.run(spider, env={"PATH": os.defpath, "HOME": str(tree.lmod)}, capture_output=True)
     if result.returncode != 0:

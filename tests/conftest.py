@@ -7,7 +7,9 @@ from hypothesis import settings
 
 from archstack.files import remove_tree
 from archstack.layout import MAX_ROOT_LENGTH
-from tests.support import InstalledStack, missing
+from tests.publishing import Signer
+from tests.slurm import Cluster
+from tests.support import InstalledStack, missing, wait_for
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -15,7 +17,7 @@ settings.load_profile("seeded")
 SYSTEM_LMOD = Path("/usr/share/lmod/lmod")
 _USER_STATE = ("ARCHSTACK_", "__ARCHSTACK_", "EESSI_", "EASYBUILD_", "EBROOT", "LMOD_", "__LMOD", "_ModuleTable")
 _USER_STATE += ("MODULE", "LOADEDMODULES", "_LMFILES_", "BASH_ENV", "BASH_FUNC_", "SLURM_", "OMP_", "XDG_DATA_HOME")
-_USER_STATE += ("PYTHONUNBUFFERED",)
+_USER_STATE += ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -90,3 +92,24 @@ def lmod(request):
     if request.param == "own":
         return request.getfixturevalue("own_lmod")
     return SYSTEM_LMOD if SYSTEM_LMOD.is_dir() else missing("the system's Lmod")
+
+
+@pytest.fixture(scope="session")
+def signer(tmp_path_factory):
+    return Signer.create(tmp_path_factory.mktemp("signer"))
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    if os.geteuid() != 0:
+        missing("root's right to make a network namespace and run slurmd")
+    cluster = Cluster(tmp_path_factory.mktemp("slurm"))
+    try:
+        cluster.start()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("PATH", f"{cluster.tools}:{os.environ['PATH']}")
+            yield cluster
+            cluster.command("scancel", "--user=root")
+            wait_for(lambda: not cluster.command("squeue", "-h"))
+    finally:
+        cluster.stop()

@@ -77,6 +77,22 @@ def wait_for(condition, seconds=120):
     return value
 
 
+def git(folder, *arguments, **options):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
+    return succeeded(run([require("git"), *identity, *arguments], cwd=folder, **options)).stdout.strip()
+
+
+def repository_of_working_tree(folder):
+    """Uncommitted changes are included."""
+    for name in git(REPO, "ls-files", "-co", "--exclude-standard").splitlines():
+        if (REPO / name).exists():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(REPO / name, folder / name)
+    for command in (["init", "-q", "-b", "main"], ["add", "."], ["commit", "-qm", "test"]):
+        git(folder, *command)
+    return folder
+
+
 def write_recipe(folder, name, body="", easyblock="Bundle", toolchain="SYSTEM", suffix=""):
     path = folder / f"{name}-1.0{suffix}.eb"
     head = f"easyblock = {easyblock!r}\nname = {name!r}\nversion = '1.0'\nhomepage = '(none)'\ndescription = 'A test'\n"

@@ -22,6 +22,11 @@ class Request:
     easyconfig: str
     options: tuple[str, ...] = ()
 
+    @property
+    def plain_options(self) -> tuple[str, ...]:
+        """Without those that force a rebuild."""
+        return tuple(option for option in self.options if option not in ("--rebuild", "--force", "-f"))
+
     @classmethod
     def for_file(cls, name: str, folder: Path, options: Sequence[str] = ()) -> Request:
         """A file that exists relative to `folder` is taken from there, and so are the recipes beside it."""

@@ -14,8 +14,6 @@ from archstack.records import Record, key_inputs, key_of
 from archstack.targets import Target
 from archstack.tuning import Tuning, tuning_for
 
-_REBUILD_OPTIONS = ("--rebuild", "--force", "-f")
-
 
 @dataclass(eq=False)
 class Job:
@@ -75,7 +73,7 @@ def plan(stack: Stack, requests: list[Request], targets: list[Target], rebuild: 
     graph = _Graph(stack)
     result = Plan()
     for options, names in names_by_options.items():
-        plain_options = tuple(option for option in options if option not in _REBUILD_OPTIONS)
+        plain_options = Request(names[0], options).plain_options
         resolution = resolve(stack, names, plain_options)
         wanted = [resolution.recipes[module] for module in resolution.requested]
         for target in targets:

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from archstack.cli.options import AcceptedLicences, AsJson, Root, Targets, chosen_targets, print_json
+from archstack.cli.options import AcceptedLicences, AffectedBy, AsJson, Root, Targets, chosen_targets, print_json
 from archstack.errors import ArchstackError, InputError
 from archstack.layout import Stack, TreeKind
 from archstack.targets import Target, require_real_build_host
 
 if TYPE_CHECKING:
+    from archstack.build.easystack import Request
     from archstack.build.plan import Job, Plan
     from archstack.build.runner import Outcome
     from archstack.schedulers import Scheduler
@@ -40,23 +41,23 @@ def build(
     accept_eula_for: AcceptedLicences = None,
     root: Root = None,
     as_json: AsJson = False,
+    affected_by: AffectedBy = None,
 ) -> None:
     """Build what is missing or out of date, with its dependencies. The default target is this host."""
     from archstack.build.licences import acceptance_options
-    from archstack.build.names import requests_for
     from archstack.build.plan import plan
     from archstack.cli.progress import say
     from archstack.initfiles import write_init
 
     stack = Stack.locate(root)
     targets = chosen_targets(stack, target)
-    requests = [request for name in names for request in requests_for(name)]
+    requests = chosen_requests(stack, names, affected_by)
     chosen_scheduler = scheduler_named(stack, scheduler, jobs, site)
     if not dry_run:
         require_real_build_host()
         stack.open_for_writing()
     planned = plan(stack, requests, targets, rebuild)
-    report_unsupported(planned)
+    report_unsupported(planned, may_be_empty=bool(affected_by))
     todo = [job for job in planned.jobs if job.reason_to_build]
     for recipe in {job.recipe.module: job.recipe for job in planned.jobs}.values():
         for problem in recipe.known_problems:
@@ -78,6 +79,15 @@ def build(
         raise ArchstackError(f"{len(outcomes) - built} of {len(outcomes)} installations were not built.")
     current = sum(1 for job in planned.jobs if not job.reason_to_build)
     say(f"{built} built, {current} up to date. To use them: source {stack.latest}/init/bash")
+
+
+def chosen_requests(stack: Stack, names: list[str], affected_by: Path | None) -> list[Request]:
+    from archstack.build.affected import affected_requests, read_changed
+    from archstack.build.names import requests_for
+
+    if affected_by:
+        return affected_requests(stack, names, read_changed(affected_by))
+    return [request for name in names for request in requests_for(name)]
 
 
 def jobs_for_lmod(stack: Stack, target: Target) -> list[Job]:
@@ -140,7 +150,7 @@ def run_jobs(stack: Stack, jobs: list[Job], scheduler: Scheduler, eb_options: li
         raise typer.Exit(130) from None
 
 
-def report_unsupported(planned: Plan) -> None:
+def report_unsupported(planned: Plan, may_be_empty: bool = False) -> None:
     from archstack.cli.progress import say
 
     targets_by_cause: dict[tuple[str, str], list[str]] = {}
@@ -155,7 +165,8 @@ def report_unsupported(planned: Plan) -> None:
         for (module, reason), paths in targets_by_cause.items()
     ]
     # Tools from the common tree are no answer to a request for a target that none of its software supports.
-    if lines and all(job.recipe.support.kind == TreeKind.COMMON for job in planned.requested):
+    is_empty = all(job.recipe.support.kind == TreeKind.COMMON for job in planned.requested)
+    if lines and is_empty and not may_be_empty:
         raise InputError("\n".join([*lines, "Choose another target with --target."]))
     for line in lines:
         say(f"note: {line}")

@@ -11,6 +11,7 @@ from archstack import __version__
 from archstack.cli import (
     audit,
     bench,
+    bot,
     build,
     compare,
     easybuild,
@@ -48,6 +49,7 @@ app.command()(host.doctor)
 app.add_typer(sources.app, name="sources")
 app.add_typer(evidence.app, name="evidence")
 app.add_typer(site.app, name="site")
+app.add_typer(bot.app, name="bot")
 
 
 def _show_version(wanted: bool) -> None:

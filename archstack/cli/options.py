@@ -1,6 +1,7 @@
 """The options that several commands share, and what they mean."""
 
 import json
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,6 +17,9 @@ Root = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AcceptedLicences = Annotated[
     list[str] | None, typer.Option("--accept-eula-for", metavar="NAME", help="Accept that software's licence: CUDA.")
+]
+AffectedBy = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Only what the files that are listed there affect; - is the input.")
 ]
 OneTarget = Annotated[
     str | None,

@@ -12,12 +12,11 @@ import typer
 from archstack.cli.options import AsJson, OneTarget, Root, chosen_target, print_json
 from archstack.errors import ArchstackError, InputError
 from archstack.layout import Stack
+from archstack.publishing import DEFAULT_MAX_GIB
 
 if TYPE_CHECKING:
     from archstack.publishing.destination import Destination, Outcome
 
-CVMFS = "cvmfs:"
-DEFAULT_MAX_GIB = 64.0
 
 To = Annotated[str, typer.Option("--to", metavar="DEST", help="A directory, or cvmfs:REPOSITORY.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show the change.")]
@@ -150,27 +149,13 @@ def cvmfs_client(
 
 
 def _destination(to: str, prefix: str | None, wait: int, root: str | None) -> Destination:
-    from archstack.publishing.cvmfs import Repository
-    from archstack.publishing.directory import Directory
+    from archstack.publishing.caches import Spider
+    from archstack.publishing.opening import open_destination
     from archstack.selection import inspect_host
 
-    # CernVM-FS publishes only what all can read, and a shared directory is no different.
-    os.umask(0o022)
     if (lmod := inspect_host(Stack.locate(root)).lmod) is None:
         raise InputError("Lmod writes the caches. Install it, or name with --root a stack that has its own.")
-    if to.startswith(CVMFS):
-        name = to.removeprefix(CVMFS)
-        if prefix not in (None, f"/cvmfs/{name}"):
-            raise InputError(f"Clients mount this repository at /cvmfs/{name}. Leave --prefix out.")
-        return Repository(f"/cvmfs/{name}", lmod, wait, _say, name)
-    if not to or to.startswith("/cvmfs/"):
-        raise InputError(f"{to!r} is no directory to publish to. For a repository, write {CVMFS}NAME.")
-    directory = Directory("", lmod, wait, _say, Stack.locate(to).root)
-    known, given = directory.published.head["prefix"], prefix and str(Stack.locate(prefix).root)
-    if known and given not in (None, known):
-        raise InputError(f"What is published in {to} is for {known}. Publish for {given} to another directory.")
-    directory.prefix = known or given or str(directory.path)
-    return directory
+    return open_destination(to, prefix, Spider(lmod), wait, _say)
 
 
 def _show(outcome: Outcome, to: str, dry_run: bool, as_json: bool) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from archstack.cli.options import AcceptedLicences, AsJson, Root, Targets, chosen_targets, print_json
+from archstack.cli.options import AcceptedLicences, AffectedBy, AsJson, Root, Targets, chosen_targets, print_json
 from archstack.errors import ArchstackError, InputError
 from archstack.layout import Stack
 
@@ -28,12 +28,13 @@ def fetch(
     accept_eula_for: AcceptedLicences = None,
     root: Root = None,
     as_json: AsJson = False,
+    affected_by: AffectedBy = None,
 ) -> None:
     """Download and verify every source of these recipes and their dependencies."""
     if to and ":" in str(to.absolute()):
         raise InputError(f"{to.absolute()} holds ':', at which EasyBuild would split it. Choose another folder.")
     cache = {"EASYBUILD_SOURCEPATH": str(to.absolute())} if to else {}
-    _finish(_obtain(root, names, target, accept_eula_for, None, **cache), as_json, "downloaded")
+    _finish(_obtain(root, names, target, accept_eula_for, None, affected_by, **cache), as_json, "downloaded")
 
 
 @app.command("import")
@@ -86,23 +87,26 @@ def _obtain(
     target: list[str] | None,
     accepted: list[str] | None,
     import_from: Path | None,
+    affected_by: Path | None = None,
     **variables: str,
 ) -> list[Survey]:
     from archstack.build.licences import OPTION, acceptance_options
     from archstack.build.names import lmod_easyconfig, requests_for
     from archstack.build.plan import plan
     from archstack.build.sources import obtain
-    from archstack.cli.build import report_unsupported
+    from archstack.cli.build import chosen_requests, jobs_for_lmod, report_unsupported
 
     stack = Stack.locate(root)
-    requests = [request for name in names for request in requests_for(name)]
+    requests = chosen_requests(stack, names, affected_by)
     targets = chosen_targets(stack, target)
     stack.open_for_writing()
     planned = plan(stack, requests, targets)
     if not import_from:
-        report_unsupported(planned)
+        report_unsupported(planned, may_be_empty=bool(affected_by))
     jobs = planned.jobs
-    if import_from or "EASYBUILD_SOURCEPATH" in variables:
+    if affected_by:
+        jobs = [job for job in jobs + jobs_for_lmod(stack, targets[0]) if job.reason_to_build]
+    elif import_from or "EASYBUILD_SOURCEPATH" in variables:
         # The site that these files are for may have no Lmod.
         jobs = jobs + plan(stack, requests_for(lmod_easyconfig().name), targets[:1]).jobs
     # Copying a file accepts no licence. Building from it will ask.

@@ -2,6 +2,8 @@
 
 import shutil
 import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from archstack import lmodcache
@@ -18,12 +20,20 @@ _ADDITION = Path(__file__).with_name("cache_addition.lua")
 _START_OF_ADDITION = "\n-- Software that was published later"
 
 
+@dataclass(frozen=True)
+class Spider:
+    """Lmod, which runs the module files that it lists."""
+
+    lmod: Path
+    sandbox: Callable[[Path], list[str]] | None = None  # the start of a command that can read that folder
+
+
 def trees_of(revision: Revision) -> set[tuple[str, str]]:
     return {(stack.version, tree.subdir) for stack in revision.stacks() for tree in stack.installed_trees()}
 
 
 def update(
-    revision: Revision, changes: list[Change], trees_before: set[tuple[str, str]], prefix: str, lmod: Path
+    revision: Revision, changes: list[Change], trees_before: set[tuple[str, str]], prefix: str, spider: Spider
 ) -> None:
     """Lmod reads only the software that changed, so the work does not grow with the tree."""
     names: dict[tuple[str, str], set[str]] = {}
@@ -40,7 +50,7 @@ def update(
         if installed == []:
             remove_files(tree)
         else:
-            _write(stack, tree, None if is_whole else names[version, subdir], prefix, lmod)
+            _write(stack, tree, None if is_whole else names[version, subdir], prefix, spider)
 
 
 def remove_files(tree: Tree) -> None:
@@ -66,7 +76,7 @@ def copy(source: Tree, destination: Tree) -> None:
             shutil.copy2(source.path / name, destination.path / name)
 
 
-def _write(stack: Stack, tree: Tree, changed: set[str] | None, prefix: str, lmod: Path) -> None:
+def _write(stack: Stack, tree: Tree, changed: set[str] | None, prefix: str, spider: Spider) -> None:
     old = {name: (tree.path / name).read_text() for name in (_CACHE, _RULES) if changed and (tree.path / name).exists()}
     # Starting afresh once the additions outweigh the rest keeps both the file and the average cost small.
     if _CACHE not in old or 0 <= 2 * old[_CACHE].find(_START_OF_ADDITION) < len(old[_CACHE]):
@@ -78,9 +88,9 @@ def _write(stack: Stack, tree: Tree, changed: set[str] | None, prefix: str, lmod
             shutil.copytree(tree.modules / name, part.modules / name)
         for other in stack.installed_trees():
             Tree(scratch.prefix, other.subdir).path.mkdir(parents=True, exist_ok=True)
-        lmodcache.refresh(part, lmod)
+        lmodcache.refresh(part, spider.lmod, spider.sandbox(scratch.root) if spider.sandbox else ())
         if not (part.path / _CACHE).exists():
-            raise ArchstackError(f"{lmod.with_name('spider')} failed on the modules of {tree.subdir}.")
+            raise ArchstackError(f"{spider.lmod.with_name('spider')} failed on the modules of {tree.subdir}.")
         new = {
             name: (part.path / name).read_text().replace(str(scratch.root), prefix)
             for name in (_CACHE, _SETTINGS, _RULES)

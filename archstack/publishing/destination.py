@@ -21,7 +21,7 @@ class Outcome:
 @dataclass
 class Destination(ABC):
     prefix: str
-    lmod: Path
+    spider: caches.Spider
     wait_seconds: int
     say: Callable[[str], None]
 
@@ -48,7 +48,7 @@ class Destination(ABC):
         for change in changes:
             revision.put(change.place, change.after, files_of(change.after) if change.after else Path(), copy)
         revision.name_latest()
-        caches.update(revision, changes, trees, self.prefix, self.lmod)
+        caches.update(revision, changes, trees, self.prefix, self.spider)
 
 
 def unpack(tarballs: list[Tarball], builds: list[Build], folder: Path) -> None:

@@ -22,9 +22,9 @@ MAX_MEMBERS = 200_000
 MAX_FILE_NAME = 255
 MAX_PATH = 2048
 
-_MODULE = re.compile(r"\w[\w.+-]*/\.?\w[\w.+-]*", re.ASCII)
-_TREES = {INIT, *(f"{cpu.family}/common" for cpu in CPUS), *(cpu.path for cpu in CPUS)}
-_TREES |= {f"{cpu.path}/{accelerator.path}" for cpu in CPUS for accelerator in ACCELERATORS}
+MODULE = re.compile(r"\w[\w.+-]*/\.?\w[\w.+-]*", re.ASCII)
+TREES = {INIT, *(f"{cpu.family}/common" for cpu in CPUS), *(cpu.path for cpu in CPUS)}
+TREES |= {f"{cpu.path}/{accelerator.path}" for cpu in CPUS for accelerator in ACCELERATORS}
 
 
 class Member(NamedTuple):
@@ -87,14 +87,14 @@ class Build:
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Build:
         place = Place(*content["place"])
-        is_named_well = place.module == INIT if place.tree == INIT else _MODULE.fullmatch(place.module)
-        if not (re.fullmatch(r"[0-9][0-9.]*", place.version) and place.tree in _TREES and is_named_well):
+        is_named_well = place.module == INIT if place.tree == INIT else MODULE.fullmatch(place.module)
+        if not (re.fullmatch(r"[0-9][0-9.]*", place.version) and place.tree in TREES and is_named_well):
             raise ValueError(f"{content['place']} is no version, tree and module of a stack")
         if not re.fullmatch("[0-9a-f]{64}", content["digest"]):
             raise ValueError(f"{content['digest']!r} is no digest")
         time = content["commit_time"]
         dependencies = {str(module): str(key) for module, key in content["dependencies"].items()}
-        if strange := [module for module in dependencies if not _MODULE.fullmatch(module)]:
+        if strange := [module for module in dependencies if not MODULE.fullmatch(module)]:
             raise ValueError(f"{strange[0]!r} is no module")
         details = int(content["built"]), content["commit"], time and int(time)
         return cls(place, content["digest"], str(content["key"]), *details, dependencies)

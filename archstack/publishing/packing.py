@@ -40,8 +40,8 @@ PRIVATE_IN_EASYBUILD_FOLDER = ("*.log", "*.log.*", "*_test_report.md", "reprod")
 _TAR_TYPES = {"dir": tarfile.DIRTYPE, "file": tarfile.REGTYPE, "link": tarfile.SYMTYPE}
 
 
-def pack(stack: Stack, tree: Tree | None, records: list[Record], out: Path, key: Path, max_gib: float) -> Path:
-    """With no tree, the init files. The metadata appears last, so a tarball that has it is whole."""
+def pack(stack: Stack, tree: Tree | None, records: list[Record], out: Path, key: Path | None, max_gib: float) -> Path:
+    """With no tree, the init files; with no key, unsigned. The metadata appears last: a tarball with it is whole."""
     subdir = tree.subdir if tree else INIT
     partial = temporary_sibling(out / "archstack.tar.zst")
     try:
@@ -60,14 +60,15 @@ def pack(stack: Stack, tree: Tree | None, records: list[Record], out: Path, key:
             raise rules.Refusal(
                 f"its metadata would exceed {MAX_METADATA_BYTES >> 20} MiB. Pack fewer modules at a time"
             )
-        signature = signing.sign(data, key)
+        signature = signing.sign(data, key) if key else None
         tarball = out / f"archstack-{stack.version}-{subdir.replace('/', '-')}-{sha256[:12]}.tar.zst"
         partial.replace(tarball)
     except rules.Refusal as refusal:
         raise rules.Refusal(f"{subdir} cannot be packed: {refusal}.") from refusal
     finally:
         partial.unlink(missing_ok=True)
-    write_atomically(signature_of(tarball), signature)
+    if signature:
+        write_atomically(signature_of(tarball), signature)
     write_atomically(metadata_of(tarball), data)
     return tarball
 
@@ -75,7 +76,7 @@ def pack(stack: Stack, tree: Tree | None, records: list[Record], out: Path, key:
 def _write_installation(stream: IO[bytes], stack: Stack, tree: Tree, record: Record) -> Unit:
     place = Place(stack.version, tree.subdir, record.module)
     members, _ = _write_members(stream, stack.root, place)
-    if Record.load(tree, record.module) != record:
+    if not (now := Record.load(tree, record.module)) or now.key != record.key:
         raise rules.Refusal(f"{record.module} is being rebuilt. Wait for that build")
     dependencies = {module: record.inputs[f"dependency {module}"] for module in record.dependencies}
     built = tree.record_file(record.module).stat().st_mtime_ns

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.publishing import Builder, Place, Signer
+from tests.publishing import Builder, Place
 from tests.support import run, succeeded, write_tool
 
 REAL_SERVER = shutil.which("cvmfs_server")
@@ -32,11 +32,6 @@ class Repository(Place):
     def is_in_transaction(self):
         rows = succeeded(run(["sh", "-c", f"{self.program} list"])).stdout.splitlines()
         return "in transaction" in next(row for row in rows if row.startswith(f"{self.prefix.name} "))
-
-
-@pytest.fixture(scope="session")
-def signer(tmp_path_factory):
-    return Signer.create(tmp_path_factory.mktemp("signer"))
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from archstack.cli.main import app
+from archstack.publishing.caches import Spider
 from archstack.publishing.directory import Directory
 from archstack.publishing.tarballs import Tarball
 from archstack.selection import inspect_host
@@ -49,7 +50,7 @@ def two_revisions(builder):
 
 @pytest.mark.parametrize("is_first", [True, False], ids=["first", "rebuild"])
 def test_a_kill_at_each_step_of_a_directory(builder, directory, tmp_path, is_first):
-    destination = Directory(builder.prefix, inspect_host(builder.layout).lmod, 0, print, directory.seen)
+    destination = Directory(builder.prefix, Spider(inspect_host(builder.layout).lmod), 0, print, directory.seen)
     first, second = (
         [Tarball.verified(path, builder.signer.allowed, 1) for path in each] for each in two_revisions(builder)
     )

@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 from archstack.publishing import directory as directories
+from archstack.publishing.caches import Spider
 from archstack.publishing.directory import Directory
 from archstack.publishing.tarballs import Tarball
 from archstack.selection import inspect_host
@@ -127,7 +128,7 @@ def test_an_image_holds_one_target_and_works_alone(directory, tmp_path, signer):
 
 def test_a_directory_keeps_only_the_builds_of_its_kept_revisions(builder, directory, monkeypatch):
     monkeypatch.setattr(directories, "KEPT_REVISIONS", 2)
-    destination = Directory(builder.prefix, inspect_host(builder.layout).lmod, 0, print, directory.seen)
+    destination = Directory(builder.prefix, Spider(inspect_host(builder.layout).lmod), 0, print, directory.seen)
     for number in range(1, 7):
         paths = [builder.tarball(), builder.tarball(builder.install("App", {"a": str(number)}))]
         destination.publish([Tarball.verified(path, builder.signer.allowed, 1) for path in paths])

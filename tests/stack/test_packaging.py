@@ -5,21 +5,12 @@ import sys
 
 import pytest
 
-from tests.support import REPO, InstalledStack, require, run, succeeded
+from tests.support import InstalledStack, repository_of_working_tree, run, succeeded
 
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    """A git repository of the working tree, uncommitted changes included."""
-    folder = tmp_path_factory.mktemp("repository")
-    listed = succeeded(run([require("git"), "ls-files", "-co", "--exclude-standard"], cwd=REPO)).stdout.splitlines()
-    for name in filter(lambda name: (REPO / name).exists(), listed):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(REPO / name, folder / name)
-    identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
-    for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "test"]):
-        succeeded(run(["git", *command], cwd=folder))
-    return folder
+    return repository_of_working_tree(tmp_path_factory.mktemp("repository"))
 
 
 def test_build_quick_from_a_wheel_and_from_a_git_url(repository, tmp_path):

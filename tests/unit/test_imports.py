@@ -7,14 +7,17 @@ import pytest
 
 from tests.support import REPO
 
-LEVEL_OF_PACKAGE = {"cli": 2, "__main__": 2}
+LEVEL_OF_PACKAGE = {"cli": 3, "__main__": 3}
 LEVEL_OF_PACKAGE |= dict.fromkeys(
     ["audit", "build", "compare", "publishing", "report", "schedulers", "site", "studies", "testing"], 1
 )
-SOURCES = [path for name in ("archstack", "hooks", "easyblocks", "toolchains") for path in (REPO / name).rglob("*.py")]
+FOLDERS = ["archstack", "bot", "hooks", "easyblocks", "toolchains"]
+SOURCES = [path for name in FOLDERS for path in (REPO / name).rglob("*.py")]
 
 
 def level(parts):
+    if parts[0] == "bot":
+        return 2
     return LEVEL_OF_PACKAGE.get(parts[1].removesuffix(".py"), 0) if parts[0] == "archstack" and parts[1:] else 0
 
 
@@ -26,7 +29,7 @@ def imported_modules(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("folder", ["archstack", "hooks", "easyblocks", "toolchains"])
+@pytest.mark.parametrize("folder", FOLDERS)
 def test_no_module_imports_from_a_higher_level(folder):
     paths = [path for path in SOURCES if path.is_relative_to(REPO / folder)]
     upward = [

@@ -1,0 +1,33 @@
+"""Turn what `--to` names into a destination."""
+
+import os
+from collections.abc import Callable
+
+from archstack.errors import InputError
+from archstack.layout import Stack
+from archstack.publishing.caches import Spider
+from archstack.publishing.cvmfs import Repository
+from archstack.publishing.destination import Destination
+from archstack.publishing.directory import Directory
+
+CVMFS = "cvmfs:"
+
+
+def open_destination(
+    to: str, prefix: str | None, spider: Spider, wait_seconds: int, say: Callable[[str], None]
+) -> Destination:
+    # CernVM-FS publishes only what all can read, and a shared directory is no different.
+    os.umask(0o022)
+    if to.startswith(CVMFS):
+        name = to.removeprefix(CVMFS)
+        if prefix not in (None, f"/cvmfs/{name}"):
+            raise InputError(f"Clients mount this repository at /cvmfs/{name}. Leave --prefix out.")
+        return Repository(f"/cvmfs/{name}", spider, wait_seconds, say, name)
+    if not to or to.startswith("/cvmfs/"):
+        raise InputError(f"{to!r} is no directory to publish to. For a repository, write {CVMFS}NAME.")
+    directory = Directory("", spider, wait_seconds, say, Stack.locate(to).root)
+    known, given = directory.published.head["prefix"], prefix and str(Stack.locate(prefix).root)
+    if known and given not in (None, known):
+        raise InputError(f"What is published in {to} is for {known}. Publish for {given} to another directory.")
+    directory.prefix = known or given or str(directory.path)
+    return directory

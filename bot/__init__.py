@@ -1,0 +1,1 @@
+"""The pull-request bot: a thin layer over build, audit, test, pack and publish."""

@@ -1,0 +1,65 @@
+"""Audit and pack what a build left in its overlay. Nothing there is run, and no verdict there is believed."""
+
+import hashlib
+import sys
+import sysconfig
+from dataclasses import replace
+from pathlib import Path
+
+from archstack.audit import Audit
+from archstack.errors import ArchstackError
+from archstack.layout import Stack, Tree
+from archstack.publishing import DEFAULT_MAX_GIB, packing
+from archstack.publishing.choosing import choose
+from archstack.publishing.manifest import metadata_of
+from archstack.records import Exceptions, Record
+from archstack.targets import Target, parse_target
+from bot.results import Problem, Result, Row
+
+
+def inspect(stack: Stack, target: Target, commit: str, time: int, new_files: Path, out: Path) -> Result:
+    result = Result()
+    for tree in stack.trees(target).visible:
+        for module in Tree(Stack(new_files).prefix, tree.subdir).installed_modules():
+            result.rows.append(_audit(stack, tree, module, result.problems))
+    try:
+        if not result.problems:
+            selection = choose(stack, target, [], new_files)
+            reasons = dict(line.split(": ", 1) for line in selection.left_out)
+            for row in result.rows:
+                row.note = f"left out: {reasons[row.module]}" if row.module in reasons else row.note
+            for tree, records in selection.records.items():
+                bound = [replace(record, commit=commit, commit_time=time) for record in records]
+                tarball = packing.pack(stack, tree, bound, out, None, DEFAULT_MAX_GIB)
+                result.artefacts[tarball.name] = hashlib.sha256(metadata_of(tarball).read_bytes()).hexdigest()
+    except ArchstackError as error:
+        result.problems.append(Problem.clipped("pack", error))
+    return result
+
+
+def _audit(stack: Stack, tree: Tree, module: str, problems: list[Problem]) -> Row:
+    record = Record.load(tree, module)
+    if not record or record.module != module:
+        problems.append(Problem.clipped("audit", "It has no record of its own.", (), module))
+        return Row(module, tree.subdir, audit="FAILED")
+    findings = Audit(tree.subdir, stack.software_folders).check(tree.installation(module), record.exceptions).findings
+    # They are the pull request's word, so its reviewer must hear of them.
+    row = Row(module, tree.subdir, audit="passed", note="" if record.exceptions == Exceptions() else "with exceptions")
+    if findings and record.audit == "warned" and _is_easybuilds(module):
+        row.audit = "warned"
+    elif findings:
+        row.audit = "FAILED"
+        lines = [str(finding).replace(f"{tree.installation(module)}/", "") for finding in findings]
+        problems.append(Problem.clipped("audit", f"The binaries do not match {tree.subdir}.", lines, module))
+    return row
+
+
+def _is_easybuilds(module: str) -> bool:
+    """As in any build, EasyBuild's own recipes only warn."""
+    folder = Path(sysconfig.get_path("data"), "easybuild", "easyconfigs", module[0].lower(), module.partition("/")[0])
+    return (folder / f"{module.replace('/', '-')}.eb").exists()
+
+
+if __name__ == "__main__":
+    prefix, target, commit, time, new_files, out = sys.argv[1:]
+    print(inspect(Stack(Path(prefix)), parse_target(target), commit, int(time), Path(new_files), Path(out)).encode())

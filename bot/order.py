@@ -1,0 +1,67 @@
+"""What the bot tells a job's worker. It holds no secret."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from archstack.files import write_atomically
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Order:
+    targets: list[str]
+    easystacks: list[str]
+    prefix: str
+    published: str
+    commit: str
+    time: int  # when the commit was merged into the base branch
+    seconds: float
+    licences: list[str]
+    folders: list[str]
+    source_cache: str | None
+    inherited: list[str]  # names of variables
+    variables: dict[str, str]
+
+
+@dataclass(frozen=True)
+class JobFolder:
+    """A pull request can read `checkout` and `changed`, write to `work`, and reach nothing else."""
+
+    path: Path
+
+    @property
+    def checkout(self) -> Path:
+        return self.path / "checkout"
+
+    @property
+    def changed(self) -> Path:
+        return self.path / "changed.txt"
+
+    @property
+    def work(self) -> Path:
+        return self.path / "work"
+
+    @property
+    def artefacts(self) -> Path:
+        return self.path / "artefacts"
+
+    @property
+    def order_file(self) -> Path:
+        return self.path / "order.json"
+
+    def result_file(self, stage: str) -> Path:
+        return self.path / stage / "result.json"
+
+    def stopped_file(self, stage: str) -> Path:
+        return self.path / stage / "stopped"
+
+    def write_order(self, order: Order) -> None:
+        write_atomically(self.order_file, json.dumps({"format": FORMAT, **asdict(order)}))
+
+    def read_order(self) -> Order:
+        content = json.loads(self.order_file.read_text())
+        return Order(**{key: value for key, value in content.items() if key != "format"})

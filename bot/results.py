@@ -1,0 +1,63 @@
+"""What a job found. All text in it may come from a pull request."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from archstack.failure import MAX_LINE_LENGTH, MAX_LINES
+from archstack.files import write_atomically
+
+FORMAT = 1
+MAX_PROBLEMS = 10
+
+
+@dataclass
+class Row:
+    module: str
+    tree: str
+    build: str = "planned"
+    audit: str = ""
+    test: str = ""
+    note: str = ""
+
+
+@dataclass
+class Problem:
+    step: str
+    message: str
+    lines: list[str] = field(default_factory=list)
+    module: str = ""
+
+    @classmethod
+    def clipped(cls, step: object, message: object, lines: Any = (), module: object = "") -> Problem:
+        shown = [_text(line, MAX_LINE_LENGTH) for line in lines[:MAX_LINES]]
+        return cls(_text(step, 60), _text(message, 1000), shown, _text(module, 200))
+
+
+@dataclass
+class Result:
+    rows: list[Row] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    artefacts: dict[str, str] = field(default_factory=dict)  # a tarball's name: the SHA-256 of its metadata
+
+    def encode(self) -> str:
+        return json.dumps(
+            {"format": FORMAT, **asdict(self), "problems": list(map(asdict, self.problems[:MAX_PROBLEMS]))}
+        )
+
+    @classmethod
+    def decode(cls, text: str) -> Result:
+        content = json.loads(text)
+        problems = [Problem(**each) for each in content["problems"]]
+        return cls([Row(**each) for each in content["rows"]], problems, content["artefacts"])
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, self.encode())
+
+
+def _text(value: object, length: int) -> str:
+    """JSON can hold halves of characters, which no file or database takes."""
+    return str(value)[:length].encode(errors="replace").decode()

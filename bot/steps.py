@@ -1,0 +1,113 @@
+"""Run one command of a job in a sandbox, on an overlay of the published stack."""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from archstack import resources
+from archstack.failure import relevant_lines
+from archstack.layout import Stack
+from archstack.publishing.overlay import Overlay
+from bot.order import JobFolder
+from bot.results import Problem
+from bot.sandbox import sandbox
+
+# Anyone can have a plan made, by opening a pull request.
+PLAN_SECONDS, PLAN_MEMORY, PLAN_FILE_SIZE = 600, 4 * 2**30, 2**28
+MAX_ANSWER_BYTES = 8 * 2**20
+_CHECKOUT, _CHANGED, _NEW, _OUT = "/pull-request", "/changed.txt", "/new", "/artefacts"
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    status: int | None  # None: out of time
+    output: Path
+    log: Path
+
+    @property
+    def answer(self) -> Any:
+        with self.output.open("rb") as file:
+            return json.loads(file.read(MAX_ANSWER_BYTES))
+
+    @property
+    def problem(self) -> Problem:
+        with self.log.open("rb") as file:
+            file.seek(max(0, self.log.stat().st_size - 2**16))
+            lines = relevant_lines(file.read().decode(errors="replace"))
+        message = "It ran out of time." if self.status is None else f"It exited with status {self.status}."
+        return Problem.clipped(self.name, message, lines)
+
+
+class Steps:
+    def __init__(self, job: JobFolder, stage: str, scratch: Path) -> None:
+        self.job, self.order, self._logs, self._scratch = job, job.read_order(), job.path / stage, scratch
+        self._deadline = time.monotonic() + min(self.order.seconds, PLAN_SECONDS if stage == "plan" else float("inf"))
+        self._is_limited = stage == "plan"
+        self.overlay = Overlay(Stack(Path(self.order.prefix)), Path(self.order.published), scratch / "overlay")
+        self.overlay.prepare()
+        job.work.mkdir(exist_ok=True)
+
+    @property
+    def selection(self) -> list[str]:
+        """The arguments that say what to build."""
+        targets = (f"--target={target}" for target in self.order.targets)
+        return [*self.order.easystacks, *targets, f"--affected-by={_CHANGED}"]
+
+    def untrusted(self, name: str, *arguments: str, with_network: bool = False) -> Step:
+        """The pull request's own archstack."""
+        order, stack = self.order, self.overlay.stack
+        variables = {name: os.environ[name] for name in order.inherited if name in os.environ} | order.variables
+        variables |= {"PYTHONPATH": _CHECKOUT, "ARCHSTACK_ROOT": order.prefix, "EASYBUILD_BUILDPATH": "/tmp/build"}
+        variables |= {"EASYBUILD_ACCEPT_EULA_FOR": ",".join(order.licences)} if order.licences else {}
+        variables |= {} if with_network else {"ARCHSTACK_OFFLINE": "1"}
+        if order.source_cache:
+            variables["EASYBUILD_SOURCEPATH"] = f"{stack.work}/sources:{order.source_cache}"
+        mounts = [*self.overlay.mounts(self.job.work), "--ro-bind", self.job.checkout, _CHECKOUT]
+        mounts += ["--ro-bind", self.job.changed, _CHANGED]
+        with_gpus = name in ("build", "test") and "/accel/" in order.targets[0]
+        start = sandbox(map(Path, order.folders), mounts, variables, self._new_tmp(), with_network, with_gpus)
+        return self._run(name, [*start, sys.executable, "-P", "-m", "archstack", *arguments])
+
+    def inspection(self) -> Step:
+        """The bot's own code. It parses what the pull request wrote, so it too is kept from the keys."""
+        self.job.artefacts.mkdir(exist_ok=True)
+        mounts = [*self.overlay.mounts(None), "--ro-bind", self.overlay.new_files, _NEW]
+        mounts += ["--bind", self.job.artefacts, _OUT]
+        code = [resources.PACKAGE, Path(__file__).parent]
+        variables = {"PYTHONPATH": ":".join(str(folder.parent) for folder in code)}
+        start = sandbox([*code, *map(Path, self.order.folders)], mounts, variables, self._new_tmp())
+        arguments = [self.order.prefix, self.order.targets[0], self.order.commit, str(self.order.time), _NEW, _OUT]
+        return self._run("audit", [*start, sys.executable, "-P", "-m", "bot.inspection", *arguments])
+
+    def _new_tmp(self) -> Path:
+        """bwrap makes mount points there, so it must hold no link of an earlier step."""
+        return Path(tempfile.mkdtemp(dir=self._scratch))
+
+    def _run(self, name: str, command: list[str]) -> Step:
+        output, log = self._logs / f"{name}.json", self._logs / f"{name}.log"
+        status: int | None = None
+        with output.open("wb") as out, log.open("wb") as err:
+            process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=out, stderr=err, preexec_fn=self._limit
+            )
+            try:
+                status = process.wait(max(0, self._deadline - time.monotonic()))
+            except subprocess.TimeoutExpired:
+                pass
+            finally:
+                process.kill()
+                process.wait()
+        return Step(name, status, output, log)
+
+    def _limit(self) -> None:
+        for kind, most in {resource.RLIMIT_AS: PLAN_MEMORY, resource.RLIMIT_FSIZE: PLAN_FILE_SIZE}.items():
+            if self._is_limited and not 0 <= resource.getrlimit(kind)[1] <= most:
+                resource.setrlimit(kind, (most, most))

@@ -1,0 +1,136 @@
+"""One stage of a job: plan, fetch or build. It runs apart from the bot, and answers with a file."""
+
+import contextlib
+import platform
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock
+
+from archstack.errors import ArchstackError
+from archstack.publishing.manifest import MAX_FILE_NAME, MODULE, TREES
+from bot.order import JobFolder
+from bot.results import Problem, Result, Row
+from bot.sandbox import remove_untrusted
+from bot.steps import Step, Steps
+
+MAX_ROWS = 5000
+
+
+def work(job: JobFolder, stage: str) -> None:
+    def stop(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_IGN)
+        with contextlib.suppress(OSError):
+            job.stopped_file(stage).touch()
+        sys.exit(128 + number)
+
+    signal.signal(signal.SIGTERM, stop)
+    # Should a stage ever be started twice, the second waits, and finds it done.
+    with FileLock(job.result_file(stage).with_name("worker.lock")):
+        if job.result_file(stage).exists():
+            return
+        print(f"started on {platform.node()} at {time.ctime()}", flush=True)
+        result, scratch = Result(), Path(tempfile.mkdtemp(prefix="archstack-bot-"))
+        try:
+            {"plan": _plan, "fetch": _fetch, "build": _build}[stage](Steps(job, stage, scratch), result)
+        except (ArchstackError, OSError) as error:
+            result.problems.append(Problem.clipped(stage, error))
+        finally:
+            remove_untrusted(scratch)
+        if stage == "build" and not result.problems:
+            remove_untrusted(job.work)
+        result.save(job.result_file(stage))
+
+
+def _plan(steps: Steps, result: Result) -> None:
+    step = steps.untrusted("plan", "build", *steps.selection, "--dry-run", "--json")
+    with _reading(step, result):
+        rows = [Row(job["module"], job["tree"]) for job in step.answer["jobs"] if job["reason"]]
+        if len(rows) > MAX_ROWS or not all(map(_is_well_named, rows)):
+            raise ValueError(f"over {MAX_ROWS} installations, or one that is no module in a tree")
+        result.rows = rows
+
+
+def _fetch(steps: Steps, result: Result) -> None:
+    _plan(steps, result)
+    if result.rows and not result.problems:
+        step = steps.untrusted("fetch", "sources", "fetch", *steps.selection, with_network=True)
+        result.problems += [step.problem] if step.status != 0 else []
+
+
+def _build(steps: Steps, result: Result) -> None:
+    result.rows = Result.decode(steps.job.result_file("fetch").read_text()).rows
+    rows = {(row.module, row.tree): row for row in result.rows}
+    # Now, while nothing of the pull request has touched the overlay.
+    for row in result.rows:
+        steps.overlay.hide(row.tree, row.module)
+    with _reading(step := steps.untrusted("build", "build", *steps.selection, "--json"), result):
+        for job in step.answer["jobs"]:
+            if found := rows.get((job["module"], job["tree"])):
+                found.build = {"built": "passed", "failed": "FAILED", "current": "published"}.get(
+                    job["result"], "skipped"
+                )
+            if failure := job["failure"]:
+                result.problems.append(
+                    Problem.clipped(failure["step"], failure["message"], failure["lines"], job["module"])
+                )
+    if not result.problems:
+        _test(steps, result)
+    if not result.problems:
+        _inspect(steps, result)
+
+
+def _test(steps: Steps, result: Result) -> None:
+    deepest = max((row.tree for row in result.rows if not row.tree.endswith("/common")), key=len, default=None)
+    arguments = [*{row.module for row in result.rows}, *([f"--target={deepest}"] if deepest else []), "--json"]
+    with _reading(step := steps.untrusted("test", "test", *arguments), result):
+        checks = step.answer["checks"]
+        for row in result.rows:
+            own = [check for check in checks if (check["module"], check["tree"]) == (row.module, row.tree)]
+            failed = [check for check in own if check["result"] not in ("passed", "skipped")]
+            kinds = {check["kind"] for check in own if check["result"] == "passed"}
+            row.test = "FAILED" if failed else "passed" if "value" in kinds else "loads" if kinds else "skipped"
+            for check in failed:
+                message, lines = f"{check['check']}: {check['detail']}", check["output"].splitlines()
+                result.problems.append(Problem.clipped("test", message, lines, row.module))
+
+
+def _inspect(steps: Steps, result: Result) -> None:
+    """What is really in the overlay counts, whatever the pull request has said of it."""
+    with _reading(step := steps.inspection(), result):
+        found = Result.decode(step.output.read_text())
+        planned = {(row.module, row.tree): row for row in result.rows}
+        for row in found.rows:
+            if known := planned.pop((row.module, row.tree), None):
+                known.audit, known.note = row.audit, row.note
+            else:
+                result.problems.append(
+                    Problem.clipped("audit", f"It is in {row.tree}, but in no plan.", (), row.module)
+                )
+        for row in planned.values():
+            if row.build != "published":
+                result.problems.append(
+                    Problem.clipped("audit", "It was planned, but is not installed.", (), row.module)
+                )
+        result.problems += found.problems
+        result.artefacts = {} if result.problems else found.artefacts
+
+
+@contextlib.contextmanager
+def _reading(step: Step, result: Result) -> Iterator[None]:
+    """A step fails by its exit status, or by an answer that makes no sense; never by a word in its log."""
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        if step.status == 0:
+            result.problems.append(Problem.clipped(step.name, f"Its answer cannot be read: {error!r}"))
+    if step.status != 0 and not result.problems:
+        result.problems.append(step.problem)
+
+
+def _is_well_named(row: Row) -> bool:
+    return row.tree in TREES and len(row.module) <= MAX_FILE_NAME and bool(MODULE.fullmatch(row.module))
