@@ -18,6 +18,8 @@ GIGABYTES_FOR_QUICK_STACK = 3
 NEEDED_COMMANDS = {"bash": "bash", "grep": "grep", "ldd": "libc-bin", "timeout": "coreutils"}
 OPTIONAL_COMMANDS = {
     "qemu-aarch64": "builds for CPUs that this host cannot run are not tested; install qemu-user",
+    "bwrap": "there are no overlays and no bot; install bubblewrap",
+    "ssh-keygen": "tarballs cannot be signed or published; install openssh-client",
     "sbatch": "--scheduler slurm is not available",
 }
 

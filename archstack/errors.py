@@ -20,7 +20,7 @@ class InputError(ArchstackError):
 def require_extra(extra: str, *modules: str) -> None:
     if missing := [name for name in modules if not find_spec(name)]:
         raise InputError(
-            f"This command needs {missing[0]}. Run `pip install 'archstack[{extra}]'`, or scripts/archstack."
+            f"This command needs {missing[0]}. In a clone, run `pip install '.[{extra}]'`, or use scripts/archstack."
         )
 
 

@@ -25,25 +25,29 @@ def changing_modules(tree: Tree, lmod: Path | None, sandbox: Sequence[str] = ())
         _cache_file(tree).unlink(missing_ok=True)
         yield
         if tree.is_installed:
-            _hide_twins(tree)
+            if (rules := _new_rules(tree)) is not None:
+                write_atomically(_rules_file(tree), rules)
             if lmod:
                 _write_cache(tree, lmod, sandbox)
 
 
 def refresh(tree: Tree, lmod: Path | None, sandbox: Sequence[str] = ()) -> None:
     """Catch up with module files that were added, edited or removed by hand. Lmod runs them, under `sandbox`."""
-    _hide_twins(tree)
     try:
         is_current = _cache_file(tree).exists() and _signature_file(tree).read_text() == _signature(tree)
     except FileNotFoundError:
         is_current = False
-    if not is_current:
+    if not is_current or _new_rules(tree) is not None:
         with changing_modules(tree, lmod, sandbox):
             pass
 
 
 def _cache_file(tree: Tree) -> Path:
     return tree.lmod / "cache" / "spiderT.lua"
+
+
+def _rules_file(tree: Tree) -> Path:
+    return tree.modules / ".modulerc.lua"
 
 
 def _signature_file(tree: Tree) -> Path:
@@ -74,16 +78,16 @@ def _write_cache(tree: Tree, lmod: Path, sandbox: Sequence[str]) -> None:
     write_atomically(tree.lmod / "lmodrc.lua", template.replace("@CACHE@", str(cache)))
 
 
-def _hide_twins(tree: Tree) -> None:
-    """Have `module avail` list a module once, although a lesser CPU tree on MODULEPATH has it too."""
+def _new_rules(tree: Tree) -> str | None:
+    """They have `module avail` list a module once, although a lesser CPU tree has it too. None if they are current."""
     paths = [cpu.path for cpu in CPUS if tree.subdir.startswith(f"{cpu.family}/")]
     if tree.subdir not in paths[:-1]:
-        return
+        return None
     lesser = [Tree(tree.prefix, path) for path in paths[paths.index(tree.subdir) + 1 :]]
     # Besides its best tree, a host sees the generic one and the one that holds its accelerator tree.
     companions = [other for other in lesser if other == lesser[-1] or (other.path / "accel").is_dir()]
     twins = (other.module_file(module) for module in tree.installed_modules() for other in companions)
-    rules = tree.modules / ".modulerc.lua"
-    by_hand = [line for line in rules.read_text().splitlines() if not line.endswith(_MARK)] if rules.exists() else []
-    lines = [*by_hand, *(f'hide_modulefile("{twin}") {_MARK}' for twin in twins)]
-    write_atomically(rules, "".join(f"{line}\n" for line in lines))
+    old = _rules_file(tree).read_text() if _rules_file(tree).exists() else None
+    by_hand = [line for line in (old or "").splitlines() if not line.endswith(_MARK)]
+    new = "".join(f"{line}\n" for line in [*by_hand, *(f'hide_modulefile("{twin}") {_MARK}' for twin in twins)])
+    return None if new == old else new

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import archspec
@@ -36,6 +37,18 @@ def missing(what):
 
 def require(command):
     return shutil.which(command, path=f"{os.environ['PATH']}:/usr/sbin:/sbin") or missing(command)
+
+
+@cache
+def _can_overlay(bwrap):
+    return (
+        run([bwrap, "--dev-bind", "/", "/", "--overlay-src", "/usr", "--tmp-overlay", "/usr", "true"]).returncode == 0
+    )
+
+
+def require_overlays():
+    """Return bwrap."""
+    return bwrap if _can_overlay(bwrap := require("bwrap")) else missing("bubblewrap 0.11, with user namespaces,")
 
 
 def run(command, env=None, timeout=900, **options):

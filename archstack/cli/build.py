@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from archstack.cli.completion import recipe_names
 from archstack.cli.options import AcceptedLicences, AffectedBy, AsJson, Root, Targets, chosen_targets, print_json
 from archstack.errors import ArchstackError, InputError
 from archstack.layout import Stack, TreeKind
@@ -27,7 +28,10 @@ class SchedulerName(StrEnum):
 
 
 def build(
-    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="Easystacks, software names or .eb files.")],
+    names: Annotated[
+        list[str],
+        typer.Argument(metavar="NAME...", help="Easystacks, software names or .eb files.", autocompletion=recipe_names),
+    ],
     target: Targets = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be built, and why.")] = False,
     rebuild: Annotated[

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from archstack.cli.completion import target_names
 from archstack.errors import InputError
 from archstack.layout import Stack
 from archstack.targets import ACCELERATORS, CPUS, Target, cpu_named, parse_target
@@ -23,7 +24,12 @@ AffectedBy = Annotated[
 ]
 OneTarget = Annotated[
     str | None,
-    typer.Option("--target", metavar="T", help="A tree's path, or a short form such as zen3. Default: this host."),
+    typer.Option(
+        "--target",
+        metavar="T",
+        help="A tree's path, or a short form such as zen3. Default: this host.",
+        autocompletion=target_names,
+    ),
 ]
 Targets = Annotated[
     list[str] | None,
@@ -31,6 +37,7 @@ Targets = Annotated[
         "--target",
         metavar="T",
         help="A tree's path, a short form such as zen3 or zen3/cc80, or all. Repeat it, or separate with commas.",
+        autocompletion=target_names,
     ),
 ]
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from archstack.cli.completion import recipe_names
 from archstack.cli.options import AcceptedLicences, AffectedBy, AsJson, Root, Targets, chosen_targets, print_json
 from archstack.errors import ArchstackError, InputError
 from archstack.layout import Stack
@@ -17,7 +18,10 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Download, carry over and pin source archives.")
 
-Names = Annotated[list[str], typer.Argument(metavar="NAME...", help="Easystacks, software names or .eb files.")]
+Names = Annotated[
+    list[str],
+    typer.Argument(metavar="NAME...", help="Easystacks, software names or .eb files.", autocompletion=recipe_names),
+]
 
 
 @app.command()
@@ -40,7 +44,10 @@ def fetch(
 @app.command("import")
 def import_(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Searched with its subfolders, and left unchanged.")],
-    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Default: every easystack.")] = None,
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[NAME]...", help="Default: every easystack.", autocompletion=recipe_names),
+    ] = None,
     target: Targets = None,
     root: Root = None,
     as_json: AsJson = False,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from archstack.cli.completion import recipe_names
 from archstack.cli.options import AsJson, Root, Targets, chosen_targets, print_json
 from archstack.layout import Stack
 from archstack.targets import ACCELERATORS, CPUS, Target
@@ -19,7 +20,10 @@ LEVEL_WIDTH = len("rehearsed")
 
 
 def status(
-    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Default: every easystack.")] = None,
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[NAME]...", help="Default: every easystack.", autocompletion=recipe_names),
+    ] = None,
     target: Targets = None,
     root: Root = None,
     as_json: AsJson = False,

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from archstack.cli.build import SchedulerName, scheduler_named
+from archstack.cli.completion import recipe_names
 from archstack.cli.options import AsJson, Root, Targets, print_json
 from archstack.errors import ArchstackError, InputError, require_studies_extra
 from archstack.layout import Stack
@@ -23,7 +24,10 @@ if TYPE_CHECKING:
 
 def test(
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME]...", help="Software, modules or easystacks. Default: all.")
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME]...", help="Software, modules or easystacks. Default: all.", autocompletion=recipe_names
+        ),
     ] = None,
     target: Targets = None,
     only_list: Annotated[bool, typer.Option("--list", help="Only list the checks.")] = False,

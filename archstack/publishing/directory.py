@@ -71,6 +71,7 @@ class Directory(Destination):
         oldest, number = max(1, current - KEPT_REVISIONS), current - 1 if number is None else number
         if not oldest <= number <= current:
             kept = f"It has revisions {oldest} to {current}." if current else "Nothing is published there."
+            kept = "Its only revision is the first." if current == 1 else kept
             raise InputError(f"{self.path} cannot go back to revision {number}. {kept}")
         wanted = {each.place: each.before for step in range(current, number, -1) for each in self._history(step)}
         changes = (Change(place, self.published.build_at(place), build) for place, build in wanted.items())

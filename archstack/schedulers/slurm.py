@@ -50,7 +50,8 @@ class SlurmScheduler(Scheduler):
 
     def submit(self, task: Task, after: Collection[Handle] = ()) -> Handle:
         command = ["sbatch", *self._site.sbatch_arguments(task.target), "--parsable", "--export=ALL", "--nodes=1"]
-        command += [f"--job-name={task.name}", f"--chdir={task.directory}", f"--output={task.directory / OUTPUT_FILE}"]
+        # The output is named from the working directory, since Slurm would expand any % in a whole path.
+        command += [f"--job-name={task.name}", f"--chdir={task.directory}", f"--output={OUTPUT_FILE}"]
         if after:
             ids = ":".join(handle.id for handle in after)
             command += [f"--dependency=afterok:{ids}", "--kill-on-invalid-dep=yes"]

@@ -40,14 +40,14 @@ class Answer:
 
 
 class Client:
-    def __init__(self, url: str, seconds_between_writes: float = 0) -> None:
+    def __init__(self, url: str, seconds_between_writes: float = 0, headers: dict[str, str] | None = None) -> None:
         self.url, self.seconds_between_writes = url.rstrip("/"), seconds_between_writes
         self.now = 0.0  # by the forge's clock, at its last answer
         self.paused_until = self._last_write = 0.0
         self._failures = 0
         self._remembered: dict[str, Answer] = {}
         self._session = requests.Session()
-        self._session.headers.update({"User-Agent": f"archstack/{__version__}", "Accept": "application/json"})
+        self._session.headers.update({"User-Agent": f"archstack/{__version__}", **(headers or {})})
 
     @property
     def is_paused(self) -> bool:

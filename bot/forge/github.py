@@ -11,6 +11,7 @@ from bot.forge import Forge, Remark, login_of, seconds
 from bot.forge.client import Client
 from bot.store import PullId
 
+HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 # A clone must be able to finish with it.
 SECONDS_BEFORE_EXPIRY = 600
 
@@ -19,7 +20,7 @@ class GitHub(Forge):
     latest_first = "sort=updated&direction=desc"
 
     def __init__(self, url: str, secret: str) -> None:
-        super().__init__(Client(url, seconds_between_writes=1))
+        super().__init__(Client(url, seconds_between_writes=1, headers=HEADERS))
         self._secret = secret
 
     def token(self, repository: str) -> str:

@@ -15,7 +15,7 @@ from archstack.layout import Stack, Tree
 from archstack.publishing import packing, signing
 from archstack.publishing.manifest import Manifest, digest_of, metadata_of, signature_of
 from archstack.records import Record, Source, key_inputs
-from tests.support import InstalledStack, archstack, require, run, succeeded
+from tests.support import InstalledStack, archstack, require, require_overlays, run, succeeded
 
 GENERIC, COMMON, HASWELL = "x86_64/generic", "x86_64/common", "x86_64/intel/haswell"
 
@@ -150,4 +150,4 @@ def in_clean_namespace(place, script, hidden=(), also=(), env=None):
     mounts += [word for folder in also for word in ("--ro-bind", folder, folder)]
     variables = {"PATH": os.defpath, "HOME": "/tmp", "ARCHSTACK_SILENT": "1", **(env or {})}
     settings = [word for pair in variables.items() for word in ("--setenv", *pair)]
-    return run([require("bwrap"), "--unshare-all", "--clearenv", *settings, *mounts, "bash", "-c", script])
+    return run([require_overlays(), "--unshare-all", "--clearenv", *settings, *mounts, "bash", "-c", script])

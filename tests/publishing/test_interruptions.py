@@ -15,7 +15,7 @@ from archstack.publishing.directory import Directory
 from archstack.publishing.tarballs import Tarball
 from archstack.selection import inspect_host
 from tests.publishing import HASWELL
-from tests.support import ARCHSTACK, require, run, succeeded
+from tests.support import ARCHSTACK, require_overlays, run, succeeded
 
 CHANGES = {"os.rename", "os.link", "os.symlink", "os.remove", "os.rmdir", "os.mkdir", "subprocess.Popen"}
 
@@ -128,7 +128,7 @@ def test_a_disk_that_is_full_at_each_step(builder, directory):
     second = [builder.tarball(builder.install("Tuned", {"big": "x" * 10_000}, subdir=HASWELL))]
     commands = (json.dumps(list(map(str, [*ARCHSTACK, *directory.publish_command(*each)]))) for each in (first, second))
     directory.seen.mkdir()
-    disk = [require("bwrap"), "--dev-bind", "/", "/", "--size", 2**20, "--tmpfs", directory.seen]
+    disk = [require_overlays(), "--dev-bind", "/", "/", "--size", 2**20, "--tmpfs", directory.seen]
     *failures, last = succeeded(
         run([*disk, sys.executable, "-c", FILLING, directory.seen, *commands])
     ).stdout.splitlines()

@@ -5,14 +5,23 @@ from pathlib import Path
 
 from tests.conftest import SYSTEM_LMOD
 from tests.publishing import GENERIC, in_clean_namespace, manifest_of
-from tests.support import MPI_ON_ANY_HOST, archstack, refused, require, succeeded, write_program_recipe, write_recipe
+from tests.support import (
+    MPI_ON_ANY_HOST,
+    archstack,
+    refused,
+    require,
+    require_overlays,
+    succeeded,
+    write_program_recipe,
+    write_recipe,
+)
 
 NOBODY = 65534
 
 
 def built_and_packed(place, workspace, *names, wrapper=()):
     """Return the modules that were built, and the tarballs."""
-    require("bwrap")
+    require_overlays()
     published = ["--on", place.seen] if place.seen.exists() else []
     overlay = ["overlay", "--root", place.prefix, "--in", workspace, *published]
     result = succeeded(archstack(*overlay, "build", *names, "--target", "generic", "--json", wrapper=wrapper))

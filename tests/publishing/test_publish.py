@@ -9,7 +9,7 @@ from archstack.publishing.directory import Directory
 from archstack.publishing.tarballs import Tarball
 from archstack.selection import inspect_host
 from tests.publishing import COMMON, GENERIC, HASWELL, Builder, in_clean_namespace
-from tests.support import ARCHSTACK, archstack, refused, require, run, succeeded
+from tests.support import ARCHSTACK, archstack, refused, require, require_overlays, run, succeeded
 
 GPU = f"{GENERIC}/accel/nvidia/cc80"
 
@@ -23,7 +23,7 @@ def with_real_init(builder):
     """The init files name their root, so the stack is packed where it will be used."""
     command = [*ARCHSTACK, "pack", "--root", builder.prefix, "--target", "generic", "--key", builder.signer.key]
     mounts = ["--dev-bind", "/", "/", "--tmpfs", Path(builder.prefix).parent, "--bind", builder.root, builder.prefix]
-    return succeeded(run([require("bwrap"), *mounts, *command, "--out", builder.out])).stdout.split()
+    return succeeded(run([require_overlays(), *mounts, *command, "--out", builder.out])).stdout.split()
 
 
 def test_a_rebuild_replaces_the_old_installation_entirely(builder, place):

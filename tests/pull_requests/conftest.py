@@ -10,7 +10,7 @@ from bot.store import PLAN, PullId
 from tests.publishing import Builder, Place
 from tests.pull_requests import write_config
 from tests.pull_requests.mock_github import TOKEN, MockGitHub
-from tests.support import require, succeeded, wait_for
+from tests.support import require_overlays, succeeded, wait_for
 
 INSTANT = {"archstack/__init__.py": "", "recipe.py": ""}
 INSTANT["archstack/__main__.py"] = Path(__file__).with_name("instant_archstack.py").read_text()
@@ -84,7 +84,7 @@ class Site:
 
 @pytest.fixture
 def site(tmp_path, signer):
-    require("bwrap")
+    require_overlays()
     made = Site(tmp_path, signer)
     yield made
     made.open_gate()

@@ -1,0 +1,16 @@
+"""What a shell offers for the values of arguments and options."""
+
+from archstack.targets import ACCELERATORS, CPUS
+
+
+def recipe_names(incomplete: str) -> list[str]:
+    from archstack.build.names import easystacks, own_easyconfigs
+
+    names = [*easystacks(), *sorted({path.parent.name for path in own_easyconfigs()})]
+    return [name for name in names if name.startswith(incomplete)]
+
+
+def target_names(incomplete: str) -> list[str]:
+    paths = [*(cpu.path for cpu in CPUS), *(accelerator.path for accelerator in ACCELERATORS)]
+    names = dict.fromkeys([*(path.rpartition("/")[2] for path in paths), *(cpu.path for cpu in CPUS)])
+    return [name for name in names if name.startswith(incomplete)]
