@@ -76,6 +76,10 @@ def load(path: Path) -> Value:
         _check_limits(path, data)
         node = yaml.compose(data, Loader=yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
+        # The parser blames a later line for one of these, and nobody can see it.
+        if (space := data.find("\N{NO-BREAK SPACE}".encode())) >= 0:
+            number = data.count(b"\n", 0, space) + 1
+            raise InputError(f"{path}, line {number}: it has a no-break space. Type an ordinary one.") from error
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: not valid YAML: {error.problem}. Check the indentation and quotes.") from error
     except yaml.YAMLError as error:

@@ -37,7 +37,7 @@ def sections(command: Any, words: list[str]) -> Iterator[str]:
 
 
 def _cell(text: str) -> str:
-    return " ".join(text.split()).replace("|", "\\|")
+    return " ".join(text.replace("<list[str]>", "").split()).replace("|", "\\|")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from archstack.build.easystack import Request, read_easystack
 from archstack.errors import InputError
+from tests.support import archstack, refused
 
 TEXT = """\
 easyconfigs:
@@ -58,6 +59,7 @@ def test_a_recipe_beside_the_easystack_is_taken_from_there(tmp_path):
         ("easyconfig:\n  - A.eb\n", "line 1: unknown key 'easyconfig'. Did you mean 'easyconfigs'"),
         ("easyconfigs:\n  A.eb\n", "line 2: expected a list"),
         ("easyconfigs:\n  - A.eb\n - B.eb\n", "line 3: not valid YAML"),
+        ("robot:\N{NO-BREAK SPACE}true\neasyconfigs: [A.eb]\n", "line 1: it has a no-break space"),
         ("easyconfigs:\n  - A.eb\n  -\n", "line 3: expected the name of an easyconfig"),
         ("easyconfigs:\n  - A.eb:\n    options:\n      debug: true\n", "line 2: expected one easyconfig"),
         ("easyconfigs:\n  - A.eb:\n      option: {}\n", "line 3: unknown key 'option'. Did you mean 'options'"),
@@ -76,6 +78,16 @@ def test_a_malformed_file_gives_its_name_and_the_cause(tmp_path, content, messag
         read(tmp_path, content)
     assert "stack.yml" in str(caught.value)
     assert message in str(caught.value)
+
+
+@pytest.mark.parametrize("reader", ["build", "bench", "bot poll --config", "build quick --scheduler slurm --site"])
+def test_each_yaml_file_is_refused_under_a_cap_on_memory_and_processor_time(tmp_path, reader):
+    (tmp_path / "aliases.yml").write_text(ALIAS_BOMB)
+    (tmp_path / "deep.yml").write_text("[" * 200_000)
+    (tmp_path / "endless.yml").symlink_to("/dev/zero")
+    capped = ["sh", "-c", 'ulimit -v 500000 && ulimit -t 20 && exec "$@"', "sh"]
+    for path in tmp_path.glob("*.yml"):
+        refused(archstack(*reader.split(), path, wrapper=capped), path.name, "than the limit of")
 
 
 @settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
