@@ -175,7 +175,7 @@ def test_status_shows_holes_stale_entries_and_why_a_pair_is_unsupported(stack, r
     assert states["PairEnergy/1.0-clompi-15.0.7-HIP", "gfx942"][0] == "unsupported"
     table = succeeded(stack.archstack("status", *arguments)).stdout
     assert ["PairEnergy/1.0-clompi-15.0.7-HIP", "missing", "unsupported[2]"] in [
-        line.split() for line in table.splitlines()
+        line.split()[:3] for line in table.splitlines()
     ]
     assert "[2] LLVM 15 does not know gfx942" in table
     assert "Middle/1.0" in succeeded(stack.archstack("status")).stdout

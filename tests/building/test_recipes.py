@@ -29,11 +29,13 @@ def dry_runs(empty_stack, tmp_path_factory):
     return {module: {each["target"] for each in runs} for module, runs in shown["recipes"].items()}
 
 
+@pytest.mark.thorough
 def test_every_recipe_passes_an_extended_dry_run(dry_runs):
     assert len(dry_runs) >= len(own_easyconfigs())
     assert all(dry_runs.values())
 
 
+@pytest.mark.thorough
 def test_the_artifact_passes_for_both_families(dry_runs):
     artifact = [module for module in dry_runs if re.search("sc22|clfork|MPIwrapper|MPItrampoline|Julia", module)]
     assert len(artifact) >= 14
@@ -41,6 +43,7 @@ def test_the_artifact_passes_for_both_families(dry_runs):
         assert dry_runs[module] == set(FAMILIES), module
 
 
+@pytest.mark.thorough
 def test_each_gpu_variant_passes_for_its_vendors_targets(dry_runs):
     modules = [module for module in dry_runs if re.match("(Apollo|RAJA|QUDA|tmLQCD|lemon)/", module)]
     assert len(modules) == 16
@@ -127,6 +130,7 @@ def test_sc22_is_planned_to_its_last_dependency_without_a_network(empty_stack, f
 
 
 @pytest.mark.parametrize("target", [*FAMILIES, "x86_64/cc80", "x86_64/gfx90a"])
+@pytest.mark.thorough
 def test_plain_easybuild_resolves_every_recipe_under_robot(empty_stack, dry_runs, target):
     family, _, accelerator = target.partition("/")
     modules = [module for module, targets in dry_runs.items() if target in targets and "clcross-" not in module]

@@ -48,7 +48,7 @@ def two_revisions(builder):
     return first, [builder.tarball(builder.install("App", {"a": "new"}))]
 
 
-@pytest.mark.parametrize("is_first", [True, False], ids=["first", "rebuild"])
+@pytest.mark.parametrize("is_first", [pytest.param(True, marks=pytest.mark.thorough), False], ids=["first", "rebuild"])
 def test_a_kill_at_each_step_of_a_directory(builder, directory, tmp_path, is_first):
     destination = Directory(builder.prefix, Spider(inspect_host(builder.layout).lmod), 0, print, directory.seen)
     first, second = (

@@ -63,6 +63,7 @@ def test_comprex_alone_is_marked_as_not_to_be_published(comprex):
         (WITH_TENSORFLOW, "OPERATION_IS_WRONG"),
     ],
 )
+@pytest.mark.thorough
 def test_a_wrong_value_fails_the_check_although_the_program_exits_with_0(comprex, module, fault):
     step, _ = comprex.failure(module, **{fault: "1"})
     assert step == "sanitycheck"

@@ -28,6 +28,7 @@ def test_the_users_own_depot_and_project_stay_out(sc22, tmp_path):
 
 
 @pytest.mark.parametrize("module", [LULESH, BUDE])
+@pytest.mark.thorough
 def test_a_wrong_value_fails_the_check(sc22, module):
     step, _ = sc22.failure(module, STAND_IN_IS_WRONG="1")
     assert step == "sanitycheck"

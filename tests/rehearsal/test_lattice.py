@@ -76,6 +76,7 @@ def test_tmlqcd_check_refuses(lattice, tmp_path, check, fault, phrase):
         (OFFLOADING, "QUDA_FORCE_ERROR", "archstack.compare"),
     ],
 )
+@pytest.mark.thorough
 def test_a_wrong_value_fails_the_check_although_the_program_exits_with_0(lattice, module, fault, phrase):
     step, text = lattice.failure(module, GPU_TARGET, **lattice.gpu_node, **{fault: "0.001"})
     assert step == "sanitycheck"

@@ -129,6 +129,7 @@ def test_programs_run_from_any_folder_of_a_read_only_system(sc22, module, comman
 
 
 @pytest.mark.parametrize("module", [LULESH, RAJA, CODIPACK, BUDE])
+@pytest.mark.thorough
 def test_a_wrong_value_fails_the_check_although_the_program_exits_with_0(sc22, module):
     step, _ = sc22.failure(module, STAND_IN_IS_WRONG="1")
     assert step == "sanitycheck"

@@ -77,6 +77,7 @@ def test_every_primal_gives_the_reference_on_eight_ranks_or_one(quick_stack, tar
 
 
 @BOTH_TARGETS
+@pytest.mark.thorough
 def test_27_ranks_equal_one(quick_stack, target):
     # To the stop time, so that the blast crosses the middle rank, which has a neighbour on every side.
     alone = output_of(quick_stack, "ser-single-gradient", "-s 9 --verify", target=target)

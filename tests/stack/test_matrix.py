@@ -33,7 +33,10 @@ def test_the_haswell_port_runs_on_a_haswell_and_on_nothing_less(quick_stack, tmp
     assert run(["qemu-x86_64", "-cpu", "Nehalem", *command], cwd=tmp_path).returncode == -signal.SIGILL
 
 
-@pytest.mark.parametrize(("tree", "model"), [("aarch64/generic", "cortex-a53"), ("aarch64/neoverse_v1", "max")])
+@pytest.mark.parametrize(
+    ("tree", "model"),
+    [("aarch64/generic", "cortex-a53"), pytest.param("aarch64/neoverse_v1", "max", marks=pytest.mark.thorough)],
+)
 def test_the_cross_built_port_runs_on_aarch64(quick_stack, tree, model):
     qemu = require("qemu-aarch64")
     quick_stack.build("quick", "--target", tree)

@@ -1,11 +1,13 @@
 """archstack installed with pip, away from the checkout."""
 
+import re
 import shutil
 import sys
+import sysconfig
 
 import pytest
 
-from tests.support import InstalledStack, repository_of_working_tree, run, succeeded
+from tests.support import InstalledStack, refused, repository_of_working_tree, run, succeeded
 
 
 @pytest.fixture(scope="module")
@@ -13,6 +15,19 @@ def repository(tmp_path_factory):
     return repository_of_working_tree(tmp_path_factory.mktemp("repository"))
 
 
+def test_a_wheel_holds_the_recipes_the_evidence_and_the_bot(repository, tmp_path):
+    succeeded(run([sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, repository]))
+    shutil.unpack_archive(*tmp_path.glob("*.whl"), tmp_path / "site", "zip")
+    # The checkout stays out of reach: this Python is given only its packages.
+    command = [sys.executable, "-S", "-P", "-m", "archstack"]
+    variables = {"PYTHONPATH": f"{tmp_path}/site:{sysconfig.get_path('purelib')}", "ARCHSTACK_ROOT": tmp_path / "root"}
+    assert re.search(
+        r"LULESH-Enzyme/\S+ +missing +tested", succeeded(run([*command, "status", "quick"], env=variables)).stdout
+    )
+    refused(run([*command, "bot", "poll", "--config", "absent.yml"], env=variables), "Cannot read")
+
+
+@pytest.mark.thorough
 def test_build_quick_from_a_wheel_and_from_a_git_url(repository, tmp_path):
     succeeded(run([sys.executable, "-m", "build", "--outdir", tmp_path, repository]))
     succeeded(run([sys.executable, "-m", "venv", tmp_path / "venv"]))

@@ -132,6 +132,7 @@ def test_the_recipes_pass_easybuilds_style_and_checksum_checks(stack):
     assert "All contribution checks PASSed" in result.stdout
 
 
+@pytest.mark.thorough
 def test_plain_eb_builds_the_port_and_its_toolchain_into_the_right_trees(stack):
     archstack = " ".join(ARCHSTACK)
     script = f'eval "$({archstack} eb --env --root {stack.root})" && eb --robot {PORT.replace("/", "-")}.eb'

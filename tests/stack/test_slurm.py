@@ -2,6 +2,8 @@ import os
 import signal
 import uuid
 
+import pytest
+
 from archstack.build.names import requests_for
 from archstack.build.plan import plan
 from archstack.build.runner import Runner
@@ -57,12 +59,14 @@ def test_two_targets_build_through_slurm_across_a_restart_and_a_cancelled_job(cl
     assert built == [(base, HASWELL), (top, HASWELL)]
 
 
+@pytest.mark.thorough
 def test_the_port_with_its_mpi_checks_builds_in_a_job_of_one_task(cluster, quick_stack):
     result = quick_stack.build("LULESH-Enzyme", "--target=generic", "--scheduler=slurm", "--rebuild")
     assert "(tested)" in result.stderr
     assert cluster.jobs("LULESH-Enzyme")[0][1] == "COMPLETED"
 
 
+@pytest.mark.thorough
 def test_a_job_that_runs_out_of_time_is_reported(cluster, stack, tmp_path):
     recipe = write_recipe(tmp_path, "Slow", f"postinstallcmds = [{gate(tmp_path)!r}]")
     process = start_archstack("build", "--root", stack.root, recipe, "--scheduler=slurm", output=tmp_path / "output")

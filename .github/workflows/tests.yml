@@ -1,0 +1,30 @@
+# All tests, the thorough ones included, on the oldest and the newest Python.
+name: Tests
+
+on:
+  workflow_dispatch:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    strategy:
+      fail-fast: false
+      matrix:
+        image: ["debian:12", "debian:13"]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    container:
+      image: ${{ matrix.image }}
+      # For namespaces and Slurm; an overlay cannot lie on the container's own.
+      options: --privileged --volume /mnt:/tmp
+    steps:
+      - run: apt-get update -qq && apt-get install -y -qq ca-certificates git && git config --system safe.directory '*'
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: .ci/run --all
