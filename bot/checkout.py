@@ -3,6 +3,7 @@
 import os
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from archstack.errors import ArchstackError
@@ -26,6 +27,10 @@ class Mirror:
     def check_out(self, pull: PullRequest, commit: str, job: JobFolder) -> None:
         """With the base, so that a branch from last year does not bring back last year's recipes."""
         self._folder.mkdir(parents=True, exist_ok=True)
+        # What a git that was killed has left. None that lives is so old.
+        for lock in [*self._folder.glob("*.lock"), *self._folder.glob("refs/**/*.lock")]:
+            if time.time() - lock.stat().st_mtime > GIT_SECONDS:
+                lock.unlink()
         self._git("init", "--quiet", "--bare")
         head = f"refs/pull/{pull.id.number}/head"
         wanted = [f"+{head}:{head}", f"+refs/heads/{pull.base_branch}:refs/base"]

@@ -10,7 +10,7 @@ from archstack.build.names import easystacks, own_easyconfigs, requests_for
 from archstack.build.resolution import resolve
 from archstack.selection import inspect_host
 from archstack.targets import BUILD_HOST_VARIABLE, parse_target
-from tests.support import REPO, InstalledStack, archstack, refused, require, succeeded
+from tests.support import REPO, InstalledStack, archstack, missing, refused, require, run, succeeded
 
 FAMILIES = ["x86_64", "aarch64"]
 
@@ -120,7 +120,9 @@ def test_an_aarch64_host_is_given_its_own_flags_back_end_and_julia(empty_stack):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_sc22_is_planned_to_its_last_dependency_without_a_network(empty_stack, family):
     command = ["build", "sc22", "--dry-run", "--json", "--target", f"{family}/generic", "--root", empty_stack.root]
-    result = archstack(*command, env={BUILD_HOST_VARIABLE: family}, wrapper=[require("unshare"), "-rn"])
+    if run([*(no_network := [require("unshare"), "-rn"]), "true"]).returncode:
+        missing("the right to make a user namespace")
+    result = archstack(*command, env={BUILD_HOST_VARIABLE: family}, wrapper=no_network)
     plan = json.loads(succeeded(result).stdout)
     planned = {job["module"].replace("/", "-") for job in plan["jobs"]}
     wanted = {request.easyconfig.removesuffix(".eb") for request in requests_for("sc22")}

@@ -19,8 +19,6 @@ from tests.support import ARCHSTACK, require_overlays, run, succeeded
 
 CHANGES = {"os.rename", "os.link", "os.symlink", "os.remove", "os.rmdir", "os.mkdir", "subprocess.Popen"}
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-
 
 def killed_at(step, action, counts):
     """Run the action in a child that is killed before its n-th change that counts. Return whether it came that far."""

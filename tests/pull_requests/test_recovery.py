@@ -71,6 +71,14 @@ def test_a_job_that_died_with_its_host_is_run_again(site):
     assert site.starts(job) == 2
 
 
+def test_a_lock_that_a_killed_git_left_stops_no_later_job(site):
+    site.finish(pull := site.open())
+    (lock := site.folder / "state/git" / pull.repository / "refs/base.lock").touch()
+    os.utime(lock, (1, 1))
+    site.github.push_to_main(pull.repository, {"new": ""})
+    assert "**passed**" in site.build(pull)
+
+
 def test_old_job_folders_go_whatever_was_left_in_them(site):
     litter = "work = linux.parents[3] / '.work'\nif step == 'plan' and not (work / 'shut').exists():\n"
     litter += f"    (work / 'link').symlink_to('{site.folder}/gate'); (work / 'shut/in').mkdir(parents=True)\n"
