@@ -20,7 +20,8 @@ def choose(stack: Stack, target: Target, names: list[str], new_files: Path | Non
     """Those in the target's trees and in common; of these, the named ones, and those that are in `new_files`."""
     trees = stack.trees(target).visible
     if not (trees[0].is_installed or names or new_files):
-        raise InputError(f"Nothing is installed for {target.path} in {stack.root}. Build it first, or check --root.")
+        remedy = "Build it first, check --root, or name software of the common tree"
+        raise InputError(f"Nothing is installed for {target.path} in {stack.root}. {remedy}.")
     installed = [(tree, module) for tree in reversed(trees) for module in tree.installed_modules()]
     known = {name for _, module in installed for name in (module, module.partition("/")[0])}
     if unknown := next((name for name in names if name not in known), None):
