@@ -42,7 +42,8 @@ def announce(command: str) -> None:
 def _download_then_rename(filename: str, url: str, path: str, **options: Any) -> str | None:
     attempts.append(url)
     host = urlsplit(url).netloc
-    if host and (os.environ.get(OFFLINE_VARIABLE) or host in _silent_hosts):
+    # Even in a dry run, EasyBuild would ask for config.guess.
+    if host and (os.environ.get(OFFLINE_VARIABLE) or build_option("extended_dry_run") or host in _silent_hosts):
         return None
     if host and on_download:
         on_download(url)

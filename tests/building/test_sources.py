@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import select
 import shutil
+import socket
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -152,3 +154,12 @@ def test_a_clone_is_packed_the_same_way_each_time_so_that_it_can_be_locked(stack
     shutil.rmtree(cache)
     (survey,) = json.loads(succeeded(stack.archstack("sources fetch", recipe, "--json")).stdout)["recipes"]
     assert [(file["is_new"], file["is_locked"]) for file in survey["files"]] == [(True, True)]
+
+
+def test_a_dry_run_does_not_ask_for_config_guess(stack, tmp_path):
+    recipe = write_recipe(tmp_path, "App", easyblock="ConfigureMake")
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        variables = dict.fromkeys(("http_proxy", "https_proxy"), f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        options = ["--extended-dry-run", "--download-timeout=0.1"]
+        assert "config.guess" in succeeded(stack.archstack("eb", recipe, *options, env=variables)).stderr
+        assert select.select([proxy], [], [], 0)[0] == []
