@@ -19,6 +19,7 @@ from hooks import (
     evidence,
     failures,
     host_injections,
+    host_probes,
     installation,
     known_problems,
     launching,
@@ -80,6 +81,7 @@ def post_prepare_hook(app: Any) -> None:
 
 def pre_configure_hook(app: Any) -> None:
     source_edits.apply(app)
+    host_probes.redirect(app)
 
 
 def pre_install_hook(app: Any) -> None:

@@ -1,4 +1,4 @@
-"""The LLVM and Open MPI recipes, built from Debian 12's source packages. Too slow for CI: see docs/evidence.md.
+"""Recipes that are built from Debian 12's source packages. Too slow for CI: see docs/evidence.md.
 
 TEST_DEBIAN_SOURCES names the folder of the .orig.tar.xz files, and TEST_DEBIAN_FOLDER one that keeps the stack.
 """
@@ -81,3 +81,31 @@ def test_open_mpi(folder):
     assert output.startswith("4 ranks, sum 10\n")
     assert f"/software/{OPEN_MPI}/lib/libmpi.so" in output
     assert_record_names(rehearsal, OPEN_MPI, archive)
+
+
+def instruction_findings(folder, module, target, upstream_name, debian_name, **parameters):
+    """Builds one of EasyBuild's recipes, for a target below this host."""
+    rehearsal, _ = rehearsal_on(folder, upstream_name, debian_name, "Debian's source", patches=[], **parameters)
+    rehearsal.extra_options = {"filter-deps": "zlib,numactl,make,Autotools,pkgconf"}
+    rehearsal.add_host_tools()
+    rehearsal.built([f"{module.replace('/', '-')}.eb"], "--target", target)
+    installation = rehearsal.stack.tree(target).installation(module)
+    assert list(installation.glob("lib/*.so"))
+    report = rehearsal.stack.archstack("audit", "--target", target, installation).stdout
+    return [line for line in report.splitlines() if "only the instructions" in line]
+
+
+def test_openblas_has_the_targets_kernels(folder):
+    # Debian's version is older than the recipe's, and has no LAPACK.
+    parameters = {"prebuildopts": "NO_LAPACK=1", "preinstallopts": "NO_LAPACK=1", "skipsteps": ["test", "sanitycheck"]}
+    parameters["source_edits"] = {"Makefile": [("shared :", "shared : libs")]}
+    module, target, archive = "OpenBLAS/0.3.23-GCC-12.3.0", "x86_64/intel/haswell", "openblas_0.3.21+ds.orig.tar.xz"
+    assert instruction_findings(folder / "openblas", module, target, "v0.3.23.tar.gz", archive, **parameters) == []
+    assert list((folder / "openblas/root").rglob("lib/libopenblas_haswell*.so"))
+
+
+def test_generic_ucx_has_no_avx(folder):
+    names = ("UCX/1.14.1-GCCcore-12.3.0", "x86_64/generic", "ucx-1.14.1.tar.gz", "ucx_1.13.1.orig.tar.xz")
+    stripped = "debian/{rules.in,control.in,changelog.in,compat,copyright,ucx.prerm}"
+    preparation = f"mkdir debian && touch {stripped} && ./autogen.sh &&"
+    assert instruction_findings(folder / "ucx", *names, preconfigopts=preparation) == []

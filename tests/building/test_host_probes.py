@@ -1,0 +1,47 @@
+"""EasyBuild's own recipes that would read the build host's CPU. debian_sources.py really builds two of them."""
+
+import re
+
+import pytest
+
+from archstack.targets import BUILD_HOST_VARIABLE, CPUS
+from hooks.host_probes import BLAS_KERNELS
+from tests.support import succeeded
+
+OPENBLAS, LIBFABRIC = "OpenBLAS-0.3.23-GCC-12.3.0.eb", "libfabric-1.18.0-GCCcore-12.3.0.eb"
+CONFIGURE = r"\./configure [^\n]*"
+
+
+def dry_run(stack, target, *recipes):
+    options = ["--target", target, "--extended-dry-run", "--output-style=no_color", "--accept-eula-for=CUDA"]
+    variables = {BUILD_HOST_VARIABLE: target.partition("/")[0]}
+    return succeeded(stack.archstack("eb", *options, *recipes, env=variables)).stdout
+
+
+def test_every_tuned_tree_has_its_kernels():
+    assert {cpu.microarchitecture for cpu in CPUS if not cpu.is_generic} <= set(BLAS_KERNELS)
+
+
+@pytest.mark.parametrize(
+    ("target", "openblas", "blis"),
+    [("x86_64/intel/haswell", "HASWELL", "haswell"), ("aarch64/neoverse_n1", "NEOVERSEN1", "cortexa57")],
+)
+def test_blas_libraries_get_the_targets_kernels(stack, target, openblas, blis):
+    output = dry_run(stack, target, OPENBLAS, "BLIS-0.9.0-GCC-12.3.0.eb", "BLIS-1.1-GCC-14.2.0.eb")
+    calls = re.findall(r"\bmake [^\n]*USE_OPENMP[^\n]*", output)
+    assert calls
+    assert {tuple(re.findall(r"\bTARGET='?(\w+)", call)) for call in calls} == {(openblas,)}
+    assert [call.rstrip('" ').split()[-1] for call in re.findall(CONFIGURE, output)] == [blis, blis]
+
+
+def test_a_generic_tree_gets_no_avx(stack):
+    output = dry_run(stack, "x86_64/generic", "UCX-1.14.1-GCCcore-12.3.0.eb", LIBFABRIC, "GMP-6.3.0-GCCcore-14.2.0.eb")
+    calls = {re.search(r"/software/(\w+)/\d", call)[1]: call for call in re.findall(CONFIGURE, output)}
+    assert "--without-avx" in calls["UCX"]
+    assert "--disable-psm3" in calls["libfabric"]
+    assert "--enable-fat" in calls["GMP"]
+
+
+def test_a_tuned_tree_keeps_libfabrics_avx_provider(stack):
+    (call,) = re.findall(CONFIGURE, dry_run(stack, "x86_64/amd/zen3", LIBFABRIC))
+    assert "psm3" not in call
