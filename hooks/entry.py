@@ -44,6 +44,10 @@ def start_hook() -> None:
     atexit.register(installation.end)
 
 
+def parse_hook(easyconfig: Any) -> None:
+    host_probes.build_own_openssl(easyconfig)
+
+
 def pre_easyblock_hook(app: Any) -> None:
     failures.watch(app)
     dry_runs.begin(app)
@@ -81,7 +85,7 @@ def post_prepare_hook(app: Any) -> None:
 
 def pre_configure_hook(app: Any) -> None:
     source_edits.apply(app)
-    host_probes.redirect(app)
+    host_probes.configure_for_target(app)
 
 
 def pre_install_hook(app: Any) -> None:

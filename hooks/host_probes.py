@@ -1,4 +1,4 @@
-"""Tell the target to those of EasyBuild's recipes that would choose their code by the CPU that builds them."""
+"""Keep the build host out of those of EasyBuild's recipes that would choose their code by what they find on it."""
 
 import re
 from typing import Any
@@ -23,7 +23,13 @@ BLAS_KERNELS = {
 }
 
 
-def redirect(app: Any) -> None:
+def build_own_openssl(easyconfig: Any) -> None:
+    """Otherwise the installation is a set of links to the host's, which other hosts keep elsewhere, or lack."""
+    if "wrap_system_openssl" in easyconfig:
+        easyconfig["wrap_system_openssl"] = False
+
+
+def configure_for_target(app: Any) -> None:
     if adapt := _ADAPTERS.get(app.name):
         with app.cfg.disable_templating():
             adapt(app.cfg, placement.trees().target.cpu)

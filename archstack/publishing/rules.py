@@ -9,6 +9,10 @@ from archstack.layout import Stack
 from archstack.publishing.manifest import INIT, MAX_FILE_NAME, MAX_MEMBERS, MAX_PATH, Member, Place, Unit, digest_of
 
 MODES = {"dir": (0o755,), "file": (0o644, 0o755), "link": (0o777,)}
+# OpenSSL links to these, so that it trusts whom the host trusts today.
+HOST_CERTIFICATES = [
+    f"{folder}/{name}" for folder in ("/etc/ssl", "/etc/pki/tls", "/usr/lib/ssl") for name in ("certs", "cert.pem")
+]
 
 
 class Refusal(ArchstackError):
@@ -58,7 +62,7 @@ def _check_members(place: Place, members: list[Member], prefix: str) -> None:
             raise Refusal(f"{path!r} lies outside {place.folder}, or under something that is not a folder")
         if path in kinds or len(path) > MAX_PATH or len(name.encode(errors="replace")) > MAX_FILE_NAME:
             raise Refusal(f"{path[:200]!r} is listed twice, or is longer than {MAX_PATH} characters")
-        if member.kind == "link" and _escapes(member, place, prefix):
+        if member.kind == "link" and member.content not in HOST_CERTIFICATES and _escapes(member, place, prefix):
             raise Refusal(f"{path!r} links to {member.content!r}, outside the stack and its host_injections")
         kinds[path] = member.kind
     if missing := [path for path in place.paths if path not in kinds]:

@@ -1,4 +1,4 @@
-"""EasyBuild's own recipes that would read the build host's CPU. debian_sources.py really builds two of them."""
+"""EasyBuild's own recipes that would adapt to the build host. debian_sources.py really builds two of them."""
 
 import re
 
@@ -45,3 +45,8 @@ def test_a_generic_tree_gets_no_avx(stack):
 def test_a_tuned_tree_keeps_libfabrics_avx_provider(stack):
     (call,) = re.findall(CONFIGURE, dry_run(stack, "x86_64/amd/zen3", LIBFABRIC))
     assert "psm3" not in call
+
+
+def test_openssl_is_built_even_if_the_host_has_it(stack):
+    result = stack.archstack("eb", "OpenSSL-3.eb", "--extended-dry-run", "--output-style=no_color")
+    assert "Installing OpenSSL from source in EasyBuild by user request" in succeeded(result).stderr

@@ -45,6 +45,8 @@ def assert_refused(place, arguments, phrase):
         ([file(f"{Place(APP.version, INIT, INIT).folder}/bash")], "lies outside"),
         ([link(f"{APP.folder}/up", ".."), file(f"{APP.folder}/up/file")], "not a folder"),
         ([link(f"{APP.folder}/out", "/etc/passwd")], "outside the stack"),
+        ([link(f"{APP.folder}/out", "/etc/ssl/certs/../private")], "outside the stack"),
+        ([link(f"{APP.folder}/certs", "/etc/ssl/certs"), file(f"{APP.folder}/certs/ca.pem")], "not a folder"),
         ([link(f"{APP.folder}/out", "../" * 9 + "x")], "outside the stack"),
         (
             [link(f"{APP.folder}/up", "../../../.."), link(f"{APP.folder}/out", "up/../../../../..")],
@@ -62,6 +64,13 @@ def assert_refused(place, arguments, phrase):
 def test_a_signed_tarball_may_not_hold_this(builder, directory, extra, phrase):
     forged = builder.forged(builder.tarball(builder.install("App")), extra)
     assert_refused(directory, [builder.tarball(), forged], phrase)
+
+
+def test_openssl_may_link_to_the_hosts_certificates(builder, place):
+    record = builder.install("OpenSSL")
+    (builder.tree(record.tree).installation(record.module) / "certs").symlink_to("/usr/lib/ssl/certs")
+    succeeded(place.publish(builder.tarball(), builder.tarball(record)))
+    assert str((place.tree().installation(record.module) / "certs").readlink()) == "/usr/lib/ssl/certs"
 
 
 def test_members_that_the_metadata_does_not_list(builder, place):
