@@ -25,7 +25,7 @@ def test_an_alias_serves_builds_and_users_and_follows_its_original(stack, tmp_pa
     app = write_recipe(tmp_path, "App", "dependencies = [('Tool', '1.0')]\npostinstallcmds = ['tool']")
     stack.build(app)
     command = 'tool; echo "$SAYS $EBROOTTOOL"'
-    root = stack.tree("x86_64/common").installation("Tool/1.0.27")
+    root = stack.tree(COMMON).installation("Tool/1.0.27")
     for modules in (["App"], ["Tool/1.0"], ["Tool/1.0.27", "App"]):
         assert succeeded(stack.run(command, modules=modules)).stdout == f"one\none {root}\n"
     assert stack.run("module unload App; echo $SAYS$LOADEDMODULES", modules=["App"]).stdout == "\n"

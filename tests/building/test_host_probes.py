@@ -13,7 +13,7 @@ CONFIGURE = r"\./configure [^\n]*"
 
 
 def dry_run(stack, target, *recipes):
-    options = ["--target", target, "--extended-dry-run", "--output-style=no_color", "--accept-eula-for=CUDA"]
+    options = ["--target", target, "--extended-dry-run", "--output-style=no_color"]
     variables = {BUILD_HOST_VARIABLE: target.partition("/")[0]}
     return succeeded(stack.archstack("eb", *options, *recipes, env=variables)).stdout
 
