@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
@@ -17,6 +18,14 @@ RECORD_FORMAT = 1
 FINDINGS_FORMAT = 1
 # Set by `archstack build`: rebuild a module that exists, unless it already has the wanted key.
 IF_STALE_VARIABLE = "ARCHSTACK_REBUILD_IF_STALE"
+# Set by `archstack build --keep-installed`: never replace a module that exists.
+KEEP_VARIABLE = "ARCHSTACK_KEEP_INSTALLED"
+# Set by `archstack build`: the value of Record.options, as JSON.
+OPTIONS_VARIABLE = "ARCHSTACK_RECORDED_OPTIONS"
+
+# Names in a key's inputs. The epoch has the name of what it replaced, because the name is part of every key.
+DEPENDENCY = "dependency "
+EPOCH_INPUT = "hooks"
 
 # What Python, or a developer who ran make, leaves in a source folder.
 BUILD_LEFTOVERS = (".pyc", ".o", ".exe")
@@ -56,6 +65,10 @@ class Record:
     publishable: bool = True
     commit: str | None = None  # of the archstack that built it; see origin.py
     commit_time: int | None = None
+    # The rest is not in the key, and is None in a record of the first release.
+    easybuild_version: str | None = None
+    own_digests: dict[str, str] | None = None  # of each group of input files, without those that came with EasyBuild
+    options: dict[str, str] | None = None  # see keys.option_digests; None also after a plain `eb`
 
     @property
     def key(self) -> str:
@@ -68,7 +81,7 @@ class Record:
 
     @property
     def dependencies(self) -> list[str]:
-        return [name.removeprefix("dependency ") for name in self.inputs if name.startswith("dependency ")]
+        return [name.removeprefix(DEPENDENCY) for name in self.inputs if name.startswith(DEPENDENCY)]
 
     def standing(self, tree: Tree) -> Standing:
         """What the build proved, with what `archstack test` has found since."""
@@ -82,11 +95,25 @@ class Record:
             level, note = "tested", "by `archstack test`"
         return Standing("failed" if findings.failed else level, replace(self, evidence=level, evidence_note=note))
 
+    def changed_inputs(self, inputs: Mapping[str, str]) -> list[str]:
+        return [name for name in {**self.inputs, **inputs} if self.inputs.get(name) != inputs.get(name)]
+
     def staleness(self, inputs: Mapping[str, str]) -> str | None:
         """Why an installation with these inputs would have to be built again, if it would."""
-        if changed := [name for name in {**self.inputs, **inputs} if self.inputs.get(name) != inputs.get(name)]:
-            return f"changed: {', '.join(changed)}"
+        return self.reason_to_rebuild(self.changed_inputs(inputs))
+
+    def reason_to_rebuild(self, changed: list[str]) -> str | None:
+        if changed:
+            return f"changed: {', '.join('epoch' if name == EPOCH_INPUT else name for name in changed)}"
         return "its audit failed" if self.audit == "failed" and not audit_only_warns() else None
+
+    def built_with(self, tree: Tree) -> str | None:
+        """Return EasyBuild's version. For the first release, only the module file has it."""
+        if self.easybuild_version:
+            return self.easybuild_version
+        text = tree.module_file(self.module).read_text(errors="replace")
+        found = re.search(r"^-- Built with EasyBuild version (\S+)", text, re.MULTILINE)
+        return found[1] if found else None
 
     def save(self, tree: Tree) -> None:
         content = {"format": RECORD_FORMAT, "key": self.key, **asdict(self)}
@@ -146,7 +173,7 @@ def _findings_file(tree: Tree, record: Record) -> Path:
 
 def key_inputs(digests: Mapping[str, str], flags: str, dependency_keys: Mapping[str, str]) -> dict[str, str]:
     """Everything that an installation depends on, under the name by which a change to it is reported."""
-    return {**digests, "flags": flags, **{f"dependency {module}": key for module, key in dependency_keys.items()}}
+    return {**digests, "flags": flags, **{f"{DEPENDENCY}{module}": key for module, key in dependency_keys.items()}}
 
 
 def key_of(inputs: Mapping[str, str]) -> str:

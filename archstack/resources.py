@@ -1,6 +1,8 @@
 """Where the recipes, hooks and init files of this archstack are: inside the wheel, or beside the package."""
 
+import sys
 import sysconfig
+from functools import cache
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
@@ -18,6 +20,21 @@ EVIDENCE = SHARE / "evidence"
 
 def is_easybuilds_recipe(path: Path) -> bool:
     """Whether an easyconfig is one of those that were installed with EasyBuild."""
+    return any(path.resolve().is_relative_to(folder) for folder in easybuilds_recipe_folders())
+
+
+def came_with_easybuild(path: Path) -> bool:
+    """Whether a recipe, patch, easyblock or toolchain is EasyBuild's own."""
+    return is_easybuilds_recipe(path) or any(path.resolve().is_relative_to(folder) for folder in _easybuilds_code())
+
+
+@cache
+def easybuilds_recipe_folders() -> list[Path]:
     schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
-    folders = (Path(sysconfig.get_path("data", scheme), "easybuild", "easyconfigs") for scheme in schemes)
-    return any(path.resolve().is_relative_to(folder.resolve()) for folder in folders)
+    return [Path(sysconfig.get_path("data", scheme), "easybuild", "easyconfigs").resolve() for scheme in schemes]
+
+
+@cache
+def _easybuilds_code() -> list[Path]:
+    """The framework and the easyblocks are two packages, which may lie in different folders of the search path."""
+    return [Path(folder, "easybuild", part).resolve() for folder in sys.path for part in ("easyblocks", "toolchains")]

@@ -3,24 +3,9 @@
 import re
 from typing import Any
 
-from archstack.targets import Cpu
+from archstack.adaptations import BLAS_KERNELS as BLAS_KERNELS
+from archstack.adaptations import setting_for
 from hooks import placement
-
-# By archspec's name: OpenBLAS's TARGET and BLIS's configuration, among those that OpenBLAS 0.3.23 and BLIS 0.9 know.
-# For a generic tree, both carry every kernel and choose when they run.
-BLAS_KERNELS = {
-    "x86_64": ("GENERIC", "x86_64"),
-    "haswell": ("HASWELL", "haswell"),
-    **dict.fromkeys(("skylake_avx512", "cascadelake", "icelake", "sapphirerapids"), ("SKYLAKEX", "skx")),
-    "zen2": ("ZEN", "zen2"),
-    "zen3": ("ZEN", "zen3"),
-    **dict.fromkeys(("zen4", "zen5"), ("SKYLAKEX", "zen3")),
-    "aarch64": ("ARMV8", "arm64"),
-    "a64fx": ("A64FX", "a64fx"),
-    "neoverse_n1": ("NEOVERSEN1", "cortexa57"),
-    "neoverse_v1": ("NEOVERSEV1", "cortexa57"),
-    "neoverse_v2": ("NEOVERSEN2", "cortexa57"),
-}
 
 
 def build_own_openssl(easyconfig: Any) -> None:
@@ -30,40 +15,22 @@ def build_own_openssl(easyconfig: Any) -> None:
 
 
 def configure_for_target(app: Any) -> None:
-    if adapt := _ADAPTERS.get(app.name):
+    if setting := setting_for(app.name, placement.trees().target.cpu):
         with app.cfg.disable_templating():
-            adapt(app.cfg, placement.trees().target.cpu)
+            if app.name == "OpenBLAS":
+                _choose_openblas_kernels(app.cfg, setting)
+            elif app.name == "BLIS":
+                _choose_blis_kernels(app.cfg, setting)
+            else:
+                app.cfg["configopts"] += f" {setting}"
 
 
-def _openblas(easyconfig: Any, cpu: Cpu) -> None:
-    if cpu.microarchitecture in BLAS_KERNELS and not re.search(r"\bTARGET=", easyconfig["buildopts"]):
-        easyconfig["buildopts"] += f" TARGET={BLAS_KERNELS[cpu.microarchitecture][0]}"
+def _choose_openblas_kernels(easyconfig: Any, kernels: str) -> None:
+    if not re.search(r"\bTARGET=", easyconfig["buildopts"]):
+        easyconfig["buildopts"] += f" TARGET={kernels}"
 
 
-def _blis(easyconfig: Any, cpu: Cpu) -> None:
-    if cpu.microarchitecture not in BLAS_KERNELS:
-        return
-    configuration = BLAS_KERNELS[cpu.microarchitecture][1]
-    easyconfig["configopts"] = re.sub(r"(?<!\S)auto\s*$", configuration, easyconfig["configopts"])
+def _choose_blis_kernels(easyconfig: Any, kernels: str) -> None:
+    easyconfig["configopts"] = re.sub(r"(?<!\S)auto\s*$", kernels, easyconfig["configopts"])
     if easyconfig.get("cpu_architecture") == "auto":
-        easyconfig["cpu_architecture"] = configuration
-
-
-def _ucx(easyconfig: Any, cpu: Cpu) -> None:
-    """These outrank --enable-optimizations, which adds whatever the build host runs to the target's flags."""
-    easyconfig["configopts"] += "".join(f" --without-{flag}" for flag in ("avx", "sse41", "sse42", "mcpu", "march"))
-
-
-def _gmp(easyconfig: Any, cpu: Cpu) -> None:
-    if cpu.family == "x86_64":
-        easyconfig["configopts"] += " --enable-fat"
-
-
-def _libfabric(easyconfig: Any, cpu: Cpu) -> None:
-    """This provider is compiled with AVX, and runs some of that as soon as the library is loaded."""
-    if cpu.path == "x86_64/generic":
-        easyconfig["configopts"] += " --disable-psm3"
-
-
-_ADAPTERS = {"OpenBLAS": _openblas, "BLIS": _blis, "GMP": _gmp, "libfabric": _libfabric}
-_ADAPTERS |= dict.fromkeys(("UCX", "UCX-CUDA", "UCX-ROCm"), _ucx)
+        easyconfig["cpu_architecture"] = kernels

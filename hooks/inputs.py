@@ -8,6 +8,7 @@ from typing import Any
 from easybuild.framework.easyconfig.easyconfig import get_easyblock_class, resolve_template
 
 from archstack import resources
+from archstack.records import digest
 from hooks import known_problems
 
 
@@ -29,7 +30,18 @@ def input_files(easyconfig: Any) -> dict[str, list[str]]:
         "patches": _beside(folder, patches),
         "sources": sources,
         "easyblock": _class_files(easyblock) + _class_files(type(easyconfig.toolchain)),
-        "hooks": [str(resources.HOOKS), str(resources.PACKAGE / "ebconfig.py")],
+    }
+
+
+def digests(files: dict[str, list[str]]) -> dict[str, str]:
+    return {name: digest(paths) for name, paths in files.items()}
+
+
+def own_digests(files: dict[str, list[str]]) -> dict[str, str]:
+    """Return the digests without the files that came with EasyBuild, which an upgrade of it changes."""
+    return {
+        name: digest(path for path in paths if not resources.came_with_easybuild(Path(path)))
+        for name, paths in files.items()
     }
 
 

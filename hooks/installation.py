@@ -1,5 +1,6 @@
 """Send each installation to its tree, as one transaction that ends with its record."""
 
+import json
 import os
 from pathlib import Path
 from typing import Any
@@ -8,18 +9,20 @@ from easybuild.framework.easyconfig.easyconfig import EasyConfig
 from easybuild.tools.build_log import EasyBuildError, print_msg
 from easybuild.tools.config import build_option
 from easybuild.tools.filetools import which
+from easybuild.tools.version import VERSION
 
-from archstack import origin
-from archstack.records import IF_STALE_VARIABLE, Record, digest, key_inputs
+from archstack import keys, origin
+from archstack.records import IF_STALE_VARIABLE, KEEP_VARIABLE, OPTIONS_VARIABLE, Record
 from archstack.transaction import Transaction
 from hooks import auditing, compiler_flags, evidence, inputs, placement, provenance
 
 _current: Transaction | None = None
 _inputs: dict[str, str] = {}
+_own_digests: dict[str, str] = {}
 
 
 def begin(app: Any) -> None:
-    global _current, _inputs
+    global _current, _inputs, _own_digests
     tree = placement.tree_for(app.cfg)
     app.installdir = str(tree.installation(app.full_mod_name))
     app.mod_filepath = str(tree.module_file(app.full_mod_name))
@@ -27,7 +30,10 @@ def begin(app: Any) -> None:
         return
     transaction = Transaction(tree, app.full_mod_name, lmod=Path(which(app.modules_tool.cmd)).resolve())
     transaction.begin(on_wait=lambda: print_msg("waiting for another build of this module...", silent=app.silent))
-    _current, _inputs = transaction, _key_inputs(app)
+    _current = transaction
+    # Parsed anew, as the planner sees it: an easyblock may have changed its own copy by now.
+    files = inputs.input_files(EasyConfig(app.cfg.path))
+    _inputs, _own_digests = _key_inputs(app, files), inputs.own_digests(files)
     app.mod_filepath = str(transaction.staged_module_file)
     if transaction.module_file.exists() and not _is_wanted_again(Record.load(tree, app.full_mod_name)):
         print_msg(f"{app.full_mod_name} is already installed", silent=app.silent)
@@ -42,15 +48,15 @@ def _dependency_records(app: Any) -> dict[str, Record | None]:
     }
 
 
-def _key_inputs(app: Any) -> dict[str, str]:
+def _key_inputs(app: Any, files: dict[str, list[str]]) -> dict[str, str]:
     dependency_keys = {module: record.key if record else "" for module, record in _dependency_records(app).items()}
-    # Parsed anew, as the planner sees it: an easyblock may have changed its own copy by now.
-    files = inputs.input_files(EasyConfig(app.cfg.path))
-    digests = {name: digest(paths) for name, paths in files.items()}
-    return key_inputs(digests, compiler_flags.flags(app), dependency_keys)
+    cpu = placement.trees().target.cpu if compiler_flags.compiler_of(app.cfg) else None
+    return keys.inputs_of(app.name, cpu, inputs.digests(files), compiler_flags.flags(app), dependency_keys)
 
 
 def _is_wanted_again(record: Record | None) -> bool:
+    if os.environ.get(KEEP_VARIABLE):
+        return False
     if os.environ.get(IF_STALE_VARIABLE):
         return record is None or record.staleness(_inputs) is not None
     return any(build_option(option) for option in ("force", "rebuild", "sanity_check_only"))
@@ -82,6 +88,9 @@ def commit(app: Any) -> None:
             app.cfg["spdx_license"],
             app.cfg["publishable"],
             *origin.current(),
+            easybuild_version=str(VERSION),
+            own_digests=_own_digests,
+            options=json.loads(os.environ.get(OPTIONS_VARIABLE, "null")),
         )
         record.save(_current.tree)
     _current.commit()

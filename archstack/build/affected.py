@@ -12,6 +12,8 @@ from archstack.errors import InputError
 from archstack.layout import Stack
 
 MAX_LIST_BYTES = 16 * 2**20
+# A change to one of these may change any key. The plan then finds out which ones it really did.
+_RULES_FOR_KEYS = {f"archstack/{name}.py" for name in ("keys", "adaptations", "targets", "tuning")}
 
 
 def read_changed(source: Path) -> set[Path]:
@@ -41,6 +43,8 @@ def affected_requests(stack: Stack, names: list[str], changed: set[Path]) -> lis
         *(request for requests in listed.values() for request in requests),
         *(Request(path.name) for path in others),
     ]
+    if any(resources.SHARE / path in changed for path in _RULES_FOR_KEYS):
+        return candidates
     affected = {request for name in names if easystacks().get(name.lower()) in changed for request in listed[name]}
 
     by_options: dict[tuple[str, ...], list[Request]] = defaultdict(list)

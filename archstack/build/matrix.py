@@ -18,6 +18,7 @@ class Cell:
     note: str
     key: str | None = None  # of what is installed
     evidence: str | None = None  # of the recipe: the strongest that archstack ships a record of
+    outdated: str | None = None  # why `build --rebuild-outdated` would rebuild it
 
 
 def cells(stack: Stack, planned: Plan, with_unlisted: bool) -> list[Cell]:
@@ -31,10 +32,11 @@ def cells(stack: Stack, planned: Plan, with_unlisted: bool) -> list[Cell]:
             continue
         if job.record and not job.reason_to_build:
             state, note = _state_and_note(job.record, job.tree)
+            note = "; ".join(filter(None, [note, job.outdated]))
         else:
             state, note = ("stale", job.reason_to_build or "") if job.is_installed else ("missing", "")
         key = job.record.key if job.record else None
-        cell = Cell(job.recipe.module, job.tree.subdir, state, note, key, ledger.level(job.recipe))
+        cell = Cell(job.recipe.module, job.tree.subdir, state, note, key, ledger.level(job.recipe), job.outdated)
         found[job.recipe.module, job.tree.subdir] = cell
     for item in planned.unsupported:
         # GPU software is never in a CPU tree, so there is no hole to explain.

@@ -6,18 +6,19 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from archstack import keys
 from archstack.build.easystack import Request
 from archstack.build.recipe import Recipe
 from archstack.build.resolution import Resolution, resolve
 from archstack.layout import Stack, Tree
-from archstack.records import Record, key_inputs, key_of
+from archstack.records import Record, key_of
 from archstack.targets import Target
 from archstack.tuning import Tuning, tuning_for
 
 
 @dataclass(eq=False)
 class Job:
-    """One recipe in one tree."""
+    """One recipe in one tree. Set its fields before asking for anything that is derived from them."""
 
     recipe: Recipe
     tree: Tree
@@ -25,17 +26,31 @@ class Job:
     options: tuple[str, ...]
     dependencies: list[Job]
     forced: bool = False
+    is_requested: bool = False  # otherwise its options are only those of something that needs it
+    keeps_installed: bool = False
+    rebuilds_outdated: bool = False
 
     def __post_init__(self) -> None:
         self.tuning: Tuning | None = None
         if self.recipe.compiler:
             self.tuning = tuning_for(self.target.cpu, *self.recipe.compiler)
-        dependency_keys = {job.recipe.module: job.key for job in self.dependencies}
-        self.inputs = key_inputs(self.recipe.digests, self.tuning.flags if self.tuning else "", dependency_keys)
-        self.key: str = key_of(self.inputs)
 
     def __str__(self) -> str:
         return f"{self.recipe.module} in {self.tree.subdir}"
+
+    @cached_property
+    def inputs(self) -> dict[str, str]:
+        """What the key would be made of if it were built now."""
+        cpu, flags = (self.target.cpu, self.tuning.flags) if self.tuning else (None, "")
+        dependency_keys = {job.recipe.module: job.key for job in self.dependencies}
+        return keys.inputs_of(self.recipe.software, cpu, self.recipe.digests, flags, dependency_keys)
+
+    @cached_property
+    def key(self) -> str:
+        """The key that it has once the plan is carried out. What is not rebuilt keeps its own."""
+        if self.reason_to_build:
+            return key_of(self.inputs)
+        return self.record.key if self.record else ""
 
     @cached_property
     def record(self) -> Record | None:
@@ -45,11 +60,39 @@ class Job:
     def is_installed(self) -> bool:
         return self.tree.module_file(self.recipe.module).exists()
 
-    @property
+    @cached_property
     def reason_to_build(self) -> str | None:
+        if self.keeps_installed and self.is_installed:
+            return None
+        outdated = self.outdated if self.rebuilds_outdated else None
+        return self.staleness or outdated or ("asked for" if self.forced else None)
+
+    @cached_property
+    def staleness(self) -> str | None:
+        """Why any build would build it."""
         if self.record is None:
             return "it has no record" if self.is_installed else "not installed"
-        return self.record.staleness(self.inputs) or ("asked for" if self.forced else None)
+        return self.record.reason_to_rebuild(self._changes(self.record).pressing)
+
+    @cached_property
+    def outdated(self) -> str | None:
+        """Why it would be built differently today, although it is rebuilt only on request."""
+        if self.record is None or self.staleness:
+            return None
+        reasons = []
+        if (version := self.record.built_with(self.tree)) not in (None, self.recipe.easybuild_version):
+            reasons.append(f"built with EasyBuild {version}, and this is {self.recipe.easybuild_version}")
+        elif changed := self._changes(self.record).optional:
+            reasons.append(f"changed outside the stack's own files: {', '.join(changed)}")
+        if self.is_requested and self.record.options is not None:
+            different = self.record.options.items() ^ keys.option_digests(self.options).items()
+            if different:
+                reasons.append(f"changed options: {', '.join(sorted({name for name, _ in different}))}")
+        return f"outdated: {'; '.join(reasons)}" if reasons else None
+
+    def _changes(self, record: Record) -> keys.Changes:
+        same_easybuild = record.built_with(self.tree) == self.recipe.easybuild_version
+        return keys.changes(record, self.inputs, self.recipe.own_digests, same_easybuild)
 
 
 @dataclass(frozen=True)
@@ -66,7 +109,14 @@ class Plan:
     requested: list[Job] = field(default_factory=list)
 
 
-def plan(stack: Stack, requests: list[Request], targets: list[Target], rebuild: bool = False) -> Plan:
+def plan(
+    stack: Stack,
+    requests: list[Request],
+    targets: list[Target],
+    rebuild: bool = False,
+    keep_installed: bool = False,
+    rebuild_outdated: bool = False,
+) -> Plan:
     names_by_options: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for request in requests:
         names_by_options[request.options].append(request.easyconfig)
@@ -83,9 +133,29 @@ def plan(stack: Stack, requests: list[Request], targets: list[Target], rebuild: 
                     continue
                 job = graph.job(resolution, recipe, target, plain_options)
                 job.forced |= rebuild or plain_options != options
+                if not job.is_requested:
+                    job.is_requested, job.options = True, plain_options
                 result.requested.append(job)
-    result.jobs = list(graph.jobs.values())
+    # Each comes after its dependencies, so no key is worked out by a deep recursion.
+    for job in graph.jobs.values():
+        job.keeps_installed, job.rebuilds_outdated = keep_installed, rebuild_outdated
+        job.forced |= rebuild_outdated and bool(job.outdated)
+        _ = job.key
+    result.jobs = _needed(list(graph.jobs.values()))
     return result
+
+
+def _needed(jobs: list[Job]) -> list[Job]:
+    """Leave out what only a new build of something would need, if that is staying as it is."""
+    needed = {job for job in jobs if job.is_requested}
+    for job in reversed(jobs):
+        if job in needed:
+            needed.update(each for each in job.dependencies if job.reason_to_build or _was_built_on(job, each))
+    return [job for job in jobs if job in needed]
+
+
+def _was_built_on(job: Job, dependency: Job) -> bool:
+    return job.record is None or dependency.recipe.module in job.record.dependencies
 
 
 def _variants_for(recipes: list[Recipe], target: Target) -> list[Recipe]:

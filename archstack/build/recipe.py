@@ -20,6 +20,8 @@ class Recipe:
     digests: dict[str, str]  # of each group of input files
     has_parts: bool = False  # extensions or components, whose sources EasyBuild may name by itself
     known_problems: list[str] = field(default_factory=list)
+    own_digests: dict[str, str] = field(default_factory=dict)  # without the files that came with EasyBuild
+    easybuild_version: str | None = None  # that read it
 
     @property
     def software(self) -> str:

@@ -47,6 +47,7 @@ def _candidate_files(options: tuple[str, ...]) -> list[str]:
     files += [path for folder in folders for path in folder.glob("*.eb")]
     easybuild = find_spec("easybuild")
     programs = [resources.PACKAGE / "build", resources.PACKAGE / "support.py", resources.KNOWN_PROBLEMS]
+    programs += [resources.HOOKS, resources.PACKAGE / "ebconfig.py"]
     programs += [Path(easybuild.origin).parent / "tools" / "version.py"] if easybuild and easybuild.origin else []
     return [*sorted(map(str, files)), digest(map(str, programs))]
 

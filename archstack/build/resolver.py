@@ -15,11 +15,11 @@ from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.config import build_option
 from easybuild.tools.hooks import load_hooks
 from easybuild.tools.options import set_up_configuration
+from easybuild.tools.version import VERSION
 
 from archstack.build.names import own_easyconfigs
 from archstack.build.recipe import Recipe
 from archstack.errors import InputError, did_you_mean
-from archstack.records import digest
 
 # EasyBuild's easyblocks ask for these, where its recipes do not say so.
 LICENCES_OF_EASYBLOCKS = {"CUDA": "https://docs.nvidia.com/cuda/eula/index.html"}
@@ -59,9 +59,11 @@ def describe(path: str, known: dict[str, Recipe]) -> Recipe:
             support=placement.support_of(easyconfig),
             licence_to_accept=easyconfig["licence_to_accept"] or LICENCES_OF_EASYBLOCKS.get(easyconfig.name),
             input_files=files,
-            digests={name: digest(paths) for name, paths in files.items()},
+            digests=inputs.digests(files),
             has_parts=any(key in easyconfig and easyconfig.get_ref(key) for key in ("exts_list", "components")),
             known_problems=[problem.text for problem in known_problems.of(easyconfig)],
+            own_digests=inputs.own_digests(files),
+            easybuild_version=str(VERSION),
         )
     return known[path]
 

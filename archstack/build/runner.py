@@ -1,6 +1,7 @@
 """Hand jobs to a scheduler and judge each by what it left behind."""
 
 import hashlib
+import json
 import tempfile
 import time
 from collections.abc import Sequence
@@ -8,13 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from archstack import keys
 from archstack.build import worker
 from archstack.build.plan import Job
 from archstack.errors import ArchstackError
 from archstack.failure import Failure, relevant_lines
 from archstack.files import remove_tree
 from archstack.layout import Stack, TreeKind
-from archstack.records import Record
+from archstack.records import KEEP_VARIABLE, OPTIONS_VARIABLE, Record
 from archstack.schedulers import OUTPUT_FILE, Handle, Scheduler, State, Status, Task
 
 
@@ -72,7 +74,11 @@ class Runner:
         # A recipe that an option such as from-commit downloads is gone by now, and is downloaded again.
         easyconfig = job.recipe.path if Path(job.recipe.path).exists() else Path(job.recipe.path).name
         arguments = [*job.options, *self._eb_options, easyconfig]
-        worker.Order(str(self._stack.root), job.target.path, arguments, job.forced, str(Path.cwd())).save(folder)
+        variables = {OPTIONS_VARIABLE: json.dumps(keys.option_digests(job.options))}
+        if job.keeps_installed:
+            variables[KEEP_VARIABLE] = "1"
+        order = worker.Order(str(self._stack.root), job.target.path, arguments, job.forced, str(Path.cwd()), variables)
+        order.save(folder)
         target = None if job.recipe.support.kind == TreeKind.COMMON else job.target
         after = [self._live[dependency] for dependency in job.dependencies if dependency in self._live]
         try:

@@ -7,7 +7,7 @@ import os
 import signal
 import subprocess
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from archstack import ebconfig
@@ -32,6 +32,7 @@ class Order:
     arguments: list[str]
     forced: bool
     directory: str  # where the command was typed, against which relative paths in options are read
+    variables: dict[str, str] = field(default_factory=dict)  # for the hooks
 
     def save(self, folder: Path) -> None:
         write_atomically(folder / ORDER_FILE, json.dumps(asdict(self)))
@@ -41,7 +42,7 @@ def run(folder: Path) -> int:
     order = Order(**json.loads((folder / ORDER_FILE).read_text()))
     stack = Stack(Path(order.root))
     lmod = inspect_host(stack).lmod
-    environment = ebconfig.environment(stack, parse_target(order.target), lmod)
+    environment = ebconfig.environment(stack, parse_target(order.target), lmod) | order.variables
     environment[FAILURE_FILE_VARIABLE] = str(folder / FAILURE_FILE)
     if not order.forced:
         environment[IF_STALE_VARIABLE] = "1"

@@ -46,6 +46,12 @@ def build(
     root: Root = None,
     as_json: AsJson = False,
     affected_by: AffectedBy = None,
+    keep_installed: Annotated[
+        bool, typer.Option("--keep-installed", help="Only add what is missing; replace nothing, even if it is stale.")
+    ] = False,
+    rebuild_outdated: Annotated[
+        bool, typer.Option("--rebuild-outdated", help="Also rebuild what another EasyBuild or other options built.")
+    ] = False,
 ) -> None:
     """Build what is missing or out of date, with its dependencies. The default target is this host."""
     from archstack.build.licences import acceptance_options
@@ -53,6 +59,8 @@ def build(
     from archstack.cli.progress import say
     from archstack.initfiles import write_init
 
+    if keep_installed and (rebuild or rebuild_outdated):
+        raise InputError("--keep-installed replaces nothing, so it cannot go with a rebuild. Leave one of them out.")
     stack = Stack.locate(root)
     targets = chosen_targets(stack, target)
     requests = chosen_requests(stack, names, affected_by)
@@ -60,7 +68,7 @@ def build(
     if not dry_run:
         require_real_build_host()
         stack.open_for_writing()
-    planned = plan(stack, requests, targets, rebuild)
+    planned = plan(stack, requests, targets, rebuild, keep_installed, rebuild_outdated)
     report_unsupported(planned, may_be_empty=bool(affected_by))
     todo = [job for job in planned.jobs if job.reason_to_build]
     for recipe in {job.recipe.module: job.recipe for job in planned.jobs}.values():
@@ -81,8 +89,20 @@ def build(
     built = sum(1 for outcome in outcomes if outcome.record)
     if built < len(outcomes):
         raise ArchstackError(f"{len(outcomes) - built} of {len(outcomes)} installations were not built.")
-    current = sum(1 for job in planned.jobs if not job.reason_to_build)
-    say(f"{built} built, {current} up to date. To use them: source {stack.latest}/init/bash")
+    _summarise(stack, planned, built)
+
+
+def _summarise(stack: Stack, planned: Plan, built: int) -> None:
+    from archstack.cli.progress import say
+
+    unchanged = [job for job in planned.jobs if not job.reason_to_build]
+    kept = [job for job in unchanged if job.staleness]
+    if outdated := [job for job in unchanged if job.outdated]:
+        say(f"note: {len(outdated)} outdated. `archstack status` says why, and --rebuild-outdated rebuilds them.")
+    counts = [f"{built} built", f"{len(unchanged) - len(kept)} up to date"]
+    if kept:
+        counts.append(f"{len(kept)} kept although stale")
+    say(f"{', '.join(counts)}. To use them: source {stack.latest}/init/bash")
 
 
 def chosen_requests(stack: Stack, names: list[str], affected_by: Path | None) -> list[Request]:
@@ -181,7 +201,12 @@ def _show_plan(planned: Plan, as_json: bool) -> None:
         print_json(_as_json(planned, []))
         return
     for job in planned.jobs:
-        print(f"build    {job} ({job.reason_to_build})" if job.reason_to_build else f"current  {job}")
+        if job.reason_to_build:
+            print(f"build    {job} ({job.reason_to_build})")
+        elif job.staleness or job.outdated:
+            print(f"keep     {job} ({job.staleness or job.outdated})")
+        else:
+            print(f"current  {job}")
         if job.reason_to_build and job.tuning:
             print(f"         flags: {job.tuning.flags}")
             if job.tuning.notice:
@@ -194,7 +219,7 @@ def _as_json(planned: Plan, outcomes: list[Outcome]) -> dict[str, object]:
     for job in dict.fromkeys([*planned.jobs, *outcome_of]):
         outcome = outcome_of.get(job)
         if outcome is None:
-            result = "planned" if job.reason_to_build else "current"
+            result = "planned" if job.reason_to_build else "kept" if job.staleness else "current"
         else:
             result = "built" if outcome.record else "failed" if outcome.failure else "skipped"
         jobs.append(
@@ -204,6 +229,7 @@ def _as_json(planned: Plan, outcomes: list[Outcome]) -> dict[str, object]:
                 "key": job.key,
                 "flags": job.tuning.flags if job.tuning else None,
                 "reason": job.reason_to_build,
+                "outdated": job.outdated,
                 "known_problems": job.recipe.known_problems,
                 "result": result,
                 "failure": asdict(outcome.failure) if outcome and outcome.failure else None,

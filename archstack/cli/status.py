@@ -70,6 +70,8 @@ def _print_matrix(matrix: list[Cell]) -> None:
         print()
     for number, note in enumerate(notes, start=1):
         print(f"[{number}] {note}")
+    if any(cell.outdated for cell in matrix):
+        print("What is outdated stays as it is until you run `archstack build NAME --rebuild-outdated`.")
 
 
 def _column_groups(widths: dict[str, int], room: int) -> list[list[str]]:

@@ -60,7 +60,7 @@ def test_a_change_rebuilds_the_recipe_and_its_dependants_and_nothing_else(stack,
     assert reasons(stack, recipes, "--rebuild") == {"Top": "asked for", "Apart": "asked for"}
 
 
-def test_the_key_follows_the_content_of_easyblocks_hooks_and_benchmarks_but_not_their_place(stack, tmp_path):
+def test_the_key_follows_the_content_of_easyblocks_and_benchmarks_but_not_their_place_or_the_hooks(stack, tmp_path):
     copy = tmp_path / "copy"
     for folder in ("archstack", "benchmarks", "easyblocks", "easyconfigs", "easystacks", "hooks", "init", "toolchains"):
         shutil.copytree(REPO / folder, copy / folder)
@@ -82,7 +82,10 @@ def test_the_key_follows_the_content_of_easyblocks_hooks_and_benchmarks_but_not_
     assert changed_by("benchmarks/lulesh-port/Makefile", "\n") == {"LULESH-Enzyme"}
     assert changed_by("toolchains/clompi.py", "\n") == {"LULESH-Enzyme"}
     assert changed_by("easyblocks/prebuiltenzyme.py", "\n") == {"Enzyme", "LULESH-Enzyme"}
-    assert changed_by("hooks/evidence.py", "\n") == {software for software, _ in original}
+    assert changed_by("hooks/evidence.py", "\n") == set()
+    assert changed_by("archstack/ebconfig.py", "\n") == set()
+    assert changed_by("archstack/keys.py", "EPOCH += 1\n") == {software for software, _ in original}
+    assert changed_by("archstack/keys.py", "SOFTWARE_EPOCHS['Enzyme'] = 2\n") == {"Enzyme", "LULESH-Enzyme"}
     assert changed_by("archstack/doctor.py", "\n") == set()
 
 
