@@ -5,9 +5,10 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from archstack import resources
+from archstack import build_environment, resources
+from archstack.base import BASE_VARIABLE, Base, base_of
 from archstack.layout import Stack
-from archstack.targets import Target
+from archstack.targets import Target, build_family
 
 # These say where scratch files go and how to download, not what gets installed, so a user's own values stand.
 USER_CHOICES = {
@@ -22,22 +23,16 @@ USER_CHOICES = {
     "EASYBUILD_TMPDIR",
     "EASYBUILD_USE_CCACHE",
 }
-# What would make a build depend on the shell that it was started from.
-_LEAKING_NAMES = {
-    *("CC", "CXX", "FC", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "FFLAGS", "LDFLAGS", "LIBS", "MAKEFLAGS", "MFLAGS"),
-    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_RUN_PATH", "PKG_CONFIG_PATH"),
-    *("CMAKE_PREFIX_PATH", "CMAKE_LIBRARY_PATH", "BASH_ENV", "LOADEDMODULES", "_LMFILES_", "MODULERCFILE"),
-}
-_LEAKING_PREFIXES = (
-    *("EASYBUILD_", "EBROOT", "EBVERSION", "EBDEVEL", "ENZYME_"),
-    *("LMOD_", "__LMOD", "_ModuleTable", "BASH_FUNC_"),
-)
 
 
-def settings(share: str, root: str, work: str, prefix: str, target: str) -> dict[str, str]:
+def settings(
+    share: str, root: str, work: str, prefix: str, target: str, base: str = Base.SOURCE, family: str = ""
+) -> dict[str, str]:
     """The variables for building `target` into `prefix` with the recipes and hooks in `share`."""
     # The hooks send each installation to its tree. EasyBuild would create `modules/all` before anything is in it.
     scratch = f"{work}/easybuild"
+    # The empty entry stands for EasyBuild's own recipes, which the base's are meant to hide.
+    recipes = [f"{share}/easyconfigs", *([f"{share}/base/{family}"] if base == Base.PREBUILT else []), ""]
     options = {
         "prefix": scratch,
         "installpath": scratch,
@@ -47,7 +42,7 @@ def settings(share: str, root: str, work: str, prefix: str, target: str) -> dict
         "buildpath": f"{work}/build/{target}",
         "sourcepath": f"{work}/sources",
         "tmp_logdir": f"{work}/logs",
-        "robot_paths": f"{share}/easyconfigs:",
+        "robot_paths": ":".join(recipes),
         "hooks": f"{share}/hooks/entry.py",
         "include_easyblocks": f"{share}/easyblocks/*.py,{share}/easyblocks/generic/*.py",
         "include_toolchains": f"{share}/toolchains/*.py",
@@ -59,7 +54,8 @@ def settings(share: str, root: str, work: str, prefix: str, target: str) -> dict
         "rpath": "1",
         "strict_rpath_sanity_check": "1",
         # The default, /usr.*, would also drop a stack that is installed under /usr/local.
-        "rpath_filter": "/lib(32|64)?(/.*)?,/usr/lib(32|64)?(/.*)?",
+        # A compiler's system root is only to link against: its C library does not work with the host's loader.
+        "rpath_filter": "/lib(32|64)?(/.*)?,/usr/lib(32|64)?(/.*)?,.*/sysroot/.*",
         "filter_env_vars": "LD_LIBRARY_PATH",
         "allow_loaded_modules": "EasyBuild",
         # EasyBuild's locks outlive a killed build; the hooks take ones that do not.
@@ -67,12 +63,13 @@ def settings(share: str, root: str, work: str, prefix: str, target: str) -> dict
     }
     variables = {f"EASYBUILD_{name.upper()}": value for name, value in options.items()}
     places = {"ARCHSTACK_INSTALL_ROOT": root, "ARCHSTACK_INSTALL_PREFIX": prefix, "ARCHSTACK_INSTALL_TARGET": target}
-    return {**variables, **places}
+    return {**variables, **places, BASE_VARIABLE: str(base)}
 
 
 def stack_variables(stack: Stack, target: Target, lmod: Path | None) -> dict[str, str]:
     """What has to be set for `eb` to install into this stack."""
-    variables = settings(str(resources.SHARE), str(stack.root), str(stack.work), str(stack.prefix), target.path)
+    share, root, work, prefix = map(str, (resources.SHARE, stack.root, stack.work, stack.prefix))
+    variables = settings(share, root, work, prefix, target.path, base_of(stack), build_family())
     variables.update({name: value for name, value in os.environ.items() if name in USER_CHOICES})
     if build_path := os.environ.get("EASYBUILD_BUILDPATH"):
         # One recipe may be building for several targets at once.
@@ -88,17 +85,10 @@ def stack_variables(stack: Stack, target: Target, lmod: Path | None) -> dict[str
 
 def environment(stack: Stack, target: Target, lmod: Path | None) -> dict[str, str]:
     """The whole environment of a build: no loaded module, no compiler flag and no configuration of the user's."""
-    kept = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in _LEAKING_NAMES and not name.startswith(_LEAKING_PREFIXES)
-    }
-    loaded = tuple(f"{value}/" for name, value in os.environ.items() if name.startswith("EBROOT") and value)
-    path = [entry for entry in os.environ.get("PATH", os.defpath).split(":") if not f"{entry}/".startswith(loaded)]
-    kept["PATH"] = ":".join(path)
+    kept = build_environment.inherited()
     # EasyBuild looks for its own easyconfigs and scripts relative to this.
     kept["EB_SCRIPT_PATH"] = str(eb_script())
-    if config_files := _user_config_files():
+    if config_files := _user_config_files(kept):
         kept["EASYBUILD_IGNORECONFIGFILES"] = ",".join(map(str, config_files))
     return {**kept, **stack_variables(stack, target, lmod)}
 
@@ -114,8 +104,8 @@ def eb_script() -> Path:
     return next((path for path in candidates if path.exists()), candidates[0])
 
 
-def _user_config_files() -> list[Path]:
-    user = Path(os.environ.get("XDG_CONFIG_HOME", "~/.config")).expanduser() / "easybuild" / "config.cfg"
-    folders = os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(":")
+def _user_config_files(environment: dict[str, str]) -> list[Path]:
+    user = Path(environment.get("XDG_CONFIG_HOME", "~/.config")).expanduser() / "easybuild" / "config.cfg"
+    folders = environment.get("XDG_CONFIG_DIRS", "/etc/xdg").split(":")
     system = [path for folder in folders for path in Path(folder).glob("easybuild.d/*.cfg")]
     return [path for path in (user, *system) if path.is_file()]

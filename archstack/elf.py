@@ -8,8 +8,10 @@ from pathlib import Path
 
 from elftools.common.exceptions import ELFError
 from elftools.common.utils import struct_parse
+from elftools.elf.constants import VER_FLAGS
 from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
+from elftools.elf.gnuversions import GNUVerNeedSection
 from elftools.elf.sections import Section
 from elftools.elf.segments import InterpSegment
 
@@ -30,6 +32,13 @@ class ElfFile(ELFFile):
             kind = struct_parse(self.structs.Elf_Shdr, self.stream)["sh_type"]
             if kind == type or (type is None and kind not in ("SHT_HASH", "SHT_GNU_HASH")):
                 yield self.get_section(number)
+
+
+def needed_versions(elf: ELFFile) -> list[str]:
+    """Return the symbol versions, such as GLIBC_2.34, without which the loader refuses the file."""
+    sections = (section for section in elf.iter_sections("SHT_GNU_verneed") if isinstance(section, GNUVerNeedSection))
+    needs = (need for section in sections for _, listed in section.iter_versions() for need in listed)
+    return [need.name for need in needs if not need["vna_flags"] & VER_FLAGS.VER_FLG_WEAK]
 
 
 def family_of(elf: ELFFile) -> str:

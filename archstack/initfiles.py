@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
-from archstack import ebconfig, lmodcache, resources
+from archstack import base, ebconfig, lmodcache, resources
 from archstack.errors import InputError
 from archstack.files import symlink_atomically, write_atomically
 from archstack.layout import Stack
@@ -20,7 +20,7 @@ ENTRY_POINTS = {
     "fish": "fish.fish",
 }
 # With a copy of these in the stack, archstack-extend works with any EasyBuild 5, and archstack need not be installed.
-RECIPE_FOLDERS = ("benchmarks", "easyblocks", "easyconfigs", "hooks", "init", "toolchains")
+RECIPE_FOLDERS = ("base", "benchmarks", "easyblocks", "easyconfigs", "hooks", "init", "toolchains")
 PACKAGES_OF_HOOKS = ("archstack", "archspec", "filelock")
 
 Files = Iterator[tuple[str | Path, str | bytes]]
@@ -31,7 +31,7 @@ def write_init(stack: Stack) -> None:
     stack.open_for_writing()
     try:
         written = set()
-        for name, content in (*_easybuild_files(), *_selection_files(stack)):
+        for name, content in (*_easybuild_files(stack), *_selection_files(stack)):
             write_atomically(stack.init / name, content)
             written.add(stack.init / name)
         for path in set(_files_in(stack.init / "easybuild")) - written:
@@ -54,6 +54,9 @@ def _selection_files(stack: Stack) -> Files:
             text = text.replace(f"@{name}@", str(value))
         return text
 
+    yield base.choice_file(stack), base.encoded_choice(stack)
+    floor = base.GLIBC_FLOOR if base.chosen_base(stack) == base.Base.PREBUILT else ""
+    yield "glibc.sh", f"glibc_floor={floor}\n"
     yield "targets.sh", target_table()
     for script in [*sorted(resources.INIT.glob("lib/*.sh")), resources.INIT / "select.sh"]:
         yield script.relative_to(resources.INIT), script.read_bytes()
@@ -63,7 +66,7 @@ def _selection_files(stack: Stack) -> Files:
         yield shell, filled(f"entry/{template}").replace("@SHELL@", shell)
 
 
-def _easybuild_files() -> Files:
+def _easybuild_files(stack: Stack) -> Files:
     folders = [resources.SHARE / name for name in RECIPE_FOLDERS]
     folders += [Path(spec.origin).parent for name in PACKAGES_OF_HOOKS if (spec := find_spec(name)) and spec.origin]
     for folder in folders:
@@ -71,7 +74,8 @@ def _easybuild_files() -> Files:
             relative = path.relative_to(folder.parent)
             if not relative.as_posix().startswith(("archstack/share/", "archspec/json/tests/")):
                 yield "easybuild" / relative, path.read_bytes()
-    settings = ebconfig.settings(share="{share}", root="{root}", work="{work}", prefix="{prefix}", target="{target}")
+    places = {name: f"{{{name}}}" for name in ("share", "root", "work", "prefix", "target", "family")}
+    settings = ebconfig.settings(**places, base=base.chosen_base(stack))
     rows = ([name, value, "user" if name in ebconfig.USER_CHOICES else "stack"] for name, value in settings.items())
     yield "easybuild/settings.tsv", "".join("\t".join(row) + "\n" for row in rows)
 

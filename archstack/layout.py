@@ -104,6 +104,7 @@ class Trees:
 class Stack:
     root: Path
     version: str = STACK_VERSION
+    base: str | None = None  # that a command asked for; archstack/base.py knows which one holds
 
     @classmethod
     def locate(cls, root: str | Path | None = None) -> Stack:

@@ -69,6 +69,9 @@ class Record:
     easybuild_version: str | None = None
     own_digests: dict[str, str] | None = None  # of each group of input files, without those that came with EasyBuild
     options: dict[str, str] | None = None  # see keys.option_digests; None also after a plain `eb`
+    prebuilt_by: str | None = None  # whose binaries these are, if they were not compiled here
+    glibc_floor: str | None = None  # the latest glibc that the audit allowed it to need
+    glibc_needed: str | None = None  # the latest that its own files do need
 
     @property
     def key(self) -> str:

@@ -11,6 +11,7 @@ SHARE = PACKAGE / "share" if (PACKAGE / "share").is_dir() else PACKAGE.parent
 EASYCONFIGS = SHARE / "easyconfigs"
 KNOWN_PROBLEMS = EASYCONFIGS / "known_problems"
 EASYSTACKS = SHARE / "easystacks"
+BASE = SHARE / "base"
 INIT = SHARE / "init"
 BENCHMARKS = SHARE / "benchmarks"
 CHECKS = SHARE / "checks"

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from dataclasses import asdict, fields
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,56 +12,87 @@ from typing import Any
 
 from easybuild.tools.build_log import EasyBuildError, print_warning
 
-from archstack import resources
+from archstack import glibc, resources
 from archstack.files import write_atomically
 from archstack.records import Exceptions, audit_only_warns
-from hooks import placement
+from hooks import placement, prebuilt_base
 
 FINDINGS_FILE = "easybuild/audit-findings.txt"
+# That of RHEL 7. What needs no more loads without a look at the host.
+_OLDEST_GLIBC_IN_USE = (2, 17)
 
-verdict = "skipped"  # of the latest audit
+# Of the latest audit.
+verdict = "skipped"
+glibc_needed: str | None = None
 
 
 def exceptions_of(app: Any) -> Exceptions:
     return Exceptions(**{item.name: app.cfg[item.name] for item in fields(Exceptions)})
 
 
+def begin() -> None:
+    global verdict, glibc_needed
+    verdict, glibc_needed = "skipped", None
+
+
 def audit(app: Any) -> None:
-    global verdict
-    verdict = "skipped"
+    global verdict, glibc_needed
+    begin()
     if app.dry_run:
         return
     # Through archstack-extend, these hooks may be running under a user's own EasyBuild.
     if not (find_spec("iced_x86") and find_spec("elftools")):
         print_warning("not audited: install iced-x86 and pyelftools beside EasyBuild for that", silent=app.silent)
         return
-    request = {
-        "path": app.installdir,
-        "tree": placement.tree_for(app.cfg).subdir,
-        "stack_folders": [str(folder) for folder in (placement.trees().prefix, *placement.stack().software_folders)],
-        "exceptions": asdict(exceptions_of(app)),
-    }
-    command = [sys.executable, "-P", "-m", "archstack.audit"]
-    # A dependency's module may have set these for another Python.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
-    if not resources.SHARE.is_relative_to(resources.PACKAGE):
-        environment["PYTHONPATH"] = str(resources.SHARE)
-    result = subprocess.run(command, input=json.dumps(request), env=environment, capture_output=True, text=True)
+    floor = prebuilt_base.glibc_floor(app.cfg)
+    result, glibc_needed = _run(app, floor)
     verdict = "passed" if result.returncode == 0 else "failed"
     if verdict == "passed":
         return
-    summary = f"The binaries do not match {request['tree']}."
+    summary = f"The binaries do not match {placement.tree_for(app.cfg).subdir}."
+    advice = "Correct the build, declare an exception in the recipe, or set ARCHSTACK_AUDIT=warn."
+    is_above_floor = floor and glibc.latest(floor, glibc_needed) != floor
+    if is_above_floor:
+        summary = f"The binaries need glibc {glibc_needed}, and this stack must run on {floor}."
+        advice = "Compile them with a toolchain such as GCCcore, or build a stack for this host with --base source."
     findings = (result.stdout + result.stderr).replace(f"{app.installdir}/", "")
     # What archstack-extend builds is not published.
-    if audit_only_warns(by_default=placement.trees().prefix != placement.stack().prefix):
+    if audit_only_warns(by_default=placement.is_extension()):
         print_warning(f"{summary}\n{findings}", silent=app.silent)
         return
     # EasyBuild's recipes declare no exceptions, and the ones that bootstrap a compiler must use the host's libraries.
-    if audit_only_warns(by_default=resources.is_easybuilds_recipe(Path(app.cfg.path))):
+    if not is_above_floor and audit_only_warns(by_default=resources.is_easybuilds_recipe(Path(app.cfg.path))):
         verdict = "warned"
         write_atomically(Path(app.installdir, FINDINGS_FILE), findings)
         print_warning(f"{summary}\n{findings}", silent=app.silent)
         return
     app.current_step = "audit"
-    advice = "Correct the build, declare an exception in the recipe, or set ARCHSTACK_AUDIT=warn."
     raise EasyBuildError(f"{summary} {advice}\n{findings}")
+
+
+def _run(app: Any, floor: str | None) -> tuple[subprocess.CompletedProcess[str], str | None]:
+    """Return the audit's process, and the latest glibc that the installation needs."""
+    # A dependency's module may have set these for another Python.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    if not resources.SHARE.is_relative_to(resources.PACKAGE):
+        environment["PYTHONPATH"] = str(resources.SHARE)
+    with tempfile.NamedTemporaryFile("r") as report:
+        request = {
+            "path": app.installdir,
+            "tree": placement.tree_for(app.cfg).subdir,
+            "stack_folders": list(map(str, (placement.trees().prefix, *placement.stack().software_folders))),
+            "exceptions": asdict(exceptions_of(app)),
+            "glibc_floor": floor,
+            "report_to": report.name,
+        }
+        command = [sys.executable, "-P", "-m", "archstack.audit"]
+        result = subprocess.run(command, input=json.dumps(request), env=environment, capture_output=True, text=True)
+        return result, json.loads(report.read() or "{}").get("glibc_needed")
+
+
+def module_lines(app: Any) -> str:
+    """On a host with an older glibc, the module says so before the loader would."""
+    if not glibc_needed or glibc.numbers(glibc_needed) <= _OLDEST_GLIBC_IN_USE:
+        return ""
+    template = (Path(__file__).parent / "lua" / "needs_glibc.lua").read_text()
+    return f'whatis("Needs glibc: {glibc_needed}")' + template.replace("@MINOR@", str(glibc.numbers(glibc_needed)[1]))

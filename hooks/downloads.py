@@ -19,6 +19,9 @@ OFFLINE_VARIABLE = "ARCHSTACK_OFFLINE"
 
 attempts: list[str] = []  # the addresses and commands that were tried, or that would have been
 on_download: Callable[[str], None] | None = None
+# Set once a recipe's own source had to be downloaded.
+wants_config_guess = False
+_asked_for_config_guess: set[str] = set()
 # A firewall that drops packets would cost every file of a long list its own timeouts.
 _silent_hosts: set[str] = set()
 
@@ -27,7 +30,15 @@ def make_atomic() -> None:
     """EasyBuild writes to the final name, where a cut-off file would fail its checksum in every later build."""
     easybuild.framework.easyblock.download_file = _download_then_rename
     easybuild.framework.easyblock.get_source_tarball_from_git = _clone_then_rename
-    easybuild.easyblocks.generic.configuremake.download_file = _download_then_rename
+    easybuild.easyblocks.generic.configuremake.download_file = _download_config_guess
+
+
+def _download_config_guess(filename: str, url: str, path: str, **options: Any) -> str | None:
+    """A package has a config.guess of its own, so EasyBuild's newer one is not worth a download by itself."""
+    if not wants_config_guess or url in _asked_for_config_guess:
+        return None
+    _asked_for_config_guess.add(url)
+    return _download_then_rename(filename, url, path, **options)
 
 
 def announce(command: str) -> None:
@@ -42,7 +53,6 @@ def announce(command: str) -> None:
 def _download_then_rename(filename: str, url: str, path: str, **options: Any) -> str | None:
     attempts.append(url)
     host = urlsplit(url).netloc
-    # Even in a dry run, EasyBuild would ask for config.guess.
     if host and (os.environ.get(OFFLINE_VARIABLE) or build_option("extended_dry_run") or host in _silent_hosts):
         return None
     if host and on_download:

@@ -26,6 +26,7 @@ from hooks import (
     native_flags,
     parameters,
     placement,
+    prebuilt_base,
     provenance,
     source_edits,
 )
@@ -46,12 +47,15 @@ def start_hook() -> None:
 
 def parse_hook(easyconfig: Any) -> None:
     host_probes.build_own_openssl(easyconfig)
+    prebuilt_base.adapt_dependencies(easyconfig)
 
 
 def pre_easyblock_hook(app: Any) -> None:
     failures.watch(app)
     dry_runs.begin(app)
     installation.begin(app)
+    auditing.begin()
+    prebuilt_base.replace_host(app)
     compiler_flags.apply(app)
     host_injections.lead_rpath(app)
     evidence.plan_checks(app)
@@ -106,7 +110,8 @@ def pre_module_hook(app: Any) -> None:
 
 def module_write_hook(app: Any, path: str, text: str) -> str:
     text = build_only.without_build_tools(app, text)
-    return text + "".join(part.module_lines(app) for part in (compiler_flags, host_injections, known_problems))
+    parts = (compiler_flags, provenance, auditing, host_injections, known_problems)
+    return text + "".join(part.module_lines(app) for part in parts)
 
 
 def post_module_hook(app: Any) -> None:

@@ -14,7 +14,7 @@ from easybuild.tools.version import VERSION
 from archstack import keys, origin
 from archstack.records import IF_STALE_VARIABLE, KEEP_VARIABLE, OPTIONS_VARIABLE, Record
 from archstack.transaction import Transaction
-from hooks import auditing, compiler_flags, evidence, inputs, placement, provenance
+from hooks import auditing, compiler_flags, evidence, inputs, placement, prebuilt_base, provenance
 
 _current: Transaction | None = None
 _inputs: dict[str, str] = {}
@@ -91,6 +91,9 @@ def commit(app: Any) -> None:
             easybuild_version=str(VERSION),
             own_digests=_own_digests,
             options=json.loads(os.environ.get(OPTIONS_VARIABLE, "null")),
+            prebuilt_by=provenance.prebuilt_by(app.cfg),
+            glibc_floor=prebuilt_base.glibc_floor(app.cfg),
+            glibc_needed=auditing.glibc_needed,
         )
         record.save(_current.tree)
     _current.commit()

@@ -8,6 +8,7 @@ PARAMETERS: dict[str, tuple[Any, str]] = {
     "bundled_source": (None, "A folder of archstack's benchmarks/ to build, in place of sources"),
     "spdx_license": (None, "The licence, as an SPDX expression; NONE if there is none, NOASSERTION if unknown"),
     "publishable": (True, "False for software that may be built for oneself, but not passed on"),
+    "prebuilt_by": (None, "Whose binaries this installs, if it compiles nothing itself"),
     "source_commit": (None, "The commit, in full or abbreviated, that the first source must be an archive of"),
     "source_edits": ({}, "Edits to the unpacked source: path to list of (regex, replacement); each must match"),
     "linked_only": ([], "Dependencies that RPATH finds, and that the module does not load"),

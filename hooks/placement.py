@@ -32,6 +32,11 @@ def stack() -> Stack:
     return Stack(Path(os.environ["ARCHSTACK_INSTALL_ROOT"]))
 
 
+def is_extension() -> bool:
+    """Whether this is a build through archstack-extend, on top of the stack and not into it."""
+    return trees().prefix != stack().prefix
+
+
 def tree_for(easyconfig: Any) -> Tree:
     support = support_of(easyconfig)
     if reason := support.objection(trees().target):

@@ -1,5 +1,6 @@
 """What an installation was really built from."""
 
+import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -62,6 +63,16 @@ def rehearsal_note(app: Any, dependencies: Iterable[Record | None]) -> str | Non
     if any(record and record.evidence == "rehearsed" for record in dependencies):
         return "from its real source, on rehearsed dependencies"
     return None
+
+
+def prebuilt_by(easyconfig: Any) -> str | None:
+    return easyconfig["prebuilt_by"] or ("conda-forge" if easyconfig.get("conda_subdir") else None)
+
+
+def module_lines(app: Any) -> str:
+    builder = prebuilt_by(app.cfg)
+    # A JSON string without \u escapes is a Lua string too.
+    return f"whatis({json.dumps(f'Prebuilt by: {builder}', ensure_ascii=False)})\n" if builder else ""
 
 
 def sources_of(app: Any) -> list[Source]:

@@ -7,13 +7,18 @@ import ast
 import asyncio
 import re
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import rattler
 
-# Packages that need a newer C library than RHEL 8's would narrow where the stack runs.
-OLDEST_GLIBC = "2.28"
+from archstack.base import GLIBC_FLOOR
+
+# Packages that need a newer C library would narrow where the stack runs.
+OLDEST_GLIBC = GLIBC_FLOOR
+# One for all questions, so that the channel's index is read once.
+GATEWAY = rattler.Gateway()
 
 
 def parameter(text: str, name: str, default: Any = None) -> Any:
@@ -31,22 +36,23 @@ def with_list(text: str, name: str, items: list[str]) -> str:
     return text
 
 
-def lock(easyconfig: Path) -> None:
-    text = easyconfig.read_text()
+def solve(specs: list[str], subdir: str, unwanted: Collection[str]) -> list[tuple[str, str]]:
+    """Return the file name and SHA-256 of each package that the specs need on the oldest supported host."""
     system = {"__glibc": OLDEST_GLIBC, "__linux": "4.18", "__unix": "0"}
     virtual_packages = [
         rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
         for name, version in system.items()
     ]
     solving = rattler.solve(
-        ["conda-forge"],
-        parameter(text, "conda_specs"),
-        platforms=[parameter(text, "conda_subdir"), "noarch"],
-        virtual_packages=virtual_packages,
+        ["conda-forge"], specs, gateway=GATEWAY, platforms=[subdir, "noarch"], virtual_packages=virtual_packages
     )
-    unwanted = parameter(text, "conda_omit", [])
     records = [record for record in asyncio.run(solving) if record.name.normalized not in unwanted]
-    pins = sorted((record.file_name, (record.sha256 or b"").hex()) for record in records)
+    return sorted((record.file_name, (record.sha256 or b"").hex()) for record in records)
+
+
+def lock(easyconfig: Path) -> None:
+    text = easyconfig.read_text()
+    pins = solve(parameter(text, "conda_specs"), parameter(text, "conda_subdir"), parameter(text, "conda_omit", []))
     text = with_list(text, "sources", [repr(name) for name, _ in pins])
     text = with_list(text, "checksums", [f"{{{name!r}:\n     {digest!r}}}" for name, digest in pins])
     easyconfig.write_text(text)

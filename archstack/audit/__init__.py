@@ -11,11 +11,12 @@ from pathlib import Path
 
 from elftools.common.exceptions import ELFError
 
+from archstack import glibc
 from archstack.audit.device_code import code_names, device_code
 from archstack.audit.finding import Finding
 from archstack.audit.instructions import forbidden_uses
 from archstack.audit.libraries import Boundary, check_linkage
-from archstack.elf import ElfFile, Linkage, family_of, is_elf
+from archstack.elf import ElfFile, Linkage, family_of, is_elf, needed_versions
 from archstack.records import Exceptions
 from archstack.targets import Target, cpu_named, parse_target
 
@@ -30,12 +31,16 @@ class Report:
     files: int = 0
     bytes_read: int = 0
     bytes_decoded: int = 0
+    glibc_needed: str | None = None  # the latest that any file needs
 
 
 class Audit:
     """Checks files against one tree: `x86_64/common`, a CPU's, or an accelerator's."""
 
-    def __init__(self, tree: str, stack_folders: Sequence[Path], report: Report | None = None) -> None:
+    def __init__(
+        self, tree: str, stack_folders: Sequence[Path], report: Report | None = None, glibc_floor: str | None = None
+    ) -> None:
+        self._glibc_floor = glibc_floor
         self._is_common = tree.endswith("/common")
         self._target = Target(cpu_named(tree.replace("/common", "/generic"))) if self._is_common else parse_target(tree)
         self._tree = tree
@@ -77,12 +82,19 @@ class Audit:
             self._add(file, f"code for {cpu.family}", family_of(elf))
             return
         self.report.findings += check_linkage(file, Linkage.of(elf), boundary, exceptions.host_libraries)
+        self._check_glibc(file, elf)
         if not dispatches:
             uses, decoded = forbidden_uses(elf, memoryview(content), cpu, self._is_common)
             self.report.bytes_decoded += decoded
             if uses:
                 found = ", ".join(f"{flag} ({place})" for flag, place in sorted(uses.items()))
                 self._add(file, f"only the instructions of {self._tree.partition('/accel')[0]}", found)
+
+    def _check_glibc(self, file: Path, elf: ElfFile) -> None:
+        needed = glibc.latest(*map(glibc.release_of, needed_versions(elf)))
+        self.report.glibc_needed = glibc.latest(self.report.glibc_needed, needed)
+        if self._glibc_floor and glibc.latest(needed, self._glibc_floor) != self._glibc_floor:
+            self._add(file, f"at most glibc {self._glibc_floor}", f"a need for glibc {needed}")
 
     def _check_device_code(self, file: Path, content: mmap.mmap) -> bool:
         # Compilers and GPU toolkits live in the common tree, and carry code for every GPU.

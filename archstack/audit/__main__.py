@@ -2,13 +2,17 @@
 
 import json
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 from archstack.audit import Audit
 from archstack.records import Exceptions
 
 request = json.load(sys.stdin)
-audit = Audit(request["tree"], [Path(folder) for folder in request["stack_folders"]])
-findings = audit.check(Path(request["path"]), Exceptions(**request["exceptions"])).findings
-print("\n".join(map(str, findings)))
-sys.exit(1 if findings else 0)
+folders = [Path(folder) for folder in request["stack_folders"]]
+audit = Audit(request["tree"], folders, glibc_floor=request.get("glibc_floor"))
+report = audit.check(Path(request["path"]), Exceptions(**request["exceptions"]))
+if "report_to" in request:
+    Path(request["report_to"]).write_text(json.dumps(asdict(report)))
+print("\n".join(map(str, report.findings)))
+sys.exit(1 if report.findings else 0)

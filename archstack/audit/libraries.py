@@ -47,6 +47,8 @@ def check_linkage(file: Path, linkage: Linkage, boundary: Boundary, declared: Se
         folders.append(folder)
         if not boundary.holds(folder):
             yield Finding(str(file), "an RPATH inside the stack", entry or "an empty entry")
+        elif (folder / "libc.so.6").exists():
+            yield Finding(str(file), "the host's C library, which alone fits its loader", f"another in {entry}")
 
     for name in linkage.needed:
         if any(fnmatchcase(name, pattern) for pattern in (*HOST_LIBRARIES, *declared)):

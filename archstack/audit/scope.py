@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from archstack.audit import Audit, Report
+from archstack.base import glibc_floor
 from archstack.errors import InputError
 from archstack.layout import Stack, Tree
 from archstack.records import Exceptions, Record
@@ -16,9 +17,9 @@ def audit_target(stack: Stack, target: Target) -> Report:
         raise InputError(f"Nothing is installed for {target.path} in {stack.root}. Build it, or choose another target.")
     report = Report()
     for tree in trees:
-        audit = Audit(tree.subdir, stack.software_folders, report)
         for module in tree.installed_modules():
-            audit.check(tree.installation(module), _exceptions(tree, module))
+            audit, exceptions = _audit_of(stack, tree, module, tree.subdir, report)
+            audit.check(tree.installation(module), exceptions)
     return report
 
 
@@ -28,16 +29,21 @@ def audit_path(stack: Stack, target: Target, path: Path) -> Report:
     common = Tree(stack.prefix, f"{target.cpu.family}/common")
     overlaps_stack = False
     for tree in stack.installed_trees():
-        audit = Audit(tree.subdir if tree == common else target.path, stack.software_folders, report)
+        against = tree.subdir if tree == common else target.path
         for module in tree.installed_modules():
             installation = tree.installation(module).resolve()
             if place.is_relative_to(installation) or installation.is_relative_to(place):
                 overlaps_stack = True
                 inner = place if place.is_relative_to(installation) else installation
-                audit.check(inner, _exceptions(tree, module), installation)
-    return report if overlaps_stack else Audit(target.path, stack.software_folders).check(path, Exceptions())
+                audit, exceptions = _audit_of(stack, tree, module, against, report)
+                audit.check(inner, exceptions, installation)
+    if overlaps_stack:
+        return report
+    return Audit(target.path, stack.software_folders, glibc_floor=glibc_floor(stack)).check(path, Exceptions())
 
 
-def _exceptions(tree: Tree, module: str) -> Exceptions:
+def _audit_of(stack: Stack, tree: Tree, module: str, against: str, report: Report) -> tuple[Audit, Exceptions]:
+    """An installation is held to the floor that it was built under, which those of the first release had none of."""
     record = Record.load(tree, module)
-    return record.exceptions if record else Exceptions()
+    floor, exceptions = (record.glibc_floor, record.exceptions) if record else (glibc_floor(stack), Exceptions())
+    return Audit(against, stack.software_folders, report, floor), exceptions

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from archstack import resources
 from archstack.build.easystack import Request
+from archstack.build.generations import generation_of
 from archstack.build.names import easystacks, own_easyconfigs, requests_for
 from archstack.build.resolution import Resolution, resolve
 from archstack.errors import InputError
@@ -34,7 +35,8 @@ def affected_requests(stack: Stack, names: list[str], changed: set[Path]) -> lis
     installed = {
         f"{module.replace('/', '-')}.eb" for tree in stack.installed_trees() for module in tree.installed_modules()
     }
-    listed = {name: requests_for(name) for name in names}
+    generation = generation_of(stack, names)
+    listed = {name: requests_for(name, generation) for name in names}
     named = {request.easyconfig for requests in listed.values() for request in requests}
     others = (
         path for path in own_easyconfigs() if path.name not in named and (path in changed or path.name in installed)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from archstack import yamlfile
@@ -21,6 +21,7 @@ class Request:
 
     easyconfig: str
     options: tuple[str, ...] = ()
+    is_chosen: bool = field(default=False, compare=False)  # by archstack, out of EasyBuild's recipes for a name
 
     @property
     def plain_options(self) -> tuple[str, ...]:

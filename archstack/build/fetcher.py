@@ -1,12 +1,11 @@
 """Have EasyBuild obtain and verify the sources of recipes, going on past each one that it cannot have.
 
 A program of its own, like the resolver. It reads a request as JSON on standard input, and its arguments are the
-result file and eb options. Standard output carries only a line for each download.
+result file and eb options. Standard output carries only the progress of the downloads.
 """
 
 import json
 import os
-import re
 import shutil
 import sys
 from collections.abc import Callable
@@ -16,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from easybuild.easyblocks.generic import configuremake
-from easybuild.framework.easyblock import CHECKSUMS_JSON, get_easyblock_instance
+from easybuild.framework.easyblock import CHECKSUMS_JSON, EasyBlock, get_easyblock_instance
 from easybuild.framework.easyconfig.easyconfig import letter_dir_for, process_easyconfig
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.config import source_paths
@@ -24,8 +23,11 @@ from easybuild.tools.filetools import compute_checksum
 from easybuild.tools.systemtools import check_os_dependency
 
 from archstack import resources
+from archstack.build.download_line import VERBOSE_VARIABLE, DownloadLine
+from archstack.build.offers import Offers, files_in
 from archstack.build.resolver import configure_easybuild
 from archstack.build.sources import SourceFile, Survey
+from archstack.build_environment import inherited
 from archstack.files import copy_atomically
 
 # What EasyBuild's recipes take for granted while they bootstrap a compiler.
@@ -35,16 +37,18 @@ BOOTSTRAP_COMMANDS = ("gcc", "g++", "make", "patch", "file", "perl", "bzip2", "x
 class Fetch:
     """The fetch step of one recipe."""
 
-    def __init__(self, easyconfig: str, offered: dict[str, Path]) -> None:
+    def __init__(self, easyconfig: str, offered: Offers | dict[str, Path]) -> None:
         self._app = get_easyblock_instance(process_easyconfig(easyconfig)[0])
-        self._offered = offered
+        self._offers = offered if isinstance(offered, Offers) else Offers(offered)
+        self._pins = _pinned_files(easyconfig) if self._offers.by_name else {}
         self._files: dict[str, SourceFile] = {}
         self._obtain: Callable[..., str | None] = self._app.obtain_file
         self._app.obtain_file = self._obtain_or_note
 
     def run(self) -> Survey:
-        from hooks import provenance
+        from hooks import downloads, provenance
 
+        downloads.wants_config_guess = False
         provenance.fetch(self._app)
         for index, entry in enumerate([*self._app.src, *self._app.patches]):
             if (file := self._files.get(entry["name"])) and not file.problem:
@@ -72,7 +76,8 @@ class Fetch:
         except EasyBuildError as error:
             path, reason = None, error.msg
         addresses = list(downloads.attempts)
-        if not path and (offer := self._offer_for(destination.name, addresses)):
+        downloads.wants_config_guess |= bool(path and addresses)
+        if not path and (offer := self._offer_for(filename, addresses)):
             copy_atomically(offer, destination)
             path = str(destination)
         # EasyBuild has another name to try.
@@ -84,13 +89,8 @@ class Fetch:
         return path or os.devnull
 
     def _offer_for(self, name: str, addresses: list[str]) -> Path | None:
-        """A file may also have the name under which wget or a browser saved it."""
-        patterns = [re.escape(name), *(re.escape(address.rpartition("/")[2]) for address in addresses)]
-        for address in addresses:
-            if found := re.search(r"/([^/]+)/archive/(?:refs/tags/)?v?([^/]+)\.tar\.gz$", address):
-                patterns.append(rf"{re.escape(found[1])}-{re.escape(found[2])}[0-9a-f]*\.tar\.gz")
-        matches = (path for pattern in patterns for each, path in self._offered.items() if re.fullmatch(pattern, each))
-        return next(matches, None)
+        """A file of the right name but other content is taken too, so that the user is told what is wrong with it."""
+        return self._offers.with_checksum(self._pins.get(name)) or self._offers.with_name(Path(name).name, addresses)
 
     def _verify(self, file: SourceFile, entry: dict[str, Any], is_first: bool) -> None:
         from hooks import failures, provenance
@@ -105,16 +105,40 @@ class Fetch:
             Path(file.path).unlink()
 
     def _lacking_on_host(self) -> list[str]:
+        from hooks import prebuilt_base
+
         needed = [[each] if isinstance(each, str) else each for each in self._app.cfg["osdependencies"]]
         lacking = [" or ".join(names) for names in needed if not any(map(cache(check_os_dependency), names))]
-        if self._app.toolchain.is_system_toolchain() and resources.is_easybuilds_recipe(Path(self._app.cfg.path)):
-            lacking += [command for command in BOOTSTRAP_COMMANDS if self._app.src and not shutil.which(command)]
+        is_easybuilds = resources.is_easybuilds_recipe(Path(self._app.cfg.path))
+        if is_easybuilds and self._app.toolchain.is_system_toolchain() and self._app.src:
+            path = inherited()["PATH"]
+            commands = () if prebuilt_base.has_prebuilt_compiler(self._app.cfg) else BOOTSTRAP_COMMANDS
+            lacking += [command for command in commands if not shutil.which(command, path=path)]
         return lacking
 
 
-def _files_in(folder: str | None) -> dict[str, Path]:
-    walked = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names) if folder else ()
-    return {path.name: path for path in sorted(walked) if path.is_file()}
+def _pinned_files(easyconfig: str) -> dict[str, object]:
+    """Map the name of each of a recipe's files to its checksum, by a fetch step that fetches nothing."""
+    app = get_easyblock_instance(process_easyconfig(easyconfig)[0])
+    obtain = app.obtain_file
+    app.obtain_file = lambda name, **options: obtain(name, **options) if name == CHECKSUMS_JSON else name
+    # Not an easyblock's own step, which may go on to use the files.
+    EasyBlock.fetch_step(app, skip_checksums=True)
+    pins = {entry["name"]: entry["checksum"] for entry in (*app.src, *app.patches)}
+    for extension in (each for each in app.exts if each.get("src")):
+        name = Path(extension["src"]).name
+        pins[name] = app.get_checksum_for(extension["checksums"], filename=name, index=0)
+    return pins
+
+
+def _survey(easyconfig: str, offers: Offers, is_optional: bool) -> list[Survey]:
+    try:
+        return [Fetch(easyconfig, offers).run()]
+    except EasyBuildError:
+        # It was chosen only because it pins an offered file, and may be one that this host cannot even read.
+        if is_optional:
+            return []
+        raise
 
 
 def main() -> None:
@@ -125,20 +149,26 @@ def main() -> None:
     from hooks import downloads
 
     downloads.make_atomic()
-    downloads.on_download = lambda address: print(f"fetching {address}", file=progress, flush=True)
-    offered = _files_in(request["import_from"])
-    # Every Autoconf recipe would ask for this file, and builds without it.
-    configuremake.obtain_config_guess = cache(configuremake.obtain_config_guess)
-    if (guess := offered.get("config.guess")) and configuremake.check_config_guess(str(guess)):
+    line = DownloadLine(progress, lists_addresses=bool(os.environ.get(VERBOSE_VARIABLE)))
+    downloads.on_download = line.start
+    offers = Offers(files_in(request["import_from"]))
+    if (guess := offers.by_name.get("config.guess")) and configuremake.check_config_guess(str(guess)):
         place = Path(source_paths()[0], "generic", f"eb_v{configuremake.EASYBLOCKS_VERSION}", "ConfigureMake")
         copy_atomically(guess, place / guess.name, mode=0o755)
     result: dict[str, object]
+    surveys: list[Survey] = []
     try:
-        result = {"surveys": [asdict(Fetch(easyconfig, offered).run()) for easyconfig in request["easyconfigs"]]}
+        for easyconfig in request["easyconfigs"]:
+            surveys += _survey(easyconfig, offers, is_optional=False)
+        for easyconfig in offers.recipes() if request["for_any_recipe"] else ():
+            surveys += _survey(easyconfig, offers, is_optional=True)
+        result = {"surveys": list(map(asdict, surveys))}
     except EasyBuildError as error:
         result = {"error": error.msg}
     except OSError as error:
         result = {"error": f"Cannot store a source in {source_paths()[0]}: {error}. Set EASYBUILD_SOURCEPATH."}
+    new = {file.path for survey in surveys for file in survey.files if file.is_new and not file.problem}
+    line.finish(len(new), sum(Path(path).stat().st_size for path in new))
     Path(result_file).write_text(json.dumps(result))
 
 

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from archstack import resources
+from archstack.base import DEFAULT_GENERATION, EASYSTACK_PREFIX
+from archstack.build import generations
 from archstack.build.easystack import Request, read_easystack
 from archstack.errors import InputError, did_you_mean
 
@@ -21,24 +23,44 @@ def lmod_easyconfig() -> Path:
     return max(resources.EASYCONFIGS.glob("l/Lmod/*.eb"))
 
 
-def requests_for(name: str) -> list[Request]:
-    """`name` is an easystack, by name or path; an easyconfig, by file name or path; or the name of a software."""
+def default_easystacks() -> list[str]:
+    """Return what a command means when it is given no name. A base is only there to build others on."""
+    return [name for name in easystacks() if not name.startswith(EASYSTACK_PREFIX)]
+
+
+def requests_for(name: str, generation: str = DEFAULT_GENERATION) -> list[Request]:
+    """`name` is an easystack, by name or path; an easyconfig, by file name or path; a software; or a module."""
     if name.endswith((".yml", ".yaml")):
         return read_easystack(Path(name))
     if name.endswith(".eb"):
         return [Request.for_file(name, Path())]
     if easystack := easystacks().get(name.lower()):
         return read_easystack(easystack)
-    candidates = [path.name for path in own_easyconfigs() if path.parent.name.lower() == name.lower()]
-    if not candidates:
-        software = sorted({path.parent.name for path in own_easyconfigs()})
-        raise InputError(
-            f"Unknown name {name!r}.{did_you_mean(name, [*easystacks(), *software])} "
-            f"Give an easystack ({', '.join(easystacks())}), a software ({', '.join(software)}), or a .eb or .yml file."
-        )
-    if len(candidates) == 1:
-        return [Request(candidates[0])]
-    for easystack in easystacks().values():
+    if own := _own_requests(name):
+        return own
+    if file_name := generations.recipe_for(name, generation):
+        return [Request(file_name, is_chosen=True)]
+    software, _, version = name.partition("/")
+    if files := [path.name for path in own_easyconfigs() if version and path.parent.name.lower() == software.lower()]:
+        raise InputError(f"{software} has no recipe of version {version!r}. Name one of these: {', '.join(files)}.")
+    own_software = sorted({path.parent.name for path in own_easyconfigs()})
+    suggestion = did_you_mean(software, [*easystacks(), *own_software]) or did_you_mean(
+        software, generations.software_folders()
+    )
+    raise InputError(
+        f"Unknown name {name!r}.{suggestion} Give an easystack ({', '.join(easystacks())}), a .eb or .yml file, "
+        "or a software such as zlib or zlib/1.2.13. `archstack eb --search WORD` finds recipes."
+    )
+
+
+def _own_requests(name: str) -> list[Request]:
+    software, _, version = name.partition("/")
+    paths = [path for path in own_easyconfigs() if path.parent.name.lower() == software.lower()]
+    candidates = [path.name for path in paths if not version or path.stem == f"{path.parent.name}-{version}"]
+    candidates = candidates or [path.name for path in paths if path.stem.startswith(f"{path.parent.name}-{version}-")]
+    if len(candidates) <= 1:
+        return [Request(candidate) for candidate in candidates]
+    for easystack in map(easystacks().__getitem__, default_easystacks()):
         if listed := [request for request in read_easystack(easystack) if request.easyconfig in candidates]:
             return listed
     raise InputError(f"{name} has several recipes. Name one of them: {', '.join(candidates)}.")

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from archstack import keys
+from archstack.base import is_base_recipe
 from archstack.build.easystack import Request
 from archstack.build.recipe import Recipe
 from archstack.build.resolution import Resolution, resolve
@@ -92,6 +94,9 @@ class Job:
 
     def _changes(self, record: Record) -> keys.Changes:
         same_easybuild = record.built_with(self.tree) == self.recipe.easybuild_version
+        if is_base_recipe(Path(self.recipe.path)) and not record.prebuilt_by:
+            # It was compiled before the stack had a prebuilt base, and is as good as it was.
+            return keys.Changes([], ["recipe"])
         return keys.changes(record, self.inputs, self.recipe.own_digests, same_easybuild)
 
 

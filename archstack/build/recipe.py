@@ -22,6 +22,7 @@ class Recipe:
     known_problems: list[str] = field(default_factory=list)
     own_digests: dict[str, str] = field(default_factory=dict)  # without the files that came with EasyBuild
     easybuild_version: str | None = None  # that read it
+    prebuilt_by: str | None = None
 
     @property
     def software(self) -> str:

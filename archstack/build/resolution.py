@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from archstack import resources
+from archstack.base import base_of
 from archstack.build.helper import ask_helper
 from archstack.build.names import own_easyconfigs
 from archstack.build.recipe import Recipe
@@ -26,7 +27,7 @@ class Resolution:
 
 
 def resolve(stack: Stack, names: list[str], options: tuple[str, ...]) -> Resolution:
-    question = json.dumps([names, options, build_family(), _candidate_files(options)])
+    question = json.dumps([names, options, build_family(), base_of(stack), _candidate_files(options)])
     cache_file = stack.work / "resolved" / f"{hashlib.sha256(question.encode()).hexdigest()}.json"
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         remembered = _parse(json.loads(cache_file.read_text()))
@@ -43,7 +44,7 @@ def resolve(stack: Stack, names: list[str], options: tuple[str, ...]) -> Resolut
 def _candidate_files(options: tuple[str, ...]) -> list[str]:
     """What could change the answer without being one of its input files: new recipes, and another resolver."""
     folders = [Path(option.removeprefix("--robot=")) for option in options if option.startswith("--robot=")]
-    files = [*own_easyconfigs(), *resources.SHARE.glob("easyblocks/**/*.py")]
+    files = [*own_easyconfigs(), *resources.BASE.glob("*/*/*.eb"), *resources.SHARE.glob("easyblocks/**/*.py")]
     files += [path for folder in folders for path in folder.glob("*.eb")]
     easybuild = find_spec("easybuild")
     programs = [resources.PACKAGE / "build", resources.PACKAGE / "support.py", resources.KNOWN_PROBLEMS]

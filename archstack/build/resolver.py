@@ -41,7 +41,7 @@ def locate(name: str) -> str:
 
 def describe(path: str, known: dict[str, Recipe]) -> Recipe:
     """Add the recipe to `known`, after everything that it needs."""
-    from hooks import compiler_flags, inputs, known_problems, placement
+    from hooks import compiler_flags, inputs, known_problems, placement, provenance
 
     if path not in known:
         easyconfig = process_easyconfig(path)[0]["ec"]
@@ -64,6 +64,7 @@ def describe(path: str, known: dict[str, Recipe]) -> Recipe:
             known_problems=[problem.text for problem in known_problems.of(easyconfig)],
             own_digests=inputs.own_digests(files),
             easybuild_version=str(VERSION),
+            prebuilt_by=provenance.prebuilt_by(easyconfig),
         )
     return known[path]
 

@@ -37,9 +37,17 @@ class Survey:
 
 
 def obtain(
-    stack: Stack, jobs: list[Job], eb_options: list[str], import_from: Path | None = None, **variables: str
+    stack: Stack,
+    jobs: list[Job],
+    eb_options: list[str],
+    import_from: Path | None = None,
+    for_any_recipe: bool = False,
+    **variables: str,
 ) -> list[Survey]:
-    """Download what the source cache lacks, or take it from a folder, and verify all. Each recipe is met once."""
+    """Download what the source cache lacks, or take it from a folder, and verify all. Each recipe is met once.
+
+    With `for_any_recipe`, it also takes from the folder whatever any other recipe of ours or EasyBuild's pins.
+    """
     easyconfigs_by_options: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
     for job in jobs:
         # A recipe that an option such as from-commit downloaded is gone by now. Its own build fetches for it.
@@ -49,11 +57,15 @@ def obtain(
         variables["ARCHSTACK_OFFLINE"] = "1"
     surveys: dict[str, Survey] = {}
     for options, easyconfigs in easyconfigs_by_options.items():
-        request = {"easyconfigs": list(easyconfigs), "import_from": str(import_from) if import_from else None}
+        request: dict[str, object] = {
+            "easyconfigs": list(easyconfigs),
+            "import_from": str(import_from) if import_from else None,
+        }
+        request["for_any_recipe"] = for_any_recipe and not surveys
         answer = ask_helper(stack, "fetcher", request, (*options, *eb_options), variables, shows_progress=True)
         for survey in answer["surveys"]:
             files = [SourceFile(**file) for file in survey["files"]]
-            surveys[survey["module"]] = Survey(**{**survey, "files": files})
+            surveys.setdefault(survey["module"], Survey(**{**survey, "files": files}))
     return list(surveys.values())
 
 

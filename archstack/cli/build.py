@@ -9,11 +9,22 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from archstack.base import Base
 from archstack.cli.completion import recipe_names
-from archstack.cli.options import AcceptedLicences, AffectedBy, AsJson, Root, Targets, chosen_targets, print_json
+from archstack.cli.options import (
+    AcceptedLicences,
+    AffectedBy,
+    AsJson,
+    ChosenBase,
+    Root,
+    Targets,
+    chosen_targets,
+    print_json,
+    stack_on,
+)
 from archstack.errors import ArchstackError, InputError
 from archstack.layout import Stack, TreeKind
-from archstack.targets import Target, require_real_build_host
+from archstack.targets import Target, build_family, require_real_build_host
 
 if TYPE_CHECKING:
     from archstack.build.easystack import Request
@@ -52,6 +63,8 @@ def build(
     rebuild_outdated: Annotated[
         bool, typer.Option("--rebuild-outdated", help="Also rebuild what another EasyBuild or other options built.")
     ] = False,
+    base: ChosenBase = None,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Show each download's address, and flags.")] = False,
 ) -> None:
     """Build what is missing or out of date, with its dependencies. The default target is this host."""
     from archstack.build.licences import acceptance_options
@@ -61,7 +74,7 @@ def build(
 
     if keep_installed and (rebuild or rebuild_outdated):
         raise InputError("--keep-installed replaces nothing, so it cannot go with a rebuild. Leave one of them out.")
-    stack = Stack.locate(root)
+    stack = stack_on(root, base)
     targets = chosen_targets(stack, target)
     requests = chosen_requests(stack, names, affected_by)
     chosen_scheduler = scheduler_named(stack, scheduler, jobs, site)
@@ -74,15 +87,16 @@ def build(
     for recipe in {job.recipe.module: job.recipe for job in planned.jobs}.values():
         for problem in recipe.known_problems:
             say(f"warning: {recipe.module} has a known problem. {problem}")
+    _note_bootstraps(stack, todo)
     if dry_run:
-        _show_plan(planned, as_json)
+        _show_plan(planned, as_json, verbose)
         return
 
     eb_options = acceptance_options(todo, accept_eula_for or [])
     write_init(stack)
     if not any(job.recipe.software == "Lmod" for job in todo):
         todo = jobs_for_lmod(stack, targets[0]) + todo
-    outcomes = _stopped_by_sources(stack, todo, eb_options, scheduler == SchedulerName.LOCAL)
+    outcomes = _stopped_by_sources(stack, todo, eb_options, scheduler == SchedulerName.LOCAL, verbose)
     outcomes = outcomes or run_jobs(stack, todo, chosen_scheduler, eb_options)
     if as_json:
         print_json(_as_json(planned, outcomes))
@@ -90,6 +104,24 @@ def build(
     if built < len(outcomes):
         raise ArchstackError(f"{len(outcomes) - built} of {len(outcomes)} installations were not built.")
     _summarise(stack, planned, built)
+
+
+def _note_bootstraps(stack: Stack, jobs: list[Job]) -> None:
+    """Say why GCC is about to be compiled, unless that is the base that was chosen."""
+    from archstack.base import COMPILER, GENERATIONS, base_of, chosen_base
+    from archstack.cli.progress import say
+
+    compilers = {job.recipe.module for job in jobs if job.recipe.software == COMPILER and not job.recipe.prebuilt_by}
+    if not compilers or chosen_base(stack) == Base.SOURCE:
+        return
+    if base_of(stack) == Base.SOURCE:
+        reason = f"no prebuilt base is locked for {build_family()}, so this host uses the source base"
+    else:
+        reason = f"the prebuilt base has only GCC {', '.join(GENERATIONS.values())}"
+    say(
+        f"note: {reason}. Bootstrapping {', '.join(sorted(compilers))} takes hours, "
+        "and what it compiles needs this host's glibc."
+    )
 
 
 def _summarise(stack: Stack, planned: Plan, built: int) -> None:
@@ -107,11 +139,20 @@ def _summarise(stack: Stack, planned: Plan, built: int) -> None:
 
 def chosen_requests(stack: Stack, names: list[str], affected_by: Path | None) -> list[Request]:
     from archstack.build.affected import affected_requests, read_changed
+    from archstack.build.generations import generation_of
     from archstack.build.names import requests_for
+    from archstack.cli.progress import say
 
     if affected_by:
         return affected_requests(stack, names, read_changed(affected_by))
-    return [request for name in names for request in requests_for(name)]
+    generation = generation_of(stack, names)
+    requests = []
+    for name in names:
+        for request in requests_for(name, generation):
+            if request.is_chosen:
+                say(f"{name}: took {request.easyconfig} (this stack's generation is {generation})")
+            requests.append(request)
+    return requests
 
 
 def jobs_for_lmod(stack: Stack, target: Target) -> list[Job]:
@@ -123,15 +164,19 @@ def jobs_for_lmod(stack: Stack, target: Target) -> list[Job]:
     return [] if inspect_host(stack).lmod else plan(stack, requests_for(lmod_easyconfig().name), [target]).jobs
 
 
-def _stopped_by_sources(stack: Stack, jobs: list[Job], eb_options: list[str], builds_here: bool) -> list[Outcome]:
+def _stopped_by_sources(
+    stack: Stack, jobs: list[Job], eb_options: list[str], builds_here: bool, verbose: bool
+) -> list[Outcome]:
     """Fetch first, so that nobody learns of a missing archive after hours of compiling. Empty if all is there."""
+    from archstack.build.download_line import VERBOSE_VARIABLE
     from archstack.build.runner import Outcome
     from archstack.build.sources import may_download, obtain
     from archstack.cli.progress import BuildProgress, say
     from archstack.failure import Failure
 
     failures = {}
-    for survey in obtain(stack, list(filter(may_download, jobs)), eb_options):
+    variables = {VERBOSE_VARIABLE: "1"} if verbose else {}
+    for survey in obtain(stack, list(filter(may_download, jobs)), eb_options, None, False, **variables):
         lines = [line for problem in survey.problems for line in problem]
         if builds_here and survey.lacking_on_host:
             lines.append(f"This host lacks {', '.join(survey.lacking_on_host)}. Install that with its package manager.")
@@ -196,7 +241,7 @@ def report_unsupported(planned: Plan, may_be_empty: bool = False) -> None:
         say(f"note: {line}")
 
 
-def _show_plan(planned: Plan, as_json: bool) -> None:
+def _show_plan(planned: Plan, as_json: bool, verbose: bool) -> None:
     if as_json:
         print_json(_as_json(planned, []))
         return
@@ -208,7 +253,8 @@ def _show_plan(planned: Plan, as_json: bool) -> None:
         else:
             print(f"current  {job}")
         if job.reason_to_build and job.tuning:
-            print(f"         flags: {job.tuning.flags}")
+            if verbose:
+                print(f"         flags: {job.tuning.flags}")
             if job.tuning.notice:
                 print(f"         note: {job.tuning.notice}")
 
@@ -225,6 +271,8 @@ def _as_json(planned: Plan, outcomes: list[Outcome]) -> dict[str, object]:
         jobs.append(
             {
                 "module": job.recipe.module,
+                "easyconfig": job.recipe.path,
+                "prebuilt_by": job.recipe.prebuilt_by,
                 "tree": job.tree.subdir,
                 "key": job.key,
                 "flags": job.tuning.flags if job.tuning else None,

@@ -1,11 +1,13 @@
 """The options that several commands share, and what they mean."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from archstack.base import Base, check_choice
 from archstack.cli.completion import target_names
 from archstack.errors import InputError
 from archstack.layout import Stack
@@ -21,6 +23,10 @@ AcceptedLicences = Annotated[
 ]
 AffectedBy = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Only what the files that are listed there affect; - is the input.")
+]
+ChosenBase = Annotated[
+    Base | None,
+    typer.Option("--base", help="Take GCC from conda-forge, or bootstrap it. Default: the stack's own, else prebuilt."),
 ]
 OneTarget = Annotated[
     str | None,
@@ -44,6 +50,13 @@ Targets = Annotated[
 
 def print_json(content: object) -> None:
     print(json.dumps(content, indent=2))
+
+
+def stack_on(root: str | None, base: Base | None) -> Stack:
+    """Return the stack at that root, with the base that was asked for."""
+    stack = replace(Stack.locate(root), base=base)
+    check_choice(stack)
+    return stack
 
 
 def host_target(stack: Stack) -> Target:

@@ -9,7 +9,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from archstack.cli.completion import recipe_names
-from archstack.cli.options import AcceptedLicences, AffectedBy, AsJson, Root, Targets, chosen_targets, print_json
+from archstack.cli.options import (
+    AcceptedLicences,
+    AffectedBy,
+    AsJson,
+    ChosenBase,
+    Root,
+    Targets,
+    chosen_targets,
+    print_json,
+    stack_on,
+)
 from archstack.errors import ArchstackError, InputError
 from archstack.layout import Stack
 
@@ -33,12 +43,15 @@ def fetch(
     root: Root = None,
     as_json: AsJson = False,
     affected_by: AffectedBy = None,
+    base: ChosenBase = None,
 ) -> None:
     """Download and verify every source of these recipes and their dependencies."""
     if to and ":" in str(to.absolute()):
         raise InputError(f"{to.absolute()} holds ':', at which EasyBuild would split it. Choose another folder.")
     cache = {"EASYBUILD_SOURCEPATH": str(to.absolute())} if to else {}
-    _finish(_obtain(root, names, target, accept_eula_for, None, affected_by, **cache), as_json, "downloaded")
+    _finish(
+        _obtain(stack_on(root, base), names, target, accept_eula_for, None, affected_by, **cache), as_json, "downloaded"
+    )
 
 
 @app.command("import")
@@ -46,18 +59,19 @@ def import_(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Searched with its subfolders, and left unchanged.")],
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[NAME]...", help="Default: every easystack.", autocompletion=recipe_names),
+        typer.Argument(metavar="[NAME]...", help="Default: any recipe that pins a file.", autocompletion=recipe_names),
     ] = None,
     target: Targets = None,
     root: Root = None,
     as_json: AsJson = False,
+    base: ChosenBase = None,
 ) -> None:
-    """Verify the archives in a folder and copy them into the cache. Given names, list what those still lack."""
-    from archstack.build.names import easystacks, lmod_easyconfig
+    """Copy the archives in a folder into the cache, whatever their names. Given names, list what those still lack."""
+    from archstack.build.names import lmod_easyconfig
 
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the one that holds the archives.")
-    surveys = _obtain(root, names or list(easystacks()), target, None, folder.absolute())
+    surveys = _obtain(stack_on(root, base), names or [], target, None, folder.absolute())
     for survey in surveys:
         # Lmod's files are taken if they are there. A build will say if this site needs them.
         if not names or Path(survey.easyconfig) == lmod_easyconfig():
@@ -78,7 +92,7 @@ def lock(
     from archstack.build.locking import record_checksum
     from archstack.cli.progress import say
 
-    surveys = _obtain(root, names, target, accept_eula_for, None)
+    surveys = _obtain(Stack.locate(root), names, target, accept_eula_for, None)
     for survey in surveys:
         for file in survey.files:
             if file.sha256 and not resources.is_easybuilds_recipe(Path(survey.easyconfig)):
@@ -89,7 +103,7 @@ def lock(
 
 
 def _obtain(
-    root: str | None,
+    stack: Stack,
     names: list[str],
     target: list[str] | None,
     accepted: list[str] | None,
@@ -98,13 +112,12 @@ def _obtain(
     **variables: str,
 ) -> list[Survey]:
     from archstack.build.licences import OPTION, acceptance_options
-    from archstack.build.names import lmod_easyconfig, requests_for
+    from archstack.build.names import default_easystacks, lmod_easyconfig, requests_for
     from archstack.build.plan import plan
     from archstack.build.sources import obtain
     from archstack.cli.build import chosen_requests, jobs_for_lmod, report_unsupported
 
-    stack = Stack.locate(root)
-    requests = chosen_requests(stack, names, affected_by)
+    requests = chosen_requests(stack, names or default_easystacks(), affected_by)
     targets = chosen_targets(stack, target)
     stack.open_for_writing()
     planned = plan(stack, requests, targets)
@@ -118,7 +131,7 @@ def _obtain(
         jobs = jobs + plan(stack, requests_for(lmod_easyconfig().name), targets[:1]).jobs
     # Copying a file accepts no licence. Building from it will ask.
     options = [f"{OPTION}=.*"] if import_from else acceptance_options(jobs, accepted or [])
-    return obtain(stack, jobs, options, import_from, **variables)
+    return obtain(stack, jobs, options, import_from, not names, **variables)
 
 
 def _finish(surveys: list[Survey], as_json: bool, verb: str) -> None:

@@ -29,8 +29,9 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show the recipe x target matrix. The default targets are this host's and the installed ones."""
+    from archstack.build.generations import generation_of
     from archstack.build.matrix import cells
-    from archstack.build.names import easystacks, requests_for
+    from archstack.build.names import default_easystacks, requests_for
     from archstack.build.plan import plan
 
     stack = Stack.locate(root)
@@ -39,7 +40,8 @@ def status(
         known = (Target(cpu, accelerator) for cpu in CPUS for accelerator in (None, *ACCELERATORS))
         installed = (each for each in known if stack.trees(each).visible[0].is_installed)
         targets = list(dict.fromkeys([*targets, *installed]))
-    requests = [request for name in names or easystacks() for request in requests_for(name)]
+    generation = generation_of(stack, names or [])
+    requests = [request for name in names or default_easystacks() for request in requests_for(name, generation)]
     matrix = cells(stack, plan(stack, requests, targets), with_unlisted=not names)
     if as_json:
         print_json({"format": 1, "cells": [asdict(cell) for cell in matrix]})

@@ -91,6 +91,7 @@ prepend_path("MODULEPATH", module_path)
 setenv("__ARCHSTACK_EXTEND_PATH", module_path)
 
 local places = { share = share, root = root, work = work, prefix = prefixes[#prefixes], target = target }
+places.family = cpu:match("^[^/]*")
 local settings = io.open(pathJoin(share, "settings.tsv"))
 for name, value, owner in settings:read("*a"):gmatch("([^\t\n]+)\t([^\t\n]+)\t([^\n]+)\n") do
     pushenv(name, owner == "user" and os.getenv(name) or (value:gsub("{(%l+)}", places)))

@@ -1,0 +1,20 @@
+# The compiler and build tools of EasyBuild's generation 2024a. Written by scripts/lock_base.py.
+easyconfigs:
+  - GCC-13.3.0.eb
+  - GCCcore-13.3.0.eb
+  - binutils-2.42-GCCcore-13.3.0.eb
+  - Python-3.12.3-GCCcore-13.3.0.eb
+  - CMake-3.29.3-GCCcore-13.3.0.eb
+  - CMake-3.31.8-GCCcore-13.3.0.eb
+  - Ninja-1.12.1-GCCcore-13.3.0.eb
+  - make-4.4.1-GCCcore-13.3.0.eb
+  - pkgconf-2.2.0-GCCcore-13.3.0.eb
+  - M4-1.4.19-GCCcore-13.3.0.eb
+  - Autoconf-2.72-GCCcore-13.3.0.eb
+  - Automake-1.16.5-GCCcore-13.3.0.eb
+  - libtool-2.4.7-GCCcore-13.3.0.eb
+  - Bison-3.8.2-GCCcore-13.3.0.eb
+  - flex-2.6.4-GCCcore-13.3.0.eb
+  - gperf-3.1-GCCcore-13.3.0.eb
+  - NASM-2.16.03-GCCcore-13.3.0.eb
+  - Doxygen-1.11.0-GCCcore-13.3.0.eb

@@ -1,0 +1,151 @@
+"""Build EasyBuild's unchanged recipes on the prebuilt base, from archives that Debian and PyPI have.
+
+Usage: .venv/bin/python -m measurements.real_software FOLDER [RECIPE...]
+
+FOLDER keeps the archives and the stack, so a second run carries on. It needs Debian 12 or 13, and bubblewrap.
+"""
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from archstack.base import COMPILER
+from archstack.build.offers import SHA256, Offers, files_in
+from archstack.files import remove_tree
+from archstack.layout import Stack, Tree
+from archstack.records import Record
+from archstack.selection import inspect_host
+from measurements.registry_archives import DebianSources, download_sdist
+
+LISTS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
+# A namespace with nothing but loopback, so that no build can reach an upstream host.
+NO_NETWORK = ["bwrap", "--dev-bind", "/", "/", "--unshare-net"]
+OLD_GLIBC = """old() {{
+    {libraries}/ld-linux-x86-64.so.2 --inhibit-cache --library-path {libraries} "$(command -v "$1")" "${{@:2}}"
+}}"""
+
+Job = dict[str, Any]  # as `archstack build --json` describes it
+
+
+@dataclass
+class Trial:
+    stack: Stack
+    downloads: Path
+
+    def archstack(self, command: str, *arguments: object, online: bool = False, check: bool = True) -> str:
+        words = [sys.executable, "-P", "-m", "archstack", *command.split(), *map(str, arguments)]
+        environment = {**os.environ, "ARCHSTACK_ROOT": str(self.stack.root)}
+        process = subprocess.run(
+            words if online else [*NO_NETWORK, *words], env=environment, stdout=subprocess.PIPE, text=True, check=check
+        )
+        return process.stdout
+
+    def obtain(self, recipes: list[str]) -> None:
+        """Put all sources into the stack's cache: the base's from conda-forge, and the others by their checksums."""
+        files = [f"{recipe}.eb" for recipe in recipes]
+        jobs = json.loads(self.archstack("build", *files, "--dry-run", "--json"))["jobs"]
+        prebuilt = (Path(job["easyconfig"]).name for job in jobs if job["prebuilt_by"])
+        self.archstack("sources fetch", "Lmod", *prebuilt, online=True)
+        archives = self.downloads / "archives"
+        archives.mkdir(parents=True, exist_ok=True)
+        present, debian, packages = Offers(files_in(str(archives))), DebianSources(self.downloads / "apt"), set()
+        for path in (Path(job["easyconfig"]) for job in jobs if not job["prebuilt_by"]):
+            checksums = SHA256.findall(text := path.read_text())
+            if not checksums or present.with_checksum(text):
+                continue
+            if path.stem in LISTS["sdists"]:
+                download_sdist(LISTS["sdists"][path.stem], archives)
+            else:
+                packages |= set(filter(None, map(debian.package_with, checksums)))
+        if packages:
+            debian.download(sorted(packages), archives)
+        self.archstack("sources import", archives, *files)
+
+    def build(self, recipes: list[str], *options: str) -> list[Job]:
+        """Return the jobs of those recipes, built or not."""
+        report = self.archstack("build", *(f"{recipe}.eb" for recipe in recipes), "--json", *options, check=False)
+        return [job for job in json.loads(report)["jobs"] if Path(job["easyconfig"]).stem in recipes]
+
+    def record(self, job: Job) -> Record | None:
+        return Record.load(Tree(self.stack.prefix, job["tree"]), job["module"])
+
+    def publish(self, jobs: list[Job], folder: Path) -> Path:
+        """Audit and pack the jobs' installations with what they need, and return the published stack."""
+        remove_tree(folder)
+        folder.mkdir(parents=True)
+        key, signers, published = folder / "key", folder / "allowed_signers", folder / "published"
+        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+        signers.write_text(f'trial namespaces="archstack" {key.with_suffix(".pub").read_text()}')
+        for tree in sorted({job["tree"] for job in jobs}):
+            modules = [job["module"] for job in jobs if job["tree"] == tree]
+            for module in modules:
+                self.archstack("audit", "--target", tree, Tree(self.stack.prefix, tree).installation(module))
+            names = sorted(self._with_dependencies(tree, modules))
+            self.archstack("pack", *names, "--target", tree, "--init", "--key", key, "--out", folder / "tarballs")
+        options = ["--to", published, "--prefix", self.stack.root, "--allowed-signers", signers]
+        self.archstack("publish", *options, *folder.glob("tarballs/*.tar.zst"))
+        return published
+
+    def _with_dependencies(self, tree: str, modules: list[str]) -> set[str]:
+        trees = [Tree(self.stack.prefix, subdir) for subdir in (tree, "x86_64/common")]
+        records = filter(None, (Record.load(each, module) for module in modules for each in trees))
+        needed = [module for record in records for module in record.dependencies]
+        return {*modules, *(self._with_dependencies(tree, needed) if needed else ())}
+
+    def run(self, job: Job, command: str, published: Path) -> subprocess.CompletedProcess[str]:
+        """Run a command with the job's module loaded from the published stack, which hides the one that was built."""
+        sysroot = next(Tree(self.stack.prefix, "x86_64/common").software.glob(f"{COMPILER}/*/sysroot"))
+        script = [
+            "set -eo pipefail",
+            f"source {self.stack.latest}/init/bash",
+            f"module load {shlex.quote(job['module'])}",
+            OLD_GLIBC.format(libraries="/tmp/glibc/lib64"),
+            "seq 10000 > numbers",
+            command,
+        ]
+        with tempfile.TemporaryDirectory() as scratch:
+            mounts = ["--bind", scratch, "/tmp", "--ro-bind", sysroot.resolve(), "/tmp/glibc", "--chdir", "/tmp"]
+            mounts += ["--ro-bind", published, self.stack.root]
+            variables = {"ARCHSTACK_SILENT": "1", "ARCHSTACK_SOFTWARE_SUBDIR_OVERRIDE": job["tree"]}
+            words = [*NO_NETWORK, *map(str, mounts), "bash", "-c", "\n".join(script)]
+            return subprocess.run(words, env={**os.environ, **variables}, capture_output=True, text=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("recipes", nargs="*", default=LISTS["recipes"], help="default: real_software.toml's")
+    arguments = parser.parse_args()
+    folder, recipes = arguments.folder.absolute(), arguments.recipes
+    trial = Trial(Stack(folder / "root"), folder / "downloads")
+    trial.obtain(recipes)
+    jobs = trial.build(recipes, "--jobs", "2")
+    built = [job for job in jobs if job["result"] in ("built", "current")]
+    for job in jobs:
+        record = trial.record(job) if job in built else None
+        print(f"{job['module']}: {f'{record.evidence}, audit {record.audit}' if record else job['result'].upper()}")
+    print(f"{len(built)} of {len(jobs)} recipes were built.")
+
+    passed, runs = 0, []
+    if chosen := [recipe for recipe in recipes if recipe in LISTS["runs"]]:
+        targets = f"generic,haswell,{inspect_host(trial.stack).runnable[0].path}"
+        runs = trial.build(chosen, "--jobs", "2", "--target", targets)
+        published = trial.publish(runs, folder / "publishing")
+        for job in runs:
+            result = trial.run(job, LISTS["runs"][Path(job["easyconfig"]).stem], published)
+            passed += result.returncode == 0
+            print(f"{job['module']} in {job['tree']}: {f'FAILED {result.stderr}' if result.returncode else 'runs'}")
+        print(f"{passed} of {len(runs)} published installations ran on glibc 2.28.")
+    sys.exit(len(built) < len(jobs) or passed < len(runs))
+
+
+if __name__ == "__main__":
+    main()
