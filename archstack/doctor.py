@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from importlib import metadata
 
+from archstack import glibc
+from archstack.base import GLIBC_FLOOR
 from archstack.errors import InputError
 from archstack.layout import Stack
 from archstack.selection import inspect_host
 
-GLIBC_FOR_PREBUILT_ENZYME = (2, 32)
+GLIBC_FOR_PREBUILT_ENZYME = glibc.numbers(GLIBC_FLOOR)
 GIGABYTES_FOR_QUICK_STACK = 3
 NEEDED_COMMANDS = {"bash": "bash", "grep": "grep", "ldd": "libc-bin", "timeout": "coreutils"}
 OPTIONAL_COMMANDS = {
@@ -51,8 +53,7 @@ def _software() -> Iterator[Finding]:
     if library == "glibc" and tuple(map(int, version.split(".")[:2])) >= GLIBC_FOR_PREBUILT_ENZYME:
         yield Finding("glibc", Level.OK, version)
     else:
-        wanted = ".".join(map(str, GLIBC_FOR_PREBUILT_ENZYME))
-        text = f"{version or 'not found'}; the prebuilt Enzyme needs {wanted}, so build on a newer distribution"
+        text = f"{version or 'not found'}; the prebuilt compilers need {GLIBC_FLOOR}, so build on a newer distribution"
         yield Finding("glibc", Level.PROBLEM, text)
 
 

@@ -19,3 +19,7 @@ def release_of(symbol_version: str) -> str | None:
 
 def latest(*versions: str | None) -> str | None:
     return max(filter(None, versions), key=numbers, default=None)
+
+
+def exceeds(needed: str | None, floor: str | None) -> bool:
+    return bool(needed and floor and numbers(needed) > numbers(floor))

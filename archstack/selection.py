@@ -86,7 +86,7 @@ def select(stack: Stack, variables: Mapping[str, str] | None = None) -> Selectio
     return Selection([line.split("\t") for line in result.stdout.splitlines()])
 
 
-def inspect_host(stack: Stack, with_gpus: bool = False) -> Selection:
+def inspect_host(stack: Stack, with_gpus: bool = False, variables: Mapping[str, str] | None = None) -> Selection:
     """This host's hardware and Lmod, whatever overrides the user has set for choosing among installed trees."""
     overrides = {
         f"{project}_{name}_OVERRIDE": ""
@@ -95,4 +95,4 @@ def inspect_host(stack: Stack, with_gpus: bool = False) -> Selection:
     }
     if not with_gpus:
         overrides["ARCHSTACK_ACCELERATOR_TARGET_OVERRIDE"] = "none"
-    return select(stack, overrides)
+    return select(stack, {**(variables or {}), **overrides})

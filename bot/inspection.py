@@ -6,7 +6,9 @@ import sysconfig
 from dataclasses import replace
 from pathlib import Path
 
+from archstack import glibc
 from archstack.audit import Audit
+from archstack.base import glibc_floor
 from archstack.errors import ArchstackError
 from archstack.layout import Stack, Tree
 from archstack.publishing import DEFAULT_MAX_GIB, packing
@@ -42,10 +44,18 @@ def _audit(stack: Stack, tree: Tree, module: str, problems: list[Problem]) -> Ro
     if not record or record.module != module:
         problems.append(Problem.clipped("audit", "It has no record of its own.", (), module))
         return Row(module, tree.subdir, audit="FAILED")
-    findings = Audit(tree.subdir, stack.software_folders).check(tree.installation(module), record.exceptions).findings
+    floor = glibc_floor(stack)
+    audit = Audit(tree.subdir, stack.software_folders, glibc_floor=floor)
+    report = audit.check(tree.installation(module), record.exceptions)
+    findings = report.findings
     # They are the pull request's word, so its reviewer must hear of them.
     row = Row(module, tree.subdir, audit="passed", note="" if record.exceptions == Exceptions() else "with exceptions")
-    if findings and record.audit == "warned" and _is_easybuilds(module):
+    if (
+        findings
+        and record.audit == "warned"
+        and not glibc.exceeds(report.glibc_needed, floor)
+        and _is_easybuilds(module)
+    ):
         row.audit = "warned"
     elif findings:
         row.audit = "FAILED"

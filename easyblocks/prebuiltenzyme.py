@@ -1,6 +1,7 @@
 """Install the Enzyme plugin that a wheel carries, and make it loadable by the stack's Clang."""
 
 import shlex
+import struct
 import sys
 import tempfile
 import zipfile
@@ -14,6 +15,9 @@ from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.config import source_paths
 from easybuild.tools.filetools import copy_file, mkdir
 from easybuild.tools.run import run_shell_cmd
+
+SINGLE_THREADED_SOURCE = Path(__file__).resolve().with_suffix(".d") / "single_threaded.c"
+SINGLE_THREADED_LIBRARY = "libenzyme-single-threaded.so"
 
 
 class EB_PrebuiltEnzyme(EnzymePlugin):
@@ -68,11 +72,48 @@ class EB_PrebuiltEnzyme(EnzymePlugin):
         plugin = Path(self.cfg["wheel_plugin"]).name
         libllvm = f"libLLVM-{self.llvm_major}.so"
         run_shell_cmd(shlex.join(["patchelf", "--replace-needed", self.cfg["wheel_libllvm"], libllvm, plugin]))
-        run_shell_cmd(shlex.join(["patchelf", "--force-rpath", "--set-rpath", str(self.llvm / "lib"), plugin]))
+        run_shell_cmd(shlex.join(["patchelf", "--force-rpath", "--set-rpath", f"$ORIGIN:{self.llvm / 'lib'}", plugin]))
+        self._lower_glibc(plugin)
+
+    def _lower_glibc(self, plugin: str) -> None:
+        """The plugin needs glibc 2.32 for one variable. A library of our own supplies it to an older glibc."""
+        run_shell_cmd(
+            shlex.join(
+                ["clang", "-shared", "-fPIC", "-nostdlib", str(SINGLE_THREADED_SOURCE), "-o", SINGLE_THREADED_LIBRARY]
+            )
+        )
+        run_shell_cmd(shlex.join(["patchelf", "--add-needed", SINGLE_THREADED_LIBRARY, plugin]))
+        run_shell_cmd(shlex.join(["patchelf", "--clear-symbol-version", "__libc_single_threaded", plugin]))
+        if not self.dry_run:
+            _replace_needed_version(Path(plugin), "GLIBC_2.32", "GLIBC_2.2.5")
 
     def build_step(self) -> None:
         self.link_clang_plugin(Path(PLUGIN_ENTRY_SOURCE), Path(Path(self.cfg["wheel_plugin"]).name))
 
     def install_step(self) -> None:
-        plugins = [Path(Path(plugin).name) for plugin in (self.cfg["wheel_plugin"], self.clang_plugin)]
+        plugins = [
+            Path(Path(plugin).name) for plugin in (self.cfg["wheel_plugin"], self.clang_plugin, SINGLE_THREADED_LIBRARY)
+        ]
         self.install_plugins(plugins, Path(Path(self.cfg["wheel_license"]).name))
+
+
+def _replace_needed_version(library: Path, old: str, new: str) -> None:
+    """Make the library ask for `new` twice. patchelf leaves `old` in that list, and the loader would insist on it."""
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.gnuversions import GNUVerNeedSection
+
+    with library.open("r+b") as file:
+        (section,) = (each for each in ELFFile(file).iter_sections() if isinstance(each, GNUVerNeedSection))
+        needs = {need.name: need.entry for _, listed in section.iter_versions() for need in listed}
+        if not {old, new} <= needs.keys():
+            raise EasyBuildError(f"{library} does not ask for {old} and {new}. See which glibc this build of it needs.")
+
+        def entry(identity: Any) -> bytes:
+            """An Elf64_Vernaux: the hash and name of one version, in the place of `old`."""
+            place = needs[old]
+            fields = identity.vna_hash, place.vna_flags, place.vna_other, identity.vna_name, place.vna_next
+            return struct.pack("<IHHII", *fields)
+
+        content = section.data().replace(entry(needs[old]), entry(needs[new]))
+        file.seek(section["sh_offset"])
+        file.write(content)

@@ -36,7 +36,7 @@ class EB_PrebuiltGCC(BasePackages):
         """Clang, given this as its GCC toolchain, looks only under the usual names of a Linux system."""
         usual, gcc = triple.replace("-conda-", "-unknown-"), self.packages / "lib/gcc" / triple / self.version
         for name in (triple, usual):
-            for part in gcc.iterdir():
+            for part in (*gcc.iterdir(), self.packages / "lib/libgcc_s.so.1"):
                 self.link(f"lib/gcc/{name}/{self.version}/{part.name}", part)
         headers = gcc / "include/c++"
         self.link(headers / usual, headers / triple)

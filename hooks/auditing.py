@@ -19,7 +19,7 @@ from hooks import placement, prebuilt_base
 
 FINDINGS_FILE = "easybuild/audit-findings.txt"
 # That of RHEL 7. What needs no more loads without a look at the host.
-_OLDEST_GLIBC_IN_USE = (2, 17)
+_OLDEST_GLIBC_IN_USE = "2.17"
 
 # Of the latest audit.
 verdict = "skipped"
@@ -51,7 +51,7 @@ def audit(app: Any) -> None:
         return
     summary = f"The binaries do not match {placement.tree_for(app.cfg).subdir}."
     advice = "Correct the build, declare an exception in the recipe, or set ARCHSTACK_AUDIT=warn."
-    is_above_floor = floor and glibc.latest(floor, glibc_needed) != floor
+    is_above_floor = glibc.exceeds(glibc_needed, floor)
     if is_above_floor:
         summary = f"The binaries need glibc {glibc_needed}, and this stack must run on {floor}."
         advice = "Compile them with a toolchain such as GCCcore, or build a stack for this host with --base source."
@@ -92,7 +92,7 @@ def _run(app: Any, floor: str | None) -> tuple[subprocess.CompletedProcess[str],
 
 def module_lines(app: Any) -> str:
     """On a host with an older glibc, the module says so before the loader would."""
-    if not glibc_needed or glibc.numbers(glibc_needed) <= _OLDEST_GLIBC_IN_USE:
+    if not glibc_needed or not glibc.exceeds(glibc_needed, _OLDEST_GLIBC_IN_USE):
         return ""
     template = (Path(__file__).parent / "lua" / "needs_glibc.lua").read_text()
     return f'whatis("Needs glibc: {glibc_needed}")' + template.replace("@MINOR@", str(glibc.numbers(glibc_needed)[1]))

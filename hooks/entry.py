@@ -16,6 +16,7 @@ from hooks import (
     compiler_flags,
     downloads,
     dry_runs,
+    emulation,
     evidence,
     failures,
     host_injections,
@@ -55,6 +56,7 @@ def pre_easyblock_hook(app: Any) -> None:
     dry_runs.begin(app)
     installation.begin(app)
     auditing.begin()
+    emulation.begin()
     prebuilt_base.replace_host(app)
     compiler_flags.apply(app)
     host_injections.lead_rpath(app)
@@ -82,6 +84,7 @@ def post_extract_hook(app: Any) -> None:
 
 
 def post_prepare_hook(app: Any) -> None:
+    emulation.prepare(app)
     native_flags.wrap_compilers(app)
     launching.allow_mpi_checks(app)
     build_only.keep_cuda_tools_for_checks(app)
@@ -128,6 +131,7 @@ def pre_run_shell_cmd_hook(command: Any, **details: Any) -> str | None:
 
 def post_run_shell_cmd_hook(command: Any, **details: Any) -> None:
     failures.note_command(details)
+    emulation.refuse_illegal_instruction()
 
 
 def fail_hook(error: Any) -> None:

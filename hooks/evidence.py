@@ -11,9 +11,11 @@ from typing import Any
 from easybuild.tools.config import build_option
 from easybuild.tools.hooks import SANITYCHECK_STEP, TEST_STEP
 
+from archstack.build_environment import callers_path
 from archstack.files import is_elf
 from archstack.layout import TreeKind
 from archstack.selection import Selection, inspect_host
+from archstack.targets import Cpu
 from hooks import placement
 
 # EasyBuild runs sanity check commands, and nothing else, in a folder of this name.
@@ -34,17 +36,22 @@ _checks = _Checks()
 
 @cache
 def _host(with_gpus: bool) -> Selection:
-    return inspect_host(placement.stack(), with_gpus)
+    # A site may keep nvidia-smi where only the caller's PATH leads.
+    return inspect_host(placement.stack(), with_gpus, {"PATH": callers_path()})
+
+
+def host_can_run(cpu: Cpu) -> bool:
+    return cpu in _host(with_gpus=False).runnable
 
 
 def plan_checks(app: Any) -> None:
     global _checks
     _checks = _Checks()
     target, kind = placement.trees().target, placement.support_of(app.cfg).kind
-    if kind != TreeKind.COMMON and target.cpu not in _host(with_gpus=False).runnable:
+    if kind != TreeKind.COMMON and not host_can_run(target.cpu):
         # A test suite runs programs from the build directory, which no launcher stands in front of.
         app.cfg["skipsteps"] = [*app.cfg["skipsteps"], TEST_STEP]
-        qemu = shutil.which(f"qemu-{target.cpu.family}")
+        qemu = shutil.which(f"qemu-{target.cpu.family}", path=callers_path())
         if qemu and target.cpu.qemu_model:
             _checks.emulator = [qemu, "-cpu", target.cpu.qemu_model]
         else:

@@ -45,15 +45,17 @@ def adapt_dependencies(easyconfig: Any) -> None:
         compiler = []
     else:
         return
-    adapted = [[*compiler, *(each for each in needed if not _is_build_tool(each))] for needed in _rounds(easyconfig)]
+    adapted = [
+        [*compiler, *(each for each in needed if not _is_build_tool(each, toolchain))] for needed in _rounds(easyconfig)
+    ]
     easyconfig["builddependencies"] = adapted if _is_iterated(easyconfig) else adapted[0]
     _supply_os_packages(easyconfig)
 
 
-def _is_build_tool(dependency: Any) -> bool:
+def _is_build_tool(dependency: Any, toolchain: dict[str, str]) -> bool:
     """Whether the compiler brings this build dependency. Software that runs on Perl still gets the one it names."""
     # EasyBuild's first libraries are built with the binutils that its GCC was bootstrapped with.
-    is_for_bootstrap = isinstance(dependency, tuple | list) and _SYSTEM in dependency
+    is_for_bootstrap = toolchain == _SYSTEM or _SYSTEM in dependency
     return _name(dependency) == "Perl" or (_name(dependency) == "binutils" and is_for_bootstrap)
 
 

@@ -7,7 +7,7 @@
 #   select.sh dropped MODULE...            name those of the modules that are not loaded
 #   select.sh is-active                    succeed if a selection has been applied
 #
-# It runs at every login, so it starts no other program than uname, and nvidia-smi where there is one.
+# It runs at every login, so it starts no other program than uname, getconf, and nvidia-smi where there is one.
 set +e -fu
 IFS=' '
 mode=${1:-report}
@@ -29,6 +29,8 @@ site_linux=$root/host_injections/$version/software/linux
 . "$here/lib/output.sh"
 # shellcheck source=init/lib/cpu.sh
 . "$here/lib/cpu.sh"
+# shellcheck source=init/lib/glibc.sh
+. "$here/lib/glibc.sh"
 # shellcheck source=init/lib/gpu_probe.sh
 . "$here/lib/gpu_probe.sh"
 # shellcheck source=init/lib/accelerator.sh
@@ -40,6 +42,7 @@ site_linux=$root/host_injections/$version/software/linux
 
 select_trees() {
     read_host
+    check_glibc
     find_lmod
     select_cpu
     select_accelerator

@@ -78,27 +78,19 @@ class Trial:
         return Record.load(Tree(self.stack.prefix, job["tree"]), job["module"])
 
     def publish(self, jobs: list[Job], folder: Path) -> Path:
-        """Audit and pack the jobs' installations with what they need, and return the published stack."""
+        """Audit the jobs' installations, pack their trees, and return the published stack."""
         remove_tree(folder)
         folder.mkdir(parents=True)
         key, signers, published = folder / "key", folder / "allowed_signers", folder / "published"
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
         signers.write_text(f'trial namespaces="archstack" {key.with_suffix(".pub").read_text()}')
         for tree in sorted({job["tree"] for job in jobs}):
-            modules = [job["module"] for job in jobs if job["tree"] == tree]
-            for module in modules:
+            for module in (job["module"] for job in jobs if job["tree"] == tree):
                 self.archstack("audit", "--target", tree, Tree(self.stack.prefix, tree).installation(module))
-            names = sorted(self._with_dependencies(tree, modules))
-            self.archstack("pack", *names, "--target", tree, "--init", "--key", key, "--out", folder / "tarballs")
+            self.archstack("pack", "--target", tree, "--key", key, "--out", folder / "tarballs")
         options = ["--to", published, "--prefix", self.stack.root, "--allowed-signers", signers]
         self.archstack("publish", *options, *folder.glob("tarballs/*.tar.zst"))
         return published
-
-    def _with_dependencies(self, tree: str, modules: list[str]) -> set[str]:
-        trees = [Tree(self.stack.prefix, subdir) for subdir in (tree, "x86_64/common")]
-        records = filter(None, (Record.load(each, module) for module in modules for each in trees))
-        needed = [module for record in records for module in record.dependencies]
-        return {*modules, *(self._with_dependencies(tree, needed) if needed else ())}
 
     def run(self, job: Job, command: str, published: Path) -> subprocess.CompletedProcess[str]:
         """Run a command with the job's module loaded from the published stack, which hides the one that was built."""

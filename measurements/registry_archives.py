@@ -27,7 +27,10 @@ class DebianSources:
         return self._packages.get(checksum)
 
     def download(self, packages: Iterable[str], into: Path) -> None:
-        subprocess.run([*self._apt, "source", "--download-only", *packages], cwd=into, check=True, stdout=sys.stderr)
+        """A mirror may lack some files, such as Debian's own additions. The caller finds out what has arrived."""
+        subprocess.run(
+            [*self._apt, "source", "--download-only", "--tar-only", *packages], cwd=into, capture_output=True
+        )
 
     def _read_index(self) -> dict[str, str]:
         for name in ("lists/partial", "cache", "none"):

@@ -93,7 +93,7 @@ class Audit:
     def _check_glibc(self, file: Path, elf: ElfFile) -> None:
         needed = glibc.latest(*map(glibc.release_of, needed_versions(elf)))
         self.report.glibc_needed = glibc.latest(self.report.glibc_needed, needed)
-        if self._glibc_floor and glibc.latest(needed, self._glibc_floor) != self._glibc_floor:
+        if glibc.exceeds(needed, self._glibc_floor):
             self._add(file, f"at most glibc {self._glibc_floor}", f"a need for glibc {needed}")
 
     def _check_device_code(self, file: Path, content: mmap.mmap) -> bool:

@@ -1,10 +1,12 @@
 """What is installed where, set against what should be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from archstack import resources
+from archstack.base import is_base_recipe
 from archstack.build.evidence import Ledger
+from archstack.build.failed import failed_builds
 from archstack.build.plan import Plan
 from archstack.layout import Stack, Tree, TreeKind
 from archstack.records import Record
@@ -25,16 +27,23 @@ def cells(stack: Stack, planned: Plan, with_unlisted: bool) -> list[Cell]:
     """A cell for each job and each unsupported pair; on request also for installed modules that no job stands for."""
     found: dict[tuple[str, str], Cell] = {}
     ledger = Ledger(resources.EVIDENCE)
+    failures = failed_builds(stack)
     for job in planned.jobs:
+        # A failure says nothing of a recipe that has changed since.
+        failure = failures.pop((job.recipe.module, job.tree.subdir), None)
+        failure = failure if failure and failure.key == job.key else None
         # The dozens of EasyBuild's recipes under an easystack are listed once they are installed, or if asked for.
-        is_background = job not in planned.requested and resources.is_easybuilds_recipe(Path(job.recipe.path))
-        if with_unlisted and is_background and not job.is_installed:
+        path = Path(job.recipe.path)
+        is_background = not job.is_requested and (resources.is_easybuilds_recipe(path) or is_base_recipe(path))
+        if with_unlisted and is_background and not (job.is_installed or failure):
             continue
         if job.record and not job.reason_to_build:
             state, note = _state_and_note(job.record, job.tree)
             note = "; ".join(filter(None, [note, job.outdated]))
         else:
             state, note = ("stale", job.reason_to_build or "") if job.is_installed else ("missing", "")
+        if failure:
+            state, note = state if job.is_installed else "failed", "; ".join(filter(None, [note, failure.note]))
         key = job.record.key if job.record else None
         cell = Cell(job.recipe.module, job.tree.subdir, state, note, key, ledger.level(job.recipe), job.outdated)
         found[job.recipe.module, job.tree.subdir] = cell
@@ -50,6 +59,11 @@ def cells(stack: Stack, planned: Plan, with_unlisted: bool) -> list[Cell]:
                 record = Record.load(tree, module)
                 state, note = _state_and_note(record, tree) if record else ("stale", "it has no record")
                 found[module, tree.subdir] = Cell(module, tree.subdir, state, note, record.key if record else None)
+    for place, failure in failures.items() if with_unlisted else ():
+        if place in found:
+            found[place] = replace(found[place], note="; ".join(filter(None, [found[place].note, failure.note])))
+        elif failure.tree in shown:
+            found[place] = Cell(*place, "failed", failure.note)
     return list(found.values())
 
 

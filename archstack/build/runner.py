@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from archstack import keys
-from archstack.build import worker
+from archstack.build import failed, worker
 from archstack.build.plan import Job
 from archstack.errors import ArchstackError
 from archstack.failure import Failure, relevant_lines
@@ -123,6 +123,11 @@ class Runner:
     def _finish(self, outcome: Outcome) -> None:
         self._live.pop(outcome.job, None)
         self._outcomes[outcome.job] = outcome
+        job = outcome.job
+        if outcome.failure:
+            failed.remember(self._stack, job.tree, job.recipe.module, job.key, outcome.failure)
+        elif outcome.record:
+            failed.forget(self._stack, job.tree, job.recipe.module)
         self._progress.finish(outcome)
 
 

@@ -169,6 +169,7 @@ def _stopped_by_sources(
 ) -> list[Outcome]:
     """Fetch first, so that nobody learns of a missing archive after hours of compiling. Empty if all is there."""
     from archstack.build.download_line import VERBOSE_VARIABLE
+    from archstack.build.failed import remember
     from archstack.build.runner import Outcome
     from archstack.build.sources import may_download, obtain
     from archstack.cli.progress import BuildProgress, say
@@ -185,6 +186,8 @@ def _stopped_by_sources(
     if not failures:
         return []
     failed = [job for job in jobs if job.recipe.module in failures]
+    for job in failed:
+        remember(stack, job.tree, job.recipe.module, job.key, failures[job.recipe.module])
     progress = BuildProgress(len(failures))
     for job in {job.recipe.module: job for job in failed}.values():
         progress.finish(Outcome(job, failure=failures[job.recipe.module]))

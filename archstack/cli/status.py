@@ -29,6 +29,7 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show the recipe x target matrix. The default targets are this host's and the installed ones."""
+    from archstack.build.failed import failed_builds
     from archstack.build.generations import generation_of
     from archstack.build.matrix import cells
     from archstack.build.names import default_easystacks, requests_for
@@ -38,8 +39,9 @@ def status(
     targets = chosen_targets(stack, target)
     if not target:
         known = (Target(cpu, accelerator) for cpu in CPUS for accelerator in (None, *ACCELERATORS))
-        installed = (each for each in known if stack.trees(each).visible[0].is_installed)
-        targets = list(dict.fromkeys([*targets, *installed]))
+        failed = {tree for _, tree in failed_builds(stack)}
+        tried = (each for each in known if each.path in failed or stack.trees(each).visible[0].is_installed)
+        targets = list(dict.fromkeys([*targets, *tried]))
     generation = generation_of(stack, names or [])
     requests = [request for name in names or default_easystacks() for request in requests_for(name, generation)]
     matrix = cells(stack, plan(stack, requests, targets), with_unlisted=not names)

@@ -48,7 +48,9 @@ def choose(stack: Stack, target: Target, names: list[str], new_files: Path | Non
 
 def results_of(tree: Tree, record: Record) -> dict[str, object]:
     standing = record.standing(tree)
-    return {"audit": record.audit, "state": standing.state, "note": standing.record.evidence_note}
+    results: dict[str, object] = {"audit": record.audit, "state": standing.state, "note": standing.record.evidence_note}
+    origin = {"glibc_floor": record.glibc_floor, "glibc_needed": record.glibc_needed, "prebuilt_by": record.prebuilt_by}
+    return results | {name: value for name, value in origin.items() if value}
 
 
 class _Withheld:

@@ -34,6 +34,8 @@ def _described(record: Record) -> dict[str, Any]:
         for source in record.sources
     ]
     properties = {"key": record.key, "tree": record.tree, "flags": record.inputs.get("flags", "")}
+    origin = {"prebuilt-by": record.prebuilt_by, "glibc-floor": record.glibc_floor, "glibc-needed": record.glibc_needed}
+    properties |= {name: value for name, value in origin.items() if value}
     is_known = record.spdx_license not in (None, "NOASSERTION")
     return {
         **_named(record.module),

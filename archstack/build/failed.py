@@ -1,0 +1,63 @@
+"""Remember the builds that failed, so that `status` can tell them from those that were never tried."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from archstack.failure import Failure
+from archstack.files import write_atomically
+from archstack.layout import Stack, Tree
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class FailedBuild:
+    module: str
+    tree: str
+    key: str  # that it would have had
+    step: str
+    message: str
+    log: str
+
+    @property
+    def note(self) -> str:
+        log = f" Log: {self.log}" if self.log else ""
+        return f"its last build failed in the step {self.step}. {self.message}{log}"
+
+
+def remember(stack: Stack, tree: Tree, module: str, key: str, failure: Failure) -> None:
+    failed = FailedBuild(module, tree.subdir, key, failure.step, failure.message, failure.log)
+    # The failure may be that the disk is full.
+    with contextlib.suppress(OSError):
+        write_atomically(_file(stack, tree, module), json.dumps({"format": FORMAT, **asdict(failed)}))
+
+
+def forget(stack: Stack, tree: Tree, module: str) -> None:
+    with contextlib.suppress(OSError):
+        _file(stack, tree, module).unlink()
+
+
+def failed_builds(stack: Stack) -> dict[tuple[str, str], FailedBuild]:
+    """Return them by module and tree, without those that any kind of build has installed since."""
+    found = {}
+    for path in sorted(_folder(stack).rglob("*.json")):
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+            content = json.loads(path.read_text())
+            if content.pop("format") == FORMAT:
+                failed = FailedBuild(**content)
+                record = Tree(stack.prefix, failed.tree).record_file(failed.module)
+                if not record.exists() or record.stat().st_mtime <= path.stat().st_mtime:
+                    found[failed.module, failed.tree] = failed
+    return found
+
+
+def _folder(stack: Stack) -> Path:
+    return stack.work / "failures" / stack.version
+
+
+def _file(stack: Stack, tree: Tree, module: str) -> Path:
+    return _folder(stack) / tree.subdir / f"{module}.json"
