@@ -60,7 +60,7 @@ def refuse_illegal_instruction() -> None:
         return
     program, cpu = _report.read_text(errors="replace"), placement.trees().target.cpu
     _report.unlink()
-    remedy = f"Build it on a {cpu.microarchitecture} node, or send it to one with --scheduler slurm."
+    remedy = "Build it on a node with that CPU, or send it to one with --scheduler slurm."
     if cpu.qemu_model and not _qemu(cpu):
         remedy += " Or install qemu-user here."
     raise EasyBuildError(

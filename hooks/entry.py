@@ -93,6 +93,7 @@ def post_prepare_hook(app: Any) -> None:
 def pre_configure_hook(app: Any) -> None:
     source_edits.apply(app)
     host_probes.configure_for_target(app)
+    prebuilt_base.give_clang_the_sysroot(app)
 
 
 def pre_install_hook(app: Any) -> None:

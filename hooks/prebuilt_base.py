@@ -116,7 +116,7 @@ def compiler_under(path: str) -> Any:
 
 def has_prebuilt_compiler(easyconfig: Any) -> bool:
     compiler = compiler_under(easyconfig.path) if is_in_use() else None
-    return bool(compiler) and base.is_base_recipe(Path(compiler.path))
+    return compiler is not None and base.is_base_recipe(Path(compiler.path))
 
 
 def glibc_floor(easyconfig: Any) -> str | None:
@@ -126,14 +126,23 @@ def glibc_floor(easyconfig: Any) -> str | None:
     return base.GLIBC_FLOOR
 
 
+def _compiler_installation(app: Any) -> Path | None:
+    """Return the folder of the prebuilt compiler that the installation is built on, if it is."""
+    if app.name == base.COMPILER or not has_prebuilt_compiler(app.cfg):
+        return None
+    module = compiler_under(app.cfg.path).full_mod_name
+    # Under archstack-extend, it may be in the user's prefix or in the stack.
+    own, stacks = (
+        trees.of_kind(TreeKind.COMMON)
+        for trees in (placement.trees(), placement.stack().trees(placement.trees().target))
+    )
+    return (own if own.module_file(module).exists() else stacks).installation(module)
+
+
 def replace_host(app: Any) -> None:
     """Put the base's tools ahead of the host's, and keep CMake and pkg-config from finding the host's libraries."""
-    if app.name == base.COMPILER or not has_prebuilt_compiler(app.cfg):
+    if not (compiler := _compiler_installation(app)):
         return
-    common = placement.stack().trees(placement.trees().target).of_kind(TreeKind.COMMON)
-    module = compiler_under(app.cfg.path).full_mod_name
-    trees = (placement.trees().of_kind(TreeKind.COMMON), common)
-    compiler = next((tree for tree in trees if tree.module_file(module).exists()), common).installation(module)
     variables = {
         "PATH": f"{compiler / _BUILD_TOOLS}:{os.environ['PATH']}",
         "ARCHSTACK_SYSROOT": str(compiler / _SYSROOT),
@@ -143,3 +152,10 @@ def replace_host(app: Any) -> None:
     os.environ.update(variables)
     # EasyBuild goes back to this for extensions and for the sanity check.
     app.initial_environ = {**app.initial_environ, **variables}
+
+
+def give_clang_the_sysroot(app: Any) -> None:
+    """A Clang that is built here must compile against the base's glibc too, and not against the host's."""
+    if app.name in ("LLVM", "Clang") and (compiler := _compiler_installation(app)):
+        with app.cfg.disable_templating():
+            app.cfg["configopts"] += f" -DDEFAULT_SYSROOT={compiler / _SYSROOT}"

@@ -56,7 +56,7 @@ def easybuilds_versions(name: str, gcc: str) -> list[str]:
 @cache
 def nearest_version(package: str, wanted: str, subdir: str) -> str:
     """Return that version if conda-forge has it; otherwise the next later one, or failing that the latest."""
-    query = GATEWAY.query(["conda-forge"], [subdir, "noarch"], [package], recursive=False)
+    query = GATEWAY.query(["conda-forge"], [rattler.Subdir(subdir), "noarch"], [package], recursive=False)
     versions = sorted({record.version for records in asyncio.run(query) for record in records})
     if not versions:
         raise SystemExit(f"conda-forge has no {package} for {subdir}. Check its name in base/tools.toml.")

@@ -44,7 +44,11 @@ def solve(specs: list[str], subdir: str, unwanted: Collection[str]) -> list[tupl
         for name, version in system.items()
     ]
     solving = rattler.solve(
-        ["conda-forge"], specs, gateway=GATEWAY, platforms=[subdir, "noarch"], virtual_packages=virtual_packages
+        ["conda-forge"],
+        specs,
+        gateway=GATEWAY,
+        platforms=[rattler.Subdir(subdir), "noarch"],
+        virtual_packages=virtual_packages,
     )
     records = [record for record in asyncio.run(solving) if record.name.normalized not in unwanted]
     return sorted((record.file_name, (record.sha256 or b"").hex()) for record in records)

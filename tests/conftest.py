@@ -24,7 +24,10 @@ _USER_STATE += ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE")
 def pytest_collection_modifyitems(items):
     """Under `-n`, tests that share a built stack run in one process, and so do those of one file."""
     for item in items:
-        shared = next((name for name in ("quick_stack", "rehearsal") if name in item.fixturenames), item.path.name)
+        shared = next(
+            (name for name in ("quick_stack", "rehearsal", "real_software") if name in item.fixturenames),
+            item.path.name,
+        )
         item.add_marker(pytest.mark.xdist_group(shared))
 
 

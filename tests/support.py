@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 import archspec
+import easybuild
 import pytest
 
 from archstack.layout import Stack, Tree
@@ -106,9 +108,10 @@ def repository_of_working_tree(folder):
     return folder
 
 
-def write_recipe(folder, name, body="", easyblock="Bundle", toolchain="SYSTEM", suffix=""):
-    path = folder / f"{name}-1.0{suffix}.eb"
-    head = f"easyblock = {easyblock!r}\nname = {name!r}\nversion = '1.0'\nhomepage = '(none)'\ndescription = 'A test'\n"
+def write_recipe(folder, name, body="", easyblock="Bundle", toolchain="SYSTEM", suffix="", version="1.0"):
+    path = folder / f"{name}-{version}{suffix}.eb"
+    head = f"easyblock = {easyblock!r}\nname = {name!r}\nversion = {version!r}\n"
+    head += "homepage = '(none)'\ndescription = 'A test'\n"
     path.write_text(f"{head}toolchain = {toolchain}\n{body}\n")
     return path
 
@@ -126,6 +129,16 @@ sanity_check_commands = [{name!r}]
     return write_recipe(
         folder, name, body, "Binary", repr({"name": toolchain, "version": "15.0.7"}), f"-{toolchain}-15.0.7"
     )
+
+
+def newer_easybuild(folder):
+    """The variables for an EasyBuild with a later version, all of whose easyblocks and toolchains have changed."""
+    package = shutil.copytree(Path(easybuild.__file__).parent, folder / "easybuild")
+    version = package / "tools/version.py"
+    version.write_text(re.sub(r"LooseVersion\('[\d.]+'\)", "LooseVersion('5.99.0')", version.read_text()))
+    for path in (*package.glob("easyblocks/generic/*.py"), *package.glob("toolchains/*.py")):
+        path.write_text(f"{path.read_text()}\n# Changed.\n")
+    return {"PYTHONPATH": folder}
 
 
 def write_tool(folder, name, script):

@@ -27,4 +27,6 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          # The tests of the promises run the released commit.
+          fetch-depth: 0
       - run: .ci/run --all

@@ -79,10 +79,10 @@ def dry_run(folder: Folder = None, root: Root = None) -> None:
 
 def _recipes(root: str | None) -> list[Recipe]:
     """archstack's own, and those of EasyBuild's that an easystack names."""
-    from archstack.build.names import easystacks, own_easyconfigs, requests_for
+    from archstack.build.names import default_easystacks, own_easyconfigs, requests_for
     from archstack.build.resolution import resolve
 
-    listed = (request.easyconfig for name in easystacks() for request in requests_for(name))
+    listed = (request.easyconfig for name in default_easystacks() for request in requests_for(name))
     names = sorted({*(path.name for path in own_easyconfigs()), *listed})
     resolution = resolve(Stack.locate(root), names, ())
     return [resolution.recipes[module] for module in resolution.requested]

@@ -6,7 +6,7 @@ import pytest
 
 from archstack.targets import BUILD_HOST_VARIABLE, CPUS
 from hooks.host_probes import BLAS_KERNELS
-from tests.support import succeeded
+from tests.support import succeeded, write_recipe
 
 OPENBLAS, LIBFABRIC = "OpenBLAS-0.3.23-GCC-12.3.0.eb", "libfabric-1.18.0-GCCcore-12.3.0.eb"
 CONFIGURE = r"\./configure [^\n]*"
@@ -47,6 +47,7 @@ def test_a_tuned_tree_keeps_libfabrics_avx_provider(stack):
     assert "psm3" not in call
 
 
-def test_openssl_is_built_even_if_the_host_has_it(stack):
+def test_on_the_source_base_openssl_is_built_even_if_the_host_has_it(stack, tmp_path):
+    stack.build(write_recipe(tmp_path, "App"), "--base=source")
     result = stack.archstack("eb", "OpenSSL-3.eb", "--extended-dry-run", "--output-style=no_color")
     assert "Installing OpenSSL from source in EasyBuild by user request" in succeeded(result).stderr

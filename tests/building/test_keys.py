@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from archstack.initfiles import RECIPE_FOLDERS
 from archstack.records import Record
 from tests.support import REPO, refused, require, run, succeeded, write_recipe
 
@@ -62,7 +63,7 @@ def test_a_change_rebuilds_the_recipe_and_its_dependants_and_nothing_else(stack,
 
 def test_the_key_follows_the_content_of_easyblocks_and_benchmarks_but_not_their_place_or_the_hooks(stack, tmp_path):
     copy = tmp_path / "copy"
-    for folder in ("archstack", "benchmarks", "easyblocks", "easyconfigs", "easystacks", "hooks", "init", "toolchains"):
+    for folder in ("archstack", "easystacks", *RECIPE_FOLDERS):
         shutil.copytree(REPO / folder, copy / folder)
     succeeded(stack.archstack("init"))
 

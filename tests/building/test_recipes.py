@@ -6,7 +6,7 @@ import re
 import pytest
 
 from archstack.build.dry_run import extended_dry_run
-from archstack.build.names import easystacks, own_easyconfigs, requests_for
+from archstack.build.names import default_easystacks, own_easyconfigs, requests_for
 from archstack.build.resolution import resolve
 from archstack.selection import inspect_host
 from archstack.targets import BUILD_HOST_VARIABLE, parse_target
@@ -157,5 +157,5 @@ def test_a_recipe_has_a_licence_and_pins_whatever_has_no_checksum(path):
 
 def test_the_workflow_builds_every_easystack_that_needs_upstreams_archives():
     workflow = (REPO / ".github/workflows/upstream.yml").read_text()
-    for name in easystacks():
+    for name in default_easystacks():
         assert name.startswith("quick") or f"easystack: {name}" in workflow

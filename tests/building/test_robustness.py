@@ -127,3 +127,23 @@ def test_the_users_own_easybuild_settings_and_flags_do_not_reach_a_build(stack, 
     variables = {"XDG_CONFIG_HOME": tmp_path, "EASYBUILD_MODULE_SYNTAX": "Tcl", "CPATH": "/leak", "EBROOTAPP": "/leak"}
     stack.build(write_recipe(tmp_path, "App", "postinstallcmds = ['! env | grep /leak']"), env=variables)
     assert stack.tree("x86_64/common").installed_modules() == ["App/1.0"]
+
+
+def test_status_remembers_a_failure_until_the_recipe_changes_or_is_built(stack, tmp_path):
+    def cell(*names):
+        cells = json.loads(succeeded(stack.archstack("status", *names, "--json")).stdout)["cells"]
+        return next((each["state"], each["note"]) for each in cells if each["module"] == "App/1.0")
+
+    recipe = write_recipe(tmp_path, "App", f"postinstallcmds = ['test -e {tmp_path}/mended']")
+    assert stack.archstack("build", recipe).returncode == 1
+    state, note = cell(recipe)
+    assert state == "failed"
+    assert note.startswith("its last build failed in the step postproc.")
+    assert cell() == (state, note)
+    original = recipe.read_text()
+    recipe.write_text(f"{original}\n")
+    assert cell(recipe) == ("missing", "")
+    recipe.write_text(original)
+    (tmp_path / "mended").touch()
+    succeeded(stack.archstack("eb", recipe))
+    assert cell(recipe) == ("tested", "")

@@ -1,7 +1,8 @@
 """Rehearsals: real recipes and easyblocks, run to their end on stand-ins for archives that cannot be downloaded.
 
 sources/ holds the stand-ins. Each has upstream's build interface and its known traps, and none of its code.
-dependencies/ stands in for EasyBuild's own recipes, with conda-forge's packages; the host's tools get theirs here.
+dependencies/ stands in for EasyBuild's own libraries, with conda-forge's packages. The compilers and build tools are
+those of the real prebuilt base.
 """
 
 import contextlib
@@ -14,37 +15,16 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from archstack.base import is_base_recipe
 from hooks.provenance import STAND_IN_MARKER
 from tests import hosts
-from tests.support import InstalledStack, require, run, succeeded, write_tool
+from tests.support import InstalledStack, require, run, succeeded
 
 HERE = Path(__file__).resolve().parent
 REPRODUCIBLE_TAR = ["--sort=name", "--mtime=@1600000000", "--owner=0", "--group=0", "--mode=go-w"]
-# Any test host runs it, and the host's GCC, which may be older than the one that it stands in for, knows it.
+# Any test host runs it.
 TARGET = "haswell"
 GPU_TARGET = f"{TARGET}/cc80"
-GCCCORE = "{'name': 'GCCcore', 'version': '12.3.0'}"
-# Module, version, and the host's programs that stand in for it.
-HOST_TOOLS = [
-    ("GCCcore", "12.3.0", ["gcc", "g++", "gfortran"]),
-    ("binutils", "2.40", ["ld"]),
-    ("CMake", "3.26.3", ["cmake"]),
-    ("Ninja", "1.11.1", ["ninja"]),
-    ("Perl", "5.36.1", ["perl"]),
-    ("Python", "3.11.3", ["python3"]),
-]
-# Real GCCcore carries its own libraries, and leaves them off LIBRARY_PATH.
-GCC_FILES = """
-postinstallcmds += [
-    "mkdir -p %(installdir)s/lib64 %(installdir)s/lib",
-    "for name in stdc++.so.6 gcc_s.so.1 gfortran.so.5 quadmath.so.0 gomp.so.1; do "
-    "cp -L $(gcc -print-file-name=lib$name) %(installdir)s/lib64; done",
-    "ln -s /usr/lib/gcc %(installdir)s/lib/gcc",
-]
-foreign_files = ['*']
-"""
-LOGGING_SCRIPT = r"""(IFS='	'; printf '%s\n' "$PWD	{name}	$*") >>"${{REHEARSAL_LOG:-/dev/null}}"
-exec {program} "$@" """
 
 
 def replace_in(path, old, new):
@@ -90,23 +70,6 @@ class Rehearsal:
         (self.folder / "archives").mkdir(exist_ok=True)
         self._save_plan()
 
-    def add_host_tools(self, tools=HOST_TOOLS, programs=None):
-        """Modules whose programs note each call in the log, and hand it to the host's."""
-        for name, version, commands in tools:
-            scripts = self.folder / "tools" / name
-            for command in commands:
-                program = (programs or {}).get(command) or require(command)
-                write_tool(scripts, command, LOGGING_SCRIPT.format(name=command, program=program))
-            if name == "Python":
-                shutil.copy(scripts / "python3", scripts / "python")
-            toolchain, suffix = ("SYSTEM", "") if name == "GCCcore" else (GCCCORE, "-GCCcore-12.3.0")
-            (self.folder / "dependencies" / f"{name}-{version}{suffix}.eb").write_text(
-                f"easyblock = 'Bundle'\nname = {name!r}\nversion = {version!r}\nhomepage = '(none)'\n"
-                f"description = 'A stand-in'\ntoolchain = {toolchain}\n"
-                f"postinstallcmds = ['cp -r {scripts} %(installdir)s/bin']\n"
-                "modextrapaths = {'PATH': 'bin'}\n" + (GCC_FILES if name == "GCCcore" else "")
-            )
-
     def add_dependencies(self, *patterns):
         for pattern in patterns:
             shutil.copy(next((HERE / "dependencies").glob(pattern)), self.folder / "dependencies")
@@ -149,6 +112,7 @@ class Rehearsal:
     @property
     def environment(self):
         return {
+            "ARCHSTACK_BUILD_ENV": "REHEARSAL_*,STAND_IN_*",
             "REHEARSAL_PLAN": self.folder / "plan.json",
             "REHEARSAL_LOG": self.folder / "commands.log",
             # Generated archives land in the first folder, and must not outlive this rehearsal.
@@ -187,8 +151,14 @@ class Rehearsal:
         command = ("sources fetch", self.easystack(easyconfigs), "--accept-eula-for", "CUDA")
         succeeded(self.stack.archstack(*command, env={**self.environment, **variables}))
 
+    def fetch_base(self, easyconfigs, target):
+        jobs = self.build(easyconfigs, "--dry-run", "--target", target).values()
+        if names := [Path(job["easyconfig"]).name for job in jobs if is_base_recipe(Path(job["easyconfig"]))]:
+            succeeded(self.stack.archstack("sources fetch", *names))
+
     def install(self, easyconfigs, target=TARGET, **variables):
         """Offline, so that nothing tries to reach an upstream host."""
+        self.fetch_base(easyconfigs, target)
         self.jobs |= self.built(easyconfigs, "--jobs", "2", "--target", target, ARCHSTACK_OFFLINE="1", **variables)
 
     def failure(self, module, target=TARGET, **variables):

@@ -11,7 +11,7 @@ from tests.rehearsal import GPU_TARGET, HERE, TARGET, Rehearsal
 from tests.rehearsal.julia_server import JuliaServer
 from tests.support import InstalledStack, missing
 
-UNUSED_BY_STAND_INS = ["Autotools", "flex", "gawk", "OpenBLAS", "SciPy-bundle", "TensorFlow", "UCX-CUDA"]
+UNUSED_BY_STAND_INS = ["gawk", "OpenBLAS", "SciPy-bundle", "TensorFlow", "UCX-CUDA"]
 
 
 def easyconfigs_of(easystack):
@@ -36,7 +36,6 @@ def rehearsal(tmp_path_factory):
     variables = {f"REHEARSAL_{name}": next(software.glob(pattern)) for name, pattern in places.items()}
     rehearsal = Rehearsal(stack, folder, {**variables, "XDG_CACHE_HOME": folder / "cache"})
     rehearsal.extra_options = {"filter-deps": ",".join(UNUSED_BY_STAND_INS)}
-    rehearsal.add_host_tools()
     rehearsal.add_dependencies("OpenMPI-*", "MPICH-*", "CUDA-*", "Eigen-*")
     yield rehearsal
     stack.keep_evidence()

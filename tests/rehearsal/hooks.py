@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
@@ -10,6 +12,22 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 from hooks import entry
 
 globals().update({name: hook for name, hook in vars(entry).items() if name.endswith("_hook")})
+
+LOGGING_SCRIPT = r"""#!/bin/sh
+(IFS='	'; printf '%s\n' "$PWD	{name}	$*") >>"${{REHEARSAL_LOG:-/dev/null}}"
+exec {program} "$@"
+"""
+
+
+def post_prepare_hook(app):
+    """Note each call of the base's compilers and build tools in the log."""
+    folder = Path(tempfile.mkdtemp())
+    for name in ("gcc", "g++", "gfortran", "cmake", "ninja"):
+        if program := shutil.which(name):
+            (folder / name).write_text(LOGGING_SCRIPT.format(name=name, program=program))
+            (folder / name).chmod(0o755)
+    os.environ["PATH"] = f"{folder}:{os.environ['PATH']}"
+    entry.post_prepare_hook(app)
 
 
 def pre_fetch_hook(app):
@@ -21,7 +39,7 @@ def pre_fetch_hook(app):
     first, *others = app.cfg["sources"] or [""]
     substitute = plan.get(first if isinstance(first, str) else first["filename"])
     if Path(app.cfg.path).parent.name == "dependencies":
-        app.substitute_for_source = "what this host and conda-forge have"
+        app.substitute_for_source = "conda-forge's build"
     elif substitute:
         app.substitute_for_source = substitute["description"]
         app.cfg["sources"] = [substitute["archive"], *others]

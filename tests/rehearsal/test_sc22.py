@@ -33,6 +33,7 @@ def test_llvm_is_configured_with_openmp_the_gpu_back_ends_and_the_stacks_gcc(sc2
     assert definitions["LLVM_TARGETS_TO_BUILD"] == "X86;NVPTX;AMDGPU"
     assert definitions["CMAKE_BUILD_TYPE"] == "Release"
     assert definitions["GCC_INSTALL_PREFIX"] == str(sc22.prefix("GCCcore/12.3.0"))
+    assert definitions["DEFAULT_SYSROOT"] == str(sc22.prefix("GCCcore/12.3.0") / "sysroot")
     (call,) = {call.text for call in sc22.commands("LLVM", "g++") if call.output.endswith("basic.cpp.o")}
     assert "-march=haswell" in call
 

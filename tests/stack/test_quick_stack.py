@@ -1,13 +1,16 @@
 import json
+import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
+import rattler.package_streaming
 
 from archstack.elf import Linkage
 from archstack.targets import CPUS
 from archstack.tuning import required_flags, tuning_for
-from tests.support import ARCHSTACK, PORT, REPO, run, succeeded, write_program_recipe
+from tests.support import ARCHSTACK, PORT, REPO, require, run, succeeded, write_program_recipe
 
 EXAMPLE = "$EBROOTENZYME/share/enzyme/derivative.c"
 MPI_PROGRAM = """
@@ -141,3 +144,24 @@ def test_plain_eb_builds_the_port_and_its_toolchain_into_the_right_trees(stack):
     assert "Verification PASSED" in succeeded(stack.run("ser-single-gradient.exe -s 6 -i 20 --verify")).stdout
     assert "0 built, 6 up to date" in stack.build("LULESH-Enzyme").stderr
     shutil.rmtree(stack.root)
+
+
+def test_clang_with_the_plugin_and_the_ports_gradient_run_with_nothing_but_glibc_2_28(quick_stack, tmp_path):
+    succeeded(quick_stack.archstack("sources fetch", "GCCcore-12.3.0.eb"))
+    (package,) = Path(os.environ["EASYBUILD_SOURCEPATH"]).glob("c/conda-forge/sysroot_linux-64-2.28-*.conda")
+    rattler.package_streaming.extract(package, tmp_path / "glibc")
+    (sysroot,) = tmp_path.glob("glibc/*/sysroot")
+    system = [require("bwrap"), "--ro-bind", sysroot / "lib64", "/lib64", "--ro-bind", sysroot / "lib64", "/usr/lib64"]
+    system += ["--ro-bind", quick_stack.root, quick_stack.root, "--proc", "/proc", "--dev", "/dev"]
+    system += ["--bind", tmp_path, "/tmp", "--chdir", "/tmp"]
+    start = " ".join(map(str, system))
+    commands = [
+        f"{start} /lib64/libc.so.6",
+        f'{start} clang -O2 --config "$ENZYME_CONFIG" $EBROOTENZYME/share/enzyme/derivative.c -lm -o derivative',
+        f"{start} ./derivative",
+        f"OMP_NUM_THREADS=2 {start} omp-single-gradient.exe -s 5 -i 20 --verify",
+    ]
+    output = succeeded(quick_stack.run(" && ".join(commands), modules=["LULESH-Enzyme", "Enzyme"])).stdout
+    assert "release version 2.28" in output
+    assert "Verification PASSED" in output
+    shutil.rmtree(tmp_path / "glibc")

@@ -1,0 +1,35 @@
+import os
+import platform
+from pathlib import Path
+
+import pytest
+
+from archstack.files import remove_tree
+from measurements.real_software import Trial
+from tests.support import InstalledStack, missing, require
+
+# Plain make, CMake, Autotools, Meson, and a Python extension in C++.
+FIVE = [
+    f"{name}-GCCcore-12.3.0"
+    for name in ("bzip2-1.0.8", "Zopfli-1.0.3", "LibLZF-3.6", "mm-common-1.0.6", "Greenlet-2.0.2")
+]
+
+
+@pytest.fixture(scope="session")
+def real_software(tmp_path_factory, pytestconfig):
+    """Five of EasyBuild's recipes, built for generic from their real archives. TEST_BASE_ROOT keeps the stack."""
+    if platform.machine() != "x86_64":
+        missing("an x86_64 host")
+    require("apt-get"), require("bwrap")
+    kept = os.environ.get("TEST_BASE_ROOT")
+    stack = InstalledStack(Path(kept) if kept else tmp_path_factory.mktemp("base"))
+    trial = Trial(stack.layout, pytestconfig.cache.mkdir("registries"))
+    trial.obtain(FIVE)
+    yield trial, trial.build(FIVE, "--target=generic", "--jobs=2")
+    if not kept:
+        remove_tree(stack.root)
+
+
+@pytest.fixture
+def base_stack(real_software):
+    return InstalledStack(real_software[0].stack.root)

@@ -1,0 +1,158 @@
+"""EasyBuild's unchanged recipes, and a site's own, on the real prebuilt base."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from archstack import resources
+from archstack.records import Record
+from measurements.real_software import LISTS
+from tests import hosts
+from tests.publishing import manifest_of
+from tests.support import refused, require, run, succeeded, write_recipe, write_tool
+
+GENERIC, COMMON = "x86_64/generic", "x86_64/common"
+GCCCORE = "{'name': 'GCCcore', 'version': '12.3.0'}"
+
+
+def write_project(folder, name, files, body="", easyblock="MakeCp", toolchain=GCCCORE):
+    """A recipe whose sources are these files, and that installs the program `app`."""
+    for file, text in files.items():
+        (folder / file).write_text(text)
+    sources = [{"filename": file, "extract_cmd": "cp %s ."} for file in files]
+    body += f"\nsources = {sources}\nsanity_check_paths = {{'files': ['bin/app'], 'dirs': []}}\n"
+    body += "files_to_copy = [(['app'], 'bin')]" if easyblock == "MakeCp" else ""
+    return write_recipe(folder, name, body, easyblock, toolchain, "" if toolchain == "SYSTEM" else "-GCCcore-12.3.0")
+
+
+def test_five_of_easybuilds_recipes_build_from_the_archives_that_they_pin(real_software):
+    trial, jobs = real_software
+    assert [job["failure"] for job in jobs] == [None] * 5
+    for job in jobs:
+        record = trial.record(job)
+        assert resources.is_easybuilds_recipe(Path(job["easyconfig"]))
+        assert (record.evidence, record.audit, record.glibc_floor) == ("tested", "passed", "2.28")
+        assert record.prebuilt_by is None
+        assert record.sources[0].sha256 in Path(job["easyconfig"]).read_text()
+
+
+def test_they_are_published_with_their_floor_and_run_on_glibc_2_28(real_software, tmp_path):
+    trial, jobs = real_software
+    runnable = {job["module"]: job for job in jobs if Path(job["easyconfig"]).stem in LISTS["runs"]}
+    published = trial.publish(list(runnable.values()), tmp_path / "publishing")
+    assert len(runnable) == 4
+    for job in runnable.values():
+        succeeded(trial.run(job, LISTS["runs"][Path(job["easyconfig"]).stem], published))
+    version = "old python -c 'import os; print(os.confstr(\"CS_GNU_LIBC_VERSION\"))'"
+    assert trial.run(runnable["Greenlet/2.0.2-GCCcore-12.3.0"], version, published).stdout == "glibc 2.28\n"
+    units = (unit for tarball in tmp_path.glob("publishing/tarballs/*.zst") for unit in manifest_of(tarball).units)
+    results = {unit.build.place.module: unit.results for unit in units}
+    assert results["bzip2/1.0.8-GCCcore-12.3.0"]["glibc_floor"] == "2.28"
+    assert results["GCCcore/12.3.0"]["prebuilt_by"] == "conda-forge"
+
+
+def test_a_prebuilt_module_says_whose_build_it_is_and_the_stack_keeps_its_base(base_stack):
+    text = base_stack.run("module whatis GCCcore/12.3.0 Ninja 2>&1", modules=[]).stdout
+    assert text.count("Prebuilt by: conda-forge") == 2
+    refused(base_stack.archstack("build", "zlib", "--base=source"), "holds a prebuilt GCC", "another root")
+
+
+def test_a_tools_own_libraries_are_on_no_search_path(base_stack):
+    script = (
+        "for folder in ${LIBRARY_PATH//:/ }; do ls $folder; done; python -m sysconfig | grep -w 'LDSHARED\\|CFLAGS'"
+    )
+    output = succeeded(base_stack.run(script, modules=["GCCcore", "CMake/3.26.3-GCCcore-12.3.0", "Python"])).stdout
+    assert "libpython3.11.so" in output
+    assert not {"libz.so.1", "libssl.so.3", "libstdc++.so.6"} & set(output.split())
+    assert "/conda/" not in output
+
+
+def test_a_system_recipe_is_compiled_by_the_base_with_its_perl_and_fortran(base_stack, tmp_path):
+    makefile = "app: main.f90\n\tperl -e 'print $$^X' | grep /GCCcore/\n\tgfortran main.f90 -o app\n"
+    files = {"Makefile": makefile, "main.f90": "print '(i0)', 6 * 7\nend\n"}
+    base_stack.build(write_project(tmp_path, "Answer", files, toolchain="SYSTEM"))
+    assert Record.load(base_stack.tree(COMMON), "Answer/1.0").dependencies == ["GCCcore/12.3.0"]
+    assert run([base_stack.tree(COMMON).installation("Answer/1.0") / "bin/app"]).stdout == "42\n"
+
+
+def test_cmake_finds_the_system_root_and_the_bases_verbs_but_nothing_of_the_hosts(base_stack, tmp_path):
+    assert Path("/usr/include/infiniband/verbs.h").exists() or not os.environ.get("CI")
+    project = """cmake_minimum_required(VERSION 3.20)
+        project(p C)
+        find_path(MPI mpi.h PATH_SUFFIXES mpich x86_64-linux-gnu/mpich)
+        find_library(NL nl-route-3)
+        find_library(MATH m REQUIRED)
+        find_library(VERBS ibverbs REQUIRED)
+        if(MPI OR NL)
+          message(FATAL_ERROR "found ${MPI} ${NL}")
+        endif()
+        add_executable(app main.c)
+        target_link_libraries(app ${MATH} ${VERBS})
+        install(TARGETS app)"""
+    source = (
+        "#include <infiniband/verbs.h>\n#include <stdio.h>\nint main() { puts(ibv_port_state_str(IBV_PORT_ACTIVE)); }"
+    )
+    body = "builddependencies = [('CMake', '3.26.3')]\nosdependencies = [OS_PKG_IBVERBS_DEV]"
+    recipe = write_project(tmp_path, "Verbs", {"CMakeLists.txt": project, "main.c": source}, body, "CMakeMake")
+    base_stack.build(recipe, "--target=generic")
+    output = succeeded(base_stack.run("app && ldd $(which app)", modules=["Verbs"], target="generic")).stdout
+    assert output.startswith("active\n")
+    assert "/software/rdma-core/" in output
+    assert "/sysroot/" not in output
+
+
+def test_a_program_that_needs_a_later_glibc_fails_the_audit(base_stack, tmp_path):
+    files = {"Makefile": f"app: main.c\n\tPATH=/usr/bin {require('gcc')} main.c -o app\n", "main.c": "int main() {}"}
+    findings = base_stack.audit_failure(write_project(tmp_path, "Hosts", files))
+    assert "bin/app: wanted at most glibc 2.28; found a need for glibc 2.34" in findings
+    succeeded(run(["make"], cwd=tmp_path))
+    result = base_stack.archstack("audit", tmp_path / "app", "--target=generic", "--json")
+    assert (result.returncode, json.loads(result.stdout)["glibc_needed"]) == (1, "2.34")
+
+
+@pytest.mark.parametrize(("glibc", "is_too_old"), [("2.17", True), ("2.9", True), ("2.28", False)])
+def test_init_and_module_load_tell_the_user_of_an_older_host(base_stack, tmp_path, glibc, is_too_old):
+    files = {"Makefile": "app: main.c\n\t$(CC) main.c -o app\n"}
+    files["main.c"] = "#include <threads.h>\nint main() { thrd_yield(); }"
+    base_stack.build(write_project(tmp_path, "Threads", files), "--target=generic")
+    write_tool(tmp_path / "bin", "getconf", f'[ "$1" = GNU_LIBC_VERSION ] && echo glibc {glibc}')
+    variables = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "ARCHSTACK_SILENT": ""}
+    result = base_stack.run("app", modules=["Threads"], target="generic", env=variables)
+    said = " ".join(result.stderr.split())
+    assert bool(result.returncode) == is_too_old
+    assert (f"this stack needs glibc 2.28 or later, and this host has {glibc}" in said) == is_too_old
+    assert ("GCCcore-12.3.0 needs glibc 2.28 or later" in said) == is_too_old
+
+
+def test_a_build_runs_what_it_compiles_for_a_richer_cpu_under_qemu(base_stack, tmp_path):
+    require("qemu-x86_64")
+    # It succeeds only on a CPU that calls itself a Haswell, as the emulated one does. So must its child.
+    source = """#include <cpuid.h>
+        #include <stdlib.h>
+        int main(int count, char **words) {
+            unsigned a, b, c, d;
+            __cpuid(1, a, b, c, d);
+            return (a & 0xf0ff0) != 0x306c0 || (count > 1 && system(words[1]));
+        }"""
+    files = {"Makefile": "app: main.c\n\t$(CC) $(CFLAGS) main.c -o app\n\t./app ./app\n", "main.c": source}
+    recipe = write_project(tmp_path, "SelfTest", files)
+    base_stack.build(recipe, "--target=haswell", "--rebuild", env=hosts.cpu(tmp_path, "linux-rhel7-ivybridge"))
+    assert Record.load(base_stack.tree("x86_64/intel/haswell"), "SelfTest/1.0-GCCcore-12.3.0").audit == "passed"
+
+
+@pytest.mark.parametrize("command", ["./app", "./app || true"])
+def test_where_qemu_cannot_help_the_build_says_where_to_go_and_status_remembers(base_stack, tmp_path, command):
+    # An illegal instruction on every CPU, as AVX-512 is on one without it.
+    files = {
+        "Makefile": f"app: main.c\n\t$(CC) main.c -o app\n\t{command}\n",
+        "main.c": "int main() { __builtin_trap(); }",
+    }
+    recipe, host = write_project(tmp_path, "Wide", files), hosts.cpu(tmp_path, "linux-rhel7-ivybridge")
+    result = base_stack.archstack("build", recipe, "--target=icelake", env=host)
+    assert result.returncode == 1
+    assert "The build runs app, whose code for x86_64/intel/icelake this host cannot run" in result.stderr
+    cells = json.loads(succeeded(base_stack.archstack("status", recipe, "--target=icelake", "--json")).stdout)["cells"]
+    assert cells[-1]["state"] == "failed"
+    assert "Build it on a node with that CPU" in cells[-1]["note"]

@@ -1,0 +1,176 @@
+"""What the release really builds, packs, publishes and stores opens whole, and has nothing to rebuild."""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from archstack import resources
+from archstack.build.names import default_easystacks, requests_for
+from archstack.build.resolution import resolve
+from archstack.layout import Stack
+from archstack.records import digest
+from tests.publishing import Place, contents, in_clean_namespace
+from tests.pull_requests import write_config
+from tests.pull_requests.conftest import INSTANT
+from tests.pull_requests.mock_github import TOKEN
+from tests.released import Release
+from tests.support import REPO, InstalledStack, newer_easybuild, refused, require, succeeded, wait_for, write_recipe
+
+HASWELL = "x86_64/intel/haswell"
+
+
+def really_changed(release, stack):
+    """The modules of which a recipe, a source or an easyblock is not the release's, and their dependants."""
+
+    def is_changed(path):
+        is_ours = Path(path).is_relative_to(REPO) and not resources.came_with_easybuild(Path(path))
+        return is_ours and digest([path]) != digest([release.folder / Path(path).relative_to(REPO)])
+
+    names = [request.easyconfig for name in default_easystacks() for request in requests_for(name)]
+    changed = set()
+    for module, recipe in resolve(Stack(stack.root, base="source"), names, ()).recipes.items():
+        paths = (path for group in recipe.input_files.values() for path in group)
+        if changed.intersection(recipe.dependencies) or any(map(is_changed, paths)):
+            changed.add(module)
+    return changed
+
+
+def test_every_key_holds_except_where_a_recipe_has_really_changed(release, stack):
+    def keys(archstack, *options):
+        arguments = [*default_easystacks(), "--target=all", "--dry-run", "--json", "--root", stack.root, *options]
+        jobs = json.loads(archstack.archstack("build", *arguments).stdout)["jobs"]
+        return {(job["module"], job["tree"]): job["key"] for job in jobs}
+
+    old, new, changed = keys(release), keys(Release(REPO), "--base=source"), really_changed(release, stack)
+    unchanged = {place: key for place, key in old.items() if place[0] not in changed}
+    assert {("OpenBLAS/0.3.23-GCC-12.3.0", HASWELL), ("LLVM/15.0.7-prebuilt", "x86_64/common")} <= unchanged.keys()
+    assert {place: new.get(place) for place in unchanged} == unchanged
+
+
+@pytest.fixture(scope="module")
+def old_site(release, signer, tmp_path_factory):
+    """A site's recipes, on a GCCcore of its own and on conda-forge's make, as the release built and packed them."""
+    require("gcc")
+    folder = tmp_path_factory.mktemp("old-site")
+    stack = InstalledStack(folder / "root")
+    # It stands in for a bootstrapped compiler: the host's is used.
+    write_recipe(folder, "GCCcore", version="12.3.0")
+    (folder / "main.c").write_text('#include <stdio.h>\nint main(void) { puts("from the release"); }\n')
+    body = f"""sources = ['main.c']
+checksums = ['{hashlib.sha256((folder / "main.c").read_bytes()).hexdigest()}']
+builddependencies = [('buildtools', '2026.12', '-prebuilt', SYSTEM)]
+install_cmd = 'mkdir %(installdir)s/bin && $CC $CFLAGS main.c -o %(installdir)s/bin/app'
+sanity_check_paths = {{'files': ['bin/app'], 'dirs': []}}"""
+    recipe = write_recipe(folder, "App", body, "Binary", "{'name': 'GCCcore', 'version': '12.3.0'}", "-GCCcore-12.3.0")
+    succeeded(InstalledStack(folder / "other").archstack("sources fetch", "buildtools", "Lmod"))
+    release.archstack("build", recipe, "--target=haswell", "--root", stack.root)
+    release.archstack("pack", "--target=haswell", "--key", signer.key, "--out", folder / "out", "--root", stack.root)
+    return stack, recipe, sorted(folder.glob("out/*.tar.zst"))
+
+
+def test_an_installed_stack_has_nothing_to_rebuild_and_keeps_its_base(old_site):
+    stack, recipe, _ = old_site
+    before = contents(stack.tree(HASWELL).software)
+    assert {job["result"] for job in stack.build_report(recipe, "--target=haswell").values()} == {"current"}
+    assert contents(stack.tree(HASWELL).software) == before
+    cells = json.loads(succeeded(stack.archstack("status", recipe, "--target=haswell", "--json")).stdout)["cells"]
+    assert {(cell["state"], cell["outdated"]) for cell in cells} == {("tested", None)}
+    # Its program needs this host's glibc, which was no fault when it was built.
+    succeeded(stack.archstack("audit", "--target=haswell"))
+    assert stack.run("app", modules=["App"], target="intel/haswell").stdout == "from the release\n"
+    assert stack.build_report("zlib", "--dry-run")["GCCcore", "x86_64/common"]["prebuilt_by"] is None
+    refused(stack.archstack("build", "zlib", "--base=prebuilt"), "holds a bootstrapped GCC", "another root")
+
+
+def test_a_newer_easybuild_rebuilds_nothing_of_it_either(old_site, tmp_path):
+    stack, recipe, _ = old_site
+    jobs = stack.build_report(recipe, "--target=haswell", "--dry-run", env=newer_easybuild(tmp_path)).values()
+    assert {job["result"] for job in jobs} == {"current"}
+    assert all("built with EasyBuild 5." in job["outdated"] for job in jobs)
+
+
+def test_a_stack_without_gcc_moves_to_the_prebuilt_base_and_keeps_what_it_has(release, stack, tmp_path):
+    (tmp_path / "Makefile").write_text("all:\n\ttouch made\n")
+    body = "sources = [{'filename': 'Makefile', 'extract_cmd': 'cp %s .'}]\nfiles_to_copy = ['made']\n"
+    recipe = write_recipe(tmp_path, "App", body + "sanity_check_paths = {'files': ['made'], 'dirs': []}", "MakeCp")
+    # A site's own build, under a name that the base has too.
+    openssl = write_recipe(tmp_path, "OpenSSL", version="3")
+    release.archstack("build", recipe, openssl, "--root", stack.root)
+    openssl.unlink()
+    jobs = stack.build_report(recipe, "OpenSSL-3.eb", "--dry-run")
+    assert {software: job["result"] for (software, _), job in jobs.items()} == {"App": "current", "OpenSSL": "current"}
+    assert stack.build_report("zlib", "--dry-run")["GCCcore", "x86_64/common"]["prebuilt_by"] == "conda-forge"
+
+
+@pytest.mark.parametrize("publisher", ["release", "this"])
+def test_its_tarballs_and_published_stacks_open(release, old_site, signer, tmp_path, publisher):
+    stack, _, tarballs = old_site
+    place = Place(str(tmp_path / "published"), stack.root, tmp_path / "published", signer)
+    prefix = ["--prefix", stack.root]
+    (release if publisher == "release" else Release(REPO)).archstack(*place.publish_command(*prefix, *tarballs))
+    first = place.contents()
+
+    stack.build(write_recipe(tmp_path, "Later", "modextravars = {'LATER': 'and from today'}"))
+    packing = ["Later", "--key", signer.key, "--out", tmp_path / "out"]
+    succeeded(place.publish(*prefix, succeeded(stack.archstack("pack", *packing)).stdout.strip()))
+    script = f"source {stack.root}/latest/init/bash && module load App Later && app && echo $LATER"
+    result = in_clean_namespace(place, script, env={"ARCHSTACK_SOFTWARE_SUBDIR_OVERRIDE": HASWELL})
+    assert succeeded(result).stdout == "from the release\nand from today\n"
+
+    succeeded(place.rollback("1", *prefix))
+    assert {path for path in place.contents() if ".lmod" not in path} == {path for path in first if ".lmod" not in path}
+
+
+def test_the_bot_deploys_what_the_releases_bot_built_and_stored(release, site):
+    settings = {"state_folder": "released-state"}
+    usual = {"forge": "github", "api_url": site.github.url, "repositories": ["org/stack"], "publish_to": site.place.to}
+    config = write_config(site.folder, site.signer, TOKEN, **usual, **settings)
+    serving = """import pathlib, sys, time
+from bot.config import Config
+from bot.context import Context
+from bot.engine import Engine
+context = Context.open(Config.read(pathlib.Path(sys.argv[1])))
+context.forge.client.seconds_between_writes = 0
+engine = Engine(context)
+engine.round()
+print("serving", flush=True)
+while True:
+    engine.round()
+    time.sleep(0.05)"""
+    command, pull = [sys.executable, "-P", "-c", serving, config], ("org/stack", 7)
+    with subprocess.Popen(
+        command, env={**os.environ, "PYTHONPATH": str(release.folder)}, stdout=subprocess.PIPE
+    ) as bot:
+        try:
+            assert bot.stdout.readline() == b"serving\n"
+            site.github.open(*pull, INSTANT)
+            site.github.push(pull, {"change": ""})
+            wait_for(lambda: "planned" in "".join(site.github.bot_comments(pull)))
+            site.github.comment(pull, "maintainer", "bot: build arch:generic")
+            wait_for(lambda: "**passed**" in "".join(site.github.bot_comments(pull)))
+        finally:
+            bot.kill()
+
+    site.restart(**settings)
+    (job,) = site.jobs(pull)
+    assert (job.state, [row.module for row in job.result.rows]) == ("passed", ["App/1.0"])
+    site.say(job.pull, "bot: deploy arch:generic")
+    assert "deployed, revision 2" in site.finish(job.pull)
+    assert site.place.tree().module_file("App/1.0").exists()
+    assert len(site.jobs(pull)) == 1
+
+
+@pytest.mark.thorough
+def test_the_releases_quick_stack_rebuilds_only_the_changed_recipes(release, stack):
+    succeeded(InstalledStack(stack.root.with_name("other")).archstack("sources fetch", "quick"))
+    release.archstack("build", "quick", "--root", stack.root)
+    jobs = stack.build_report("quick").values()
+    assert {job["module"] for job in jobs if job["result"] == "built"} <= really_changed(release, stack)
+    assert "Verification PASSED" in succeeded(stack.run("ser-single-gradient.exe -s 5 -i 20 --verify")).stdout
+    shutil.rmtree(stack.root)
