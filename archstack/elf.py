@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from elftools.elf.sections import Section
 from elftools.elf.segments import InterpSegment
 
 from archstack.errors import InputError
-from archstack.files import ELF_MAGIC
+from archstack.files import ELF_MAGIC, write_atomically
 from archstack.files import is_elf as is_elf
 
 MAGIC = ELF_MAGIC
@@ -65,7 +66,9 @@ class Linkage:
                 for tag in segment.iter_tags():
                     if (kind := tag["d_tag"]) in tags:
                         tags[kind].append(getattr(tag, kind.removeprefix("DT_").lower()))
-        search_path = [entry for listed in tags["DT_RUNPATH"] or tags["DT_RPATH"] for entry in listed.split(":")]
+        search_path = [
+            entry for listed in filter(None, tags["DT_RUNPATH"] or tags["DT_RPATH"]) for entry in listed.split(":")
+        ]
         return cls(family_of(elf), interpreter, next(iter(tags["DT_SONAME"]), None), tags["DT_NEEDED"], search_path)
 
     @classmethod
@@ -75,3 +78,21 @@ class Linkage:
                 return cls.of(ElfFile(file))
         except ELFError as error:
             raise InputError(f"{path} is a damaged library ({error}). Install it again.") from error
+
+
+def drop_from_search_paths(top: Path, is_unwanted: Callable[[str], bool]) -> None:
+    """Take entries out of the RPATH of every ELF file in a folder."""
+    for path in (Path(folder, name) for folder, _, names in os.walk(top) for name in names):
+        if path.is_symlink() or not path.is_file() or not is_elf(path):
+            continue
+        try:
+            entries = Linkage.read(path).search_path
+        except InputError:
+            continue  # The audit reports a damaged file.
+        kept = [entry for entry in entries if not is_unwanted(entry)]
+        if kept != entries:
+            old, new = (":".join(each).encode() + b"\0" for each in (entries, kept))
+            # The end of the old string stays, because other names in the string table may share it.
+            content, mode = path.read_bytes().replace(old, new + old[len(new) :], 1), path.stat().st_mode
+            write_atomically(path, content)
+            path.chmod(mode)

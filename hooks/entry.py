@@ -29,6 +29,7 @@ from hooks import (
     placement,
     prebuilt_base,
     provenance,
+    search_paths,
     source_edits,
 )
 
@@ -102,6 +103,7 @@ def pre_install_hook(app: Any) -> None:
 
 def post_postproc_hook(app: Any) -> None:
     host_injections.lead_wrapper_rpath(app)
+    search_paths.tidy(app)
 
 
 def pre_sanitycheck_hook(app: Any) -> None:

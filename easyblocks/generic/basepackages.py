@@ -53,7 +53,6 @@ class BasePackages(CondaPackages):
         if not self.dry_run:
             self.remove(*self.cfg["prune"])
             self._trust_host()
-            self._drop_foreign_rpaths()
             self._offer()
             self.arrange()
 
@@ -77,23 +76,6 @@ class BasePackages(CondaPackages):
                 raise EasyBuildError(f"Nothing matches {pattern!r}. Correct `offer` in {self.cfg.path}.")
             for path in paths:
                 self.link(path.relative_to(self.packages), path)
-
-    def _drop_foreign_rpaths(self) -> None:
-        """Some packages, Perl among them, name the folder that they were built in, where anyone might put a library."""
-        from archstack.elf import Linkage, is_elf
-
-        for path in self.packages.rglob("*.so"):
-            if path.is_symlink() or not is_elf(path):
-                continue
-            entries = Linkage.read(path).search_path
-            kept = [entry for entry in entries if entry.startswith(("$ORIGIN", self.installdir))] or ["$ORIGIN"]
-            if entries and kept != entries:
-                old, new = (":".join(each).encode() + b"\0" for each in (entries, kept))
-                # The end of the old string stays, because other names in the string table may share it.
-                content, mode = path.read_bytes().replace(old, new + old[len(new) :], 1), path.stat().st_mode
-                path.unlink()
-                path.write_bytes(content)
-                path.chmod(mode)
 
     def _trust_host(self) -> None:
         """The packages' own list of certificates would never be updated, and lacks the site's."""
