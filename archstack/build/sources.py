@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from archstack.build.plan import Job
     from archstack.layout import Stack
 
+MAX_PROBLEMS_SHOWN = 3
+
 
 @dataclass
 class SourceFile:
@@ -33,7 +35,11 @@ class Survey:
 
     @property
     def problems(self) -> list[list[str]]:
-        return [file.problem for file in self.files if file.problem]
+        """Return the first few files' problems. A prebuilt recipe has dozens of files, which all go missing at once."""
+        problems = [file.problem for file in self.files if file.problem]
+        if more := len(problems[MAX_PROBLEMS_SHOWN:]):
+            return [*problems[:MAX_PROBLEMS_SHOWN], [f"and {more} more; `archstack sources fetch --json` lists all."]]
+        return problems
 
 
 def obtain(
