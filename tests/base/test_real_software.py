@@ -60,9 +60,7 @@ def test_a_prebuilt_module_says_whose_build_it_is_and_the_stack_keeps_its_base(b
 
 
 def test_a_tools_own_libraries_are_on_no_search_path(base_stack):
-    script = (
-        "for folder in ${LIBRARY_PATH//:/ }; do ls $folder; done; python -m sysconfig | grep -w 'LDSHARED\\|CFLAGS'"
-    )
+    script = "ls ${LIBRARY_PATH//:/ }; python -m sysconfig | grep -E '^\\s(LDSHARED|CFLAGS) ='"
     output = succeeded(base_stack.run(script, modules=["GCCcore", "CMake/3.26.3-GCCcore-12.3.0", "Python"])).stdout
     assert "libpython3.11.so" in output
     assert not {"libz.so.1", "libssl.so.3", "libstdc++.so.6"} & set(output.split())
