@@ -43,6 +43,11 @@ def callers_path() -> str:
     return os.environ.get(CALLERS_PATH_VARIABLE) or os.environ.get("PATH", os.defpath)
 
 
+def added_variables() -> list[str]:
+    """Return the names of the variables that reach a build only because the user has listed them."""
+    return [name for name in os.environ if any(fnmatchcase(name, pattern) for pattern in _additions())]
+
+
 def _additions() -> list[str]:
     names = os.environ.get(ADDITIONS_VARIABLE, "").replace(",", " ").split()
     if strange := [name for name in names if not re.fullmatch(r"[\w*?]+", name)]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from elftools.common.exceptions import ELFError
 from elftools.common.utils import struct_parse
-from elftools.elf.constants import VER_FLAGS
+from elftools.elf.constants import P_FLAGS, VER_FLAGS
 from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
 from elftools.elf.gnuversions import GNUVerNeedSection
@@ -95,4 +95,26 @@ def drop_from_search_paths(top: Path, is_unwanted: Callable[[str], bool]) -> Non
             # The end of the old string stays, because other names in the string table may share it.
             content, mode = path.read_bytes().replace(old, new + old[len(new) :], 1), path.stat().st_mode
             write_atomically(path, content)
+            path.chmod(mode)
+
+
+def forbid_executable_stacks(top: Path) -> None:
+    """Make no library in a folder ask for an executable stack. From 2.41 on, glibc refuses to load one that does."""
+    for path in (path for path in top.rglob("*.so*") if not path.is_symlink() and is_elf(path)):
+        with path.open("rb") as file:
+            elf = ElfFile(file)
+            headers = {
+                elf["e_phoff"] + number * elf["e_phentsize"]: segment.header
+                for number, segment in enumerate(elf.iter_segments())
+                if segment["p_type"] == "PT_GNU_STACK" and segment["p_flags"] & P_FLAGS.PF_X
+            }
+        for offset, header in headers.items():
+            header["p_flags"] &= ~P_FLAGS.PF_X
+            content, mode, changed = (
+                bytearray(path.read_bytes()),
+                path.stat().st_mode,
+                elf.structs.Elf_Phdr.build(header),
+            )
+            content[offset : offset + len(changed)] = changed
+            write_atomically(path, bytes(content))
             path.chmod(mode)

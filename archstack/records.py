@@ -72,6 +72,7 @@ class Record:
     prebuilt_by: str | None = None  # whose binaries these are, if they were not compiled here
     glibc_floor: str | None = None  # the latest glibc that the audit allowed it to need
     glibc_needed: str | None = None  # the latest that its own files do need
+    resumed_at: str | None = None  # a step; its build folder may have been changed by hand before that
 
     @property
     def key(self) -> str:

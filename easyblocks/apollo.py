@@ -12,6 +12,8 @@ from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.environment import setvar
 from easybuild.tools.filetools import copy_dir
 
+from archstack.source_needs import SourceNeeds
+
 FILES = Path(__file__).resolve().with_suffix(".d")
 SCENARIOS = ["static", "round-robin", "random", "period", "decision-tree", "random-forest", "policy-net", "trace"]
 
@@ -36,6 +38,15 @@ class EB_Apollo(CheckPrograms, GpuProject):
         self.cfg["host_code_only"] = True
         if self.back_end:
             self.cfg.update("gpu_check_commands", ["apollo-check apollo-tunable gpu-timer"])
+
+    def source_needs(self) -> SourceNeeds:
+        edits = {
+            # A node looks for its class in the counts that it has just moved away, so every leaf gives policy 0.
+            "src/models/impl/DecisionTreeImpl.cpp": [(r"std::move\(count_per_class\)", "count_per_class")],
+            # RAJA puts a GPU's timer into the synchronous context, and that timer may not be ready when it is read.
+            "src/Region.cpp": [(r"^( *)(context->timer->isDone\(metric\));", r"\1while (!\2) continue;")],
+        }
+        return SourceNeeds(edits)
 
     def definitions(self) -> dict[str, Definition]:
         definitions: dict[str, Definition] = {
@@ -67,7 +78,8 @@ class EB_Apollo(CheckPrograms, GpuProject):
         self.install_script(FILES / "apollo-check.sh")
         compiler = self.compiler("MPICXX" if self.cfg["collective_training"] else "CXX", "CXXFLAGS")
         macros = ["-DWITH_MPI"] if self.cfg["collective_training"] else []
-        self.compile_check("apollo-tunable", [*compiler, *macros, str(FILES / "example/tunable.cpp"), "-lapollo"])
+        source = str(FILES / "example/tunable.cpp")
+        self.compile_check("apollo-tunable", [*compiler, *macros, source, "-lapollo", *self.runtime_library])
 
     def sanity_check_step(self) -> None:
         # With OpenCV, upstream loads a stored model into an object that it then discards.

@@ -9,7 +9,10 @@ from easybuild.easyblocks.generic.cmakeproject import Definition
 from easybuild.easyblocks.generic.gpuproject import GpuProject
 from easybuild.tools.build_log import EasyBuildError
 
+from archstack.source_needs import SourceNeeds
+
 CHECK = "apollo-check raja-tunable"
+CAMP = "tpl/camp/include/camp/resource"
 
 
 class EB_ApolloRaja(CheckPrograms, GpuProject):
@@ -18,6 +21,21 @@ class EB_ApolloRaja(CheckPrograms, GpuProject):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.cfg.update("gpu_check_commands" if self.back_end else "sanity_check_commands", [CHECK])
+
+    def source_needs(self) -> SourceNeeds:
+        return SourceNeeds(
+            edits={
+                # camp's EventProxy takes a resource, not its address, so no loop of Apollo's would compile.
+                "include/RAJA/pattern/forall.hpp": [(r"(EventProxy<Res>\()&r\)", r"\1r)")],
+                # From GCC 13 on, no other header brings these.
+                f"{CAMP}/host.hpp": [(r"\A", "#include <cstdlib>\n#include <stdexcept>\n")],
+            },
+            # ROCm 6 has renamed it. The commit of camp, a submodule, may be late enough to know.
+            optional_edits={f"{CAMP}/hip.hpp": [(r"\.memoryType\b", ".type")]},
+            # Earlier commits use a pool of callbacks, which the pinned Apollo lacks.
+            files={"include/RAJA/policy/apollo_multi/forall.hpp": ["Apollo::Timer"], "blt/SetupBLT.cmake": []},
+            optional_cmake_options=["HIP_*", "ROCM_PATH", "BLT_CLANG_HIP_ARCH"],
+        )
 
     def definitions(self) -> dict[str, Definition]:
         self._require_matching_apollo()

@@ -6,11 +6,14 @@ from typing import Any
 from easybuild.easyblocks.generic.cmakeproject import Definition
 from easybuild.easyblocks.generic.gaspiproject import GaspiProject
 from easybuild.framework.easyconfig import CUSTOM
-from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.filetools import copy_files, symlink
+
+from archstack.source_needs import SourceNeeds
 
 FILES = Path(__file__).resolve().with_suffix(".d")
 EXAMPLES = [f"example_{name}_c" for name in ("gaspiEx", "comprEx", "allreduce_speed", "comprex_speed")]
+# These Python examples send 50 numbers. Their namesakes in C++ take up to 1 GiB a rank, and send 20 GB.
+CHECKS = ("gaspiEx", "comprEx")
 Edits = dict[str, list[tuple[str, str]]]
 EDITS: Edits = {
     "CMakeLists.txt": [
@@ -49,31 +52,34 @@ class EB_ComprEx(GaspiProject):
             "CMAKE_CXX_STANDARD_LIBRARIES": " ".join(["-lGaspiCxx", *self.fabric_libraries]),
         }
 
-    def configure_step(self, *args: Any, **kwargs: Any) -> Any:
-        from hooks import source_edits
+    def source_needs(self) -> SourceNeeds:
+        patterns = [pattern for listed in self._installed_files.values() for pattern in listed]
+        patterns += [f"examples/{name}.py" for name in CHECKS]
+        edits = EDITS | TENSORFLOW_EDITS if self.cfg["tensorflow"] else EDITS
+        return SourceNeeds(edits, files={pattern: [] for pattern in patterns})
 
-        for name, edits in (EDITS | TENSORFLOW_EDITS if self.cfg["tensorflow"] else EDITS).items():
-            source_edits.edit(self, Path(self.start_dir, name), edits)
-        return super().configure_step(*args, **kwargs)
+    @property
+    def _installed_files(self) -> dict[str, list[str]]:
+        """Map folders of the installation to the patterns of the source files that are copied there."""
+        files = {
+            "include": ["include/*.hxx", "src/*.hxx", "src/*.tpp"],
+            "share/comprex/examples": ["examples/*.cpp", "examples/*.hxx", "examples/*.py"],
+            "python": ["*.py"],
+        }
+        if self.cfg["tensorflow"]:
+            files |= {"python/comprex_keras": ["keras/*.py"], "share/comprex/LeNet": ["LeNet/*.py"]}
+        return files
 
     def install_step(self) -> None:
         super().install_step()
         copy_files([f"examples/{name}" for name in EXAMPLES], str(Path(self.installdir, "bin")))
-        self._install("include", "include/*.hxx", "src/*.hxx", "src/*.tpp")
-        self._install("share/comprex/examples", "examples/*.cpp", "examples/*.hxx", "examples/*.py")
-        self._install("python", "*.py")
-        if self.cfg["tensorflow"]:
-            self._install("python/comprex_keras", "keras/*.py")
-            self._install("share/comprex/LeNet", "LeNet/*.py")
-        if not self.dry_run:
-            # The bindings look for their libraries beside themselves.
-            symlink("../lib", str(Path(self.installdir, "python/lib")), use_abspath_source=False)
-
-    def _install(self, folder: str, *patterns: str) -> None:
-        for pattern in () if self.dry_run else patterns:
-            if not (files := sorted(Path(self.start_dir).glob(pattern))):
-                raise EasyBuildError(f"ComprEx has no {pattern}. Its layout differs from what the easyblock expects.")
-            copy_files(list(map(str, files)), str(Path(self.installdir, folder)))
+        if self.dry_run:
+            return
+        for folder, patterns in self._installed_files.items():
+            files = [str(file) for pattern in patterns for file in sorted(Path(self.start_dir).glob(pattern))]
+            copy_files(files, str(Path(self.installdir, folder)))
+        # The bindings look for their libraries beside themselves.
+        symlink("../lib", str(Path(self.installdir, "python/lib")), use_abspath_source=False)
 
     def make_module_extra(self, *args: Any, **kwargs: Any) -> str:
         python_path = self.module_generator.prepend_paths("PYTHONPATH", ["python"])
@@ -83,7 +89,7 @@ class EB_ComprEx(GaspiProject):
         """The examples compare what rank 1 received with what was sent, and exit with 0 whatever they find."""
         files = ["lib/libPyGPI.so", "include/comprEx.hxx", "python/gpi.py", *(f"bin/{name}" for name in EXAMPLES)]
         examples = Path(self.installdir, "share/comprex/examples")
-        programs = [*EXAMPLES[:2], *(f"python -B {examples}/{name}.py" for name in ("gaspiEx", "comprEx"))]
+        programs = [f"python -B {examples}/{name}.py" for name in CHECKS]
         if self.cfg["tensorflow"]:
             files += ["lib/libtfGPIOps.so", "share/comprex/LeNet/main.py"]
             programs.append(f"python -B {FILES}/sum_over_ranks.py")

@@ -10,6 +10,8 @@ from easybuild.framework.easyconfig import CUSTOM
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.run import run_shell_cmd
 
+from archstack.source_needs import SourceNeeds
+
 
 class EB_Enzyme(EnzymePlugin, CMakeProject):
     """Only the two plugins are built: the other targets take as long again, and serve other front ends."""
@@ -27,6 +29,9 @@ class EB_Enzyme(EnzymePlugin, CMakeProject):
     @property
     def _targets(self) -> list[str]:
         return [f"{host}Enzyme-{self.llvm_major}" for host in ("LLVM", "Clang")]
+
+    def source_needs(self) -> SourceNeeds:
+        return SourceNeeds(files={"LICENSE": []}, cmake_folder="enzyme", cmake_targets=self._targets)
 
     def definitions(self) -> dict[str, Definition]:
         packages = self.root_of("LLVM-devel", "LLVM", "Clang") / "lib/cmake"

@@ -1,11 +1,12 @@
 """Build GaspiCxx as a shared library, on the fabric of its GPI-2."""
 
 from pathlib import Path
-from typing import Any
 
 from easybuild.easyblocks.generic.checkprograms import CheckPrograms
 from easybuild.easyblocks.generic.cmakeproject import Definition
 from easybuild.easyblocks.generic.gaspiproject import GaspiProject
+
+from archstack.source_needs import SourceNeeds
 
 FILES = Path(__file__).resolve().with_suffix(".d")
 
@@ -14,12 +15,15 @@ class EB_GaspiCxx(CheckPrograms, GaspiProject):
     def definitions(self) -> dict[str, Definition]:
         return {**super().definitions(), "BUILD_SHARED_LIBS": True, "ENABLE_TESTS": False}
 
-    def configure_step(self, *args: Any, **kwargs: Any) -> Any:
-        from hooks import source_edits
-
-        # It comes after the user's flags, so no flag can undo it.
-        source_edits.edit(self, Path(self.start_dir, "CMakeLists.txt"), [(" -Werror", "")])
-        return super().configure_step(*args, **kwargs)
+    def source_needs(self) -> SourceNeeds:
+        edits = [
+            # It comes after the user's flags, so no flag can undo it.
+            (" -Werror", ""),
+            # This reads version.in, which came with a later commit. Nothing uses the version that it finds.
+            (r"^(include *\(read_version\)|configure_version *\(.*\))", ""),
+        ]
+        headers = [f"include/GaspiCxx/{name}.hpp" for name in ("Runtime", "group/Group", "group/Rank")]
+        return SourceNeeds(optional_edits={"CMakeLists.txt": edits}, files={header: [] for header in headers})
 
     def install_step(self) -> None:
         super().install_step()

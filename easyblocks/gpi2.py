@@ -8,6 +8,9 @@ from easybuild.easyblocks.generic.configuremake import ConfigureMake
 from easybuild.framework.easyconfig import MANDATORY
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.filetools import copy_file
+from easybuild.tools.modules import get_software_root
+
+from archstack.source_needs import SourceNeeds
 
 FILES = Path(__file__).resolve().with_suffix(".d")
 FABRICS = ("ethernet", "infiniband")
@@ -25,12 +28,21 @@ class EB_GPI2(CheckPrograms, ConfigureMake):
     def obtain_config_guess(self, *args: Any, **kwargs: Any) -> None:
         """autogen.sh brings a current one."""
 
+    def source_needs(self) -> SourceNeeds:
+        # rsync only copies the test programs, which are not wanted. Later versions do without it.
+        edits = {"Makefile.am": [(r"\brsync\b", "true")]}
+        return SourceNeeds(optional_edits=edits, files={name: [] for name in ("autogen.sh", *SLURM_FILES)})
+
     def configure_step(self) -> Any:
         if self.cfg["fabric"] not in FABRICS:
             raise EasyBuildError(f"fabric is {self.cfg['fabric']!r}. Write {' or '.join(map(repr, FABRICS))}.")
-        self.cfg.update("preconfigopts", "./autogen.sh &&")
+        # Both scripts are written for bash, and name /bin/sh.
+        self.cfg.update("preconfigopts", "bash autogen.sh && export CONFIG_SHELL=/bin/bash &&")
+        fabric = f"--with-{self.cfg['fabric']}"
+        if self.cfg["fabric"] == "infiniband" and (verbs := get_software_root("rdma-core")):
+            fabric += f"={verbs}"
         # Told of no fabric, it takes whichever the build host has. With MPI, every program would have to link it.
-        self.cfg.update("configopts", f"--with-{self.cfg['fabric']} --with-fortran --without-mpi")
+        self.cfg.update("configopts", f"{fabric} --with-fortran --without-mpi")
         return super().configure_step()
 
     def install_step(self) -> None:

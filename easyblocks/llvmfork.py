@@ -1,4 +1,4 @@
-"""Build Clang, LLD and the OpenMP runtime in one stage, from an LLVM 15 tree."""
+"""Build Clang and the OpenMP runtime in one stage, from an LLVM 15 tree."""
 
 from pathlib import Path
 from typing import Any
@@ -6,7 +6,11 @@ from typing import Any
 from easybuild.easyblocks.generic.cmakeproject import CMakeProject, Definition
 from easybuild.framework.easyconfig import CUSTOM
 from easybuild.tools.build_log import EasyBuildError
+from easybuild.tools.filetools import copy_file
+from easybuild.tools.run import run_shell_cmd
 from easybuild.tools.systemtools import AARCH64, POWER, RISCV64, X86_64, get_cpu_architecture
+
+from archstack.source_needs import SourceNeeds
 
 CHECKS = Path(__file__).resolve().with_suffix(".d")
 BACK_END_OF_ARCHITECTURE = {X86_64: "X86", AARCH64: "AArch64", POWER: "PowerPC", RISCV64: "RISCV"}
@@ -23,6 +27,7 @@ class EB_LLVMFork(CMakeProject):
     def extra_options(extra_vars: dict[str, Any] | None = None) -> Any:
         options = {
             "gpu_back_ends": [list(GPU_CHECKS), "The back ends to build besides the host's", CUSTOM],
+            "with_lld": [True, "Build LLVM's linker too", CUSTOM],
             "required_flags": [[], "Flags that the new Clang must accept", CUSTOM],
         }
         return CMakeProject.extra_options({**options, **(extra_vars or {})})
@@ -32,12 +37,21 @@ class EB_LLVMFork(CMakeProject):
         # The module is written after the environment has been reset.
         self._gcc = self.root_of("GCCcore")
 
+    def source_needs(self) -> SourceNeeds:
+        files: dict[str, list[str]] = {f"{project}/CMakeLists.txt": [] for project in self._projects}
+        # zstd came shortly before release 15.
+        return SourceNeeds(files=files, cmake_folder="llvm", optional_cmake_options=["LLVM_ENABLE_ZSTD"])
+
+    @property
+    def _projects(self) -> list[str]:
+        return ["clang", "lld", "openmp"] if self.cfg["with_lld"] else ["clang", "openmp"]
+
     def definitions(self) -> dict[str, Definition]:
         host = BACK_END_OF_ARCHITECTURE.get(get_cpu_architecture())
         if host is None:
             raise EasyBuildError(f"LLVM has no back end here for {get_cpu_architecture()}.")
         return {
-            "LLVM_ENABLE_PROJECTS": ["clang", "lld", "openmp"],
+            "LLVM_ENABLE_PROJECTS": self._projects,
             "LLVM_TARGETS_TO_BUILD": [host, *self.cfg["gpu_back_ends"]],
             "LLVM_ENABLE_ASSERTIONS": False,
             **{f"LLVM_ENABLE_{extra}": False for extra in HOST_EXTRAS},
@@ -49,7 +63,7 @@ class EB_LLVMFork(CMakeProject):
             "LLVM_INSTALL_UTILS": True,
             "CLANG_ENABLE_ARCMT": False,
             "CLANG_ENABLE_STATIC_ANALYZER": False,
-            "GCC_INSTALL_PREFIX": self._gcc,
+            "GCC_INSTALL_PREFIX": self.root_of("GCCcore"),
             # Offloading and the debugger plugin probe the build host for CUDA, libelf and Python's headers.
             "OPENMP_ENABLE_LIBOMPTARGET": False,
             "LIBOMP_OMPD_SUPPORT": False,
@@ -61,6 +75,15 @@ class EB_LLVMFork(CMakeProject):
         self.cfg["srcdir"] = "llvm"
         return super().configure_step(*args, **kwargs)
 
+    def install_step(self) -> None:
+        """Clang prefers a linker that is named after its target to a plain `ld`, and no other compiler looks for one."""
+        super().install_step()
+        target = run_shell_cmd(f"{self.installdir}/bin/clang -dumpmachine", hidden=True).output.strip()
+        if not self.dry_run:
+            linker = Path(self.installdir, "bin", f"{target}-ld")
+            copy_file(str(CHECKS / "ld.sh"), str(linker))
+            linker.chmod(0o755)
+
     def make_module_extra(self, *args: Any, **kwargs: Any) -> str:
         """GCC's module leaves its libraries off LIBRARY_PATH, from which EasyBuild makes each RPATH."""
         gcc = str(self._gcc / "lib64")
@@ -70,12 +93,15 @@ class EB_LLVMFork(CMakeProject):
 
     def sanity_check_step(self) -> None:
         major = self.version.split(".")[0]
-        files = ["bin/clang", "bin/clang++", "bin/ld.lld", "bin/opt", "lib/libomp.so"]
+        files = ["bin/clang", "bin/clang++", "bin/opt", "lib/libomp.so"]
+        if self.cfg["with_lld"]:
+            files.append("bin/ld.lld")
         # Without these, Enzyme builds no Clang plugin.
         files += ["lib/libclangBasic.a", "lib/cmake/clang/ClangConfig.cmake", "lib/cmake/llvm/LLVMConfig.cmake"]
         commands = [
             f"clang --version | grep -F 'clang version {major}.'",
             f"clang++ -O2 -fopenmp {CHECKS}/threads.cpp -o threads && ./threads | grep -x 'threads 3, sum 499500'",
+            f"clang++ -fopenmp {CHECKS}/threads.cpp -o linked && readelf -d linked | grep 'PATH.*{self._gcc}/lib64'",
             *(f"clang {flag} -O2 -c {CHECKS}/kernel.c" for flag in self.cfg["required_flags"]),
         ]
         for target, word in (GPU_CHECKS[name] for name in self.cfg["gpu_back_ends"] if name in GPU_CHECKS):

@@ -2,19 +2,17 @@
 
 import json
 import os
-import re
 import shlex
 import shutil
 from pathlib import Path
 from typing import Any
 
 from easybuild.easyblocks.generic.cmakeproject import CMakeProject, Definition
-from easybuild.framework.easyconfig import MANDATORY
+from easybuild.framework.easyconfig import CUSTOM, MANDATORY
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.filetools import copy_file
 
-# Some commits set these to their authors' folders, which hides what the command line says.
-FIXED_INPUT = re.compile(r'^set\s*\(\s*(LLVM_BUILD|ENZYME|MPI_INCLUDE)\s+"[^"]*"\s*\)', re.MULTILINE)
+from archstack.source_needs import SourceNeeds
 
 
 class EB_LuleshRaja(CMakeProject):
@@ -22,7 +20,10 @@ class EB_LuleshRaja(CMakeProject):
 
     @staticmethod
     def extra_options(extra_vars: dict[str, Any] | None = None) -> Any:
-        options = {"executables": [None, "The CMake targets to build and install", MANDATORY]}
+        options = {
+            "executables": [None, "The CMake targets to build and install", MANDATORY],
+            "compiler_arguments": ["", "More flags for every call of the compiler", CUSTOM],
+        }
         return CMakeProject.extra_options({**options, **(extra_vars or {})})
 
     @property
@@ -33,12 +34,22 @@ class EB_LuleshRaja(CMakeProject):
     def _target_flags(self) -> list[str]:
         return shlex.split(self.toolchain.options.option("optarch"))
 
+    def source_needs(self) -> SourceNeeds:
+        # Some commits set these to their authors' folders, which hides what the command line says.
+        fixed_inputs = r'^set\s*\(\s*(LLVM_BUILD|ENZYME|MPI_INCLUDE)\s+"[^"]*"\s*\)'
+        return SourceNeeds(
+            optional_edits={"CMakeLists.txt": [(fixed_inputs, "")]},
+            files={"blt/SetupBLT.cmake": [], "tpl/RAJA/CMakeLists.txt": []},
+            cmake_targets=self.cfg["executables"],
+        )
+
     def definitions(self) -> dict[str, Definition]:
         self.root_of("Enzyme")
+        flags = [*self._target_flags, *shlex.split(self.cfg["compiler_arguments"])]
         compilers: dict[str, Definition] = {
             # Found through PATH, so that they are the wrappers for RPATH and -march=native.
             # Without a type, upstream's `CACHE PATH` would make a path of each flag.
-            f"CMAKE_{language}_COMPILER:STRING": [shutil.which(name) or name, *self._target_flags]
+            f"CMAKE_{language}_COMPILER:STRING": [shutil.which(name) or name, *flags]
             for language, name in (("C", "clang"), ("CXX", "clang++"))
         }
         return {
@@ -53,9 +64,6 @@ class EB_LuleshRaja(CMakeProject):
         }
 
     def configure_step(self, *args: Any, **kwargs: Any) -> None:
-        if not self.dry_run:
-            project = Path(self.start_dir, "CMakeLists.txt")
-            project.write_text(FIXED_INPUT.sub("", project.read_text()))
         super().configure_step(*args, **kwargs)
         if not self.dry_run:
             self._check_compile_lines()

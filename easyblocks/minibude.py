@@ -8,9 +8,23 @@ from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.filetools import copy_dir
 from easybuild.tools.systemtools import X86_64, get_cpu_architecture
 
+from archstack.source_needs import SourceNeeds
+
+FILES = Path(__file__).resolve().with_suffix(".d")
+
 
 class EB_MiniBUDE(EnzymeMake):
     """Its Makefile adds -march=native after the flags that ride in CC, unless it is told the CPU."""
+
+    def source_needs(self) -> SourceNeeds:
+        edits = [
+            (r"^ *double start = getTimestamp\(\);", rf'#include "{FILES}/before_timing.h"\n\g<0>'),
+            (r"^ *memcpy\(results, buffer,.*;", rf'\g<0>\n#include "{FILES}/after_timing.h"'),
+        ]
+        # Those two fragments use these names.
+        call = r"__enzyme_autodiff\([^;]*\bonecompute,[^;]*\bprotein,\s*d_protein,[^;]*\bbuffer,\s*d_buffer,"
+        primal = r"\bonecompute\(protein, ligand, poses, buffer, forcefield\);"
+        return SourceNeeds({"openmp/bude.c": edits}, files={"openmp/bude.c": [call, primal], "data/bm1/*": []})
 
     def make_variables(self) -> dict[str, str]:
         chosen = re.findall(r"-(march|mcpu)=(\S+)", self.target_flags)

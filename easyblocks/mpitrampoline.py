@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from easybuild.easyblocks.generic.cmakeproject import CMakeProject, Definition
-from easybuild.tools.filetools import adjust_permissions, symlink, write_file
+from easybuild.tools.filetools import adjust_permissions, copy_file, symlink, write_file
 
 FILES = Path(__file__).resolve().with_suffix(".d")
 DEFAULT_LAUNCHER = "libexec/default-mpiexec"
 # The variable that holds each wrapper's compiler, and EasyBuild's for the same one.
 COMPILER_OF_WRAPPER = {"mpicc": "CC", "mpicxx": "CXX", "mpifc": "FC", "mpifort": "FC"}
+FLAGS_OF_WRAPPER = {"mpicc": "CFLAGS", "mpicxx": "CXXFLAGS"}
 # Upstream lacks these names, under which the host's own MPI would be found.
 OTHER_NAMES = {"mpirun": "mpiexec", "mpic++": "mpicxx", "mpif77": "mpifort", "mpif90": "mpifort"}
 
@@ -36,10 +37,15 @@ class EB_MPItrampoline(CMakeProject):
 
         super().install_step()
         programs = Path(self.installdir, "bin")
+        # Upstream's mpifort answers -showme:compile with the name of its flags' variable, which misleads CMake.
+        copy_file(str(programs / "mpifc"), str(programs / "mpifort"))
         for wrapper, variable in COMPILER_OF_WRAPPER.items():
             # CMake wrote in the path of a temporary compiler wrapper.
-            edit = (rf"(MPITRAMPOLINE_{variable}:-)[^}}]*", rf"\g<1>{os.environ[variable]}")
-            source_edits.edit(self, programs / wrapper, [edit])
+            edits = [(rf"(MPITRAMPOLINE_{variable}:-)[^}}]*", rf"\g<1>{os.environ[variable]}")]
+            if flags := FLAGS_OF_WRAPPER.get(wrapper):
+                # They are GCC's for the target, which Clang may refuse. Fortran's stay, because mpif.h needs some.
+                edits.append((rf"(MPITRAMPOLINE_{flags}:-)[^}}]*", r"\1"))
+            source_edits.edit(self, programs / wrapper, edits)
         for name, existing in OTHER_NAMES.items():
             if not self.dry_run:
                 symlink(existing, str(programs / name), use_abspath_source=False)

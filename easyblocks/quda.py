@@ -1,5 +1,6 @@
 """Build QUDA for one GPU, with what tmLQCD needs of it, and download nothing while configuring."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,15 @@ from easybuild.framework.easyconfig import CUSTOM
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.filetools import copy_file
 
+from archstack.source_needs import SourceNeeds
+
 FILES = Path(__file__).resolve().with_suffix(".d")
 OPERATORS = ["WILSON", "CLOVER", "TWISTED_MASS", "TWISTED_CLOVER", "NDEG_TWISTED_MASS", "NDEG_TWISTED_CLOVER"]
 DOWNLOADS = ("EIGEN", "USQCD", "ARPACK", "OPENBLAS", "NVSHMEM")
 # It checks each solver's residual with the host's operator.
 INVERT = (
     "QUDA_ENABLE_TUNING=0 mpirun -n 1 invert_test --dslash-type twisted-clover --compute-clover true"
-    " --dim 2 4 6 8 --niter 1000 --prec double --tol 1e-10 --enable-testing true"
+    " --dim 2 4 6 8 --niter 1000 --ngcrkrylov 8 --matpc even-even --prec double --tol 1e-10 --enable-testing true"
 )
 
 
@@ -38,6 +41,17 @@ class EB_QUDA(GpuProject):
         self.cfg["build_type"] = self.cfg["build_type"] or "RELEASE"
         verdict = r"grep -E '^\[  PASSED  \] [1-9]' output && ! grep -F '[  FAILED  ]' output"
         self.cfg.update("gpu_check_commands", [f"{INVERT} >output && {verdict}"])
+
+    def source_needs(self) -> SourceNeeds:
+        # No ROCm since 6 has that folder, so a project that imports QUDA's target would stop.
+        edits = {"lib/targets/hip/target_hip.cmake": [(r"PUBLIC( \$\{ROCM_PATH\}/hipfft/include)", r"PRIVATE\1")]}
+        # The pinned tmLQCD is expected to call this form. A later QUDA adds two arguments.
+        force = r"computeTMCloverForceQuda\([^;]*\bdetratio\s*\);"
+        return SourceNeeds(
+            edits,
+            files={"cmake/CPM.cmake": [], "include/quda.h": [force]},
+            optional_cmake_options=["AMDGPU_TARGETS", "EIGEN_INCLUDE_DIR"],
+        )
 
     def definitions(self) -> dict[str, Definition]:
         definitions: dict[str, Definition] = {
@@ -64,13 +78,12 @@ class EB_QUDA(GpuProject):
             return definitions | {"QUDA_GPU_ARCH_SUFFIX": "real"}
         # Without these, HIP asks the build host for its GPU.
         targets = dict.fromkeys(("AMDGPU_TARGETS", "GPU_TARGETS", "CMAKE_HIP_ARCHITECTURES"), self.architecture)
-        return {**definitions, **targets, "ROCM_PATH": self.root_of("HIP")}
+        # This compiler links libquda.so. CMake's own choice would pass by the wrapper that sets the RPATH.
+        compiler = shutil.which("clang++") or "clang++"
+        return {**definitions, **targets, "ROCM_PATH": self.root_of("HIP"), "CMAKE_HIP_COMPILER": compiler}
 
     def configure_step(self, *args: Any, **kwargs: Any) -> Any:
-        downloader = Path(self.start_dir, "cmake/CPM.cmake")
-        if not (self.dry_run or downloader.is_file()):
-            raise EasyBuildError(f"There is no {downloader} to replace, so this QUDA may download in another way.")
-        copy_file(str(FILES / "CPM.cmake"), str(downloader))
+        copy_file(str(FILES / "CPM.cmake"), str(Path(self.start_dir, "cmake/CPM.cmake")))
         return super().configure_step(*args, **kwargs)
 
     def make_module_footer(self) -> str:

@@ -11,6 +11,8 @@ from easybuild.easyblocks.generic.gpuproject import GpuProject
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.filetools import copy_dir, copy_file
 
+from archstack.source_needs import SourceNeeds
+
 FILES = Path(__file__).resolve().with_suffix(".d")
 PROGRAMS = ("hmc_tm", "invert", "benchmark", "offline_measurement", "deriv_mg_tune")
 # `auto` asks the build host, and upstream's mask for 32 bytes aligns to only 16. This suits every target.
@@ -33,6 +35,13 @@ class EB_tmLQCD(CheckPrograms, GpuProject):
         # With QUDA, no program starts without the GPU's driver.
         self.cfg.update("gpu_check_commands" if self.back_end else "sanity_check_commands", checks)
 
+    def source_needs(self) -> SourceNeeds:
+        files: dict[str, list[str]] = {"doc/sample-input/sample-hmc-rgmixedcg-tmcloverdetratio.input": []}
+        if self.back_end:
+            # A later tmLQCD passes two more arguments, which the pinned QUDA does not take.
+            files["**/quda_interface.c"] = [r"computeTMCloverForceQuda\([^;]*&inv_param,\s*detratio\s*\);"]
+        return SourceNeeds(files=files, optional_cmake_options=["GPU_TARGETS"])
+
     def definitions(self) -> dict[str, Definition]:
         definitions: dict[str, Definition] = {
             "TM_USE_MPI": True,
@@ -52,6 +61,9 @@ class EB_tmLQCD(CheckPrograms, GpuProject):
         }
         if self.back_end:
             definitions[f"CMAKE_{self.back_end}_ARCHITECTURES"] = self.architecture.removeprefix("sm_")
+        if self.back_end == "HIP":
+            # Without it, HIP's CMake package asks the build host for its GPU.
+            definitions["GPU_TARGETS"] = self.architecture
         return definitions
 
     def install_step(self) -> None:

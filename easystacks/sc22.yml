@@ -8,7 +8,7 @@ easyconfigs:
   - LULESH-RAJA-2.0-clfork-2023a-sc22.eb
   - LULESH-CoDiPack-2.0-clfork-2023a-sc22.eb
   - miniBUDE-Enzyme-1.0-clfork-2023a-sc22.eb
-  - LULESH.jl-0.1.0-gompi-2023a-sc22.eb
+  - LULESH.jl-0.1.0-GCC-12.3.0-sc22.eb
   - miniBUDE.jl-1.0-sc22.eb
   # MPI that is chosen when a program starts.
   - MPItrampoline-5.5.0-GCC-12.3.0.eb

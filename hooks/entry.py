@@ -29,6 +29,7 @@ from hooks import (
     placement,
     prebuilt_base,
     provenance,
+    resuming,
     search_paths,
     source_edits,
 )
@@ -92,7 +93,9 @@ def post_prepare_hook(app: Any) -> None:
 
 
 def pre_configure_hook(app: Any) -> None:
-    source_edits.apply(app)
+    if not resuming.resumed_at():
+        source_edits.apply(app)
+    resuming.note_edited_source()
     host_probes.configure_for_target(app)
     prebuilt_base.give_clang_the_sysroot(app)
 
@@ -133,7 +136,7 @@ def pre_run_shell_cmd_hook(command: Any, **details: Any) -> str | None:
 
 
 def post_run_shell_cmd_hook(command: Any, **details: Any) -> None:
-    failures.note_command(details)
+    failures.note_command(details, command)
     emulation.refuse_illegal_instruction()
 
 

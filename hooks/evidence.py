@@ -84,9 +84,13 @@ def write_launchers(app: Any) -> None:
             launcher.chmod(0o755)
 
 
+def is_check_folder(folder: str | None) -> bool:
+    return Path(folder or "").name.startswith(_CHECK_FOLDER_PREFIX)
+
+
 def adapted_command(command: Any, folder: str | None) -> str | None:
     """What to run in place of a sanity check command; None to leave it as it is."""
-    if not Path(folder or "").name.startswith(_CHECK_FOLDER_PREFIX):
+    if not is_check_folder(folder):
         return None
     if _checks.are_skipped:
         return "true"

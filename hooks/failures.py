@@ -1,26 +1,33 @@
 """Describe a failed installation from what EasyBuild knows at that moment, not from its log."""
 
 import os
+import shlex
 from pathlib import Path
 from typing import Any
 
 from easybuild.tools.build_log import EasyBuildExit
 from easybuild.tools.filetools import compute_checksum, verify_checksum
 
-from archstack.failure import FAILURE_FILE_VARIABLE, Failure, relevant_lines
+from archstack.failure import FAILURE_FILE_VARIABLE, Failure, describe_host, relevant_lines
+from hooks import evidence, resuming
 from hooks.downloads import OFFLINE_VARIABLE
 
 _app: Any = None
+_failed_command = ""
 _failed_command_output = ""
 
 
 def watch(app: Any) -> None:
-    global _app, _failed_command_output
-    _app, _failed_command_output = app, ""
+    global _app, _failed_command, _failed_command_output
+    _app, _failed_command, _failed_command_output = app, "", ""
 
 
-def note_command(details: dict[str, Any]) -> None:
-    global _failed_command_output
+def note_command(details: dict[str, Any], command: str | list[str] = "") -> None:
+    global _failed_command, _failed_command_output
+    # EasyBuild runs all sanity check commands before it fails for any.
+    if details["exit_code"] and (details["fail_on_error"] or evidence.is_check_folder(details["work_dir"])):
+        text = command if isinstance(command, str) else shlex.join(command)
+        _failed_command = f"cd {shlex.quote(str(details['work_dir']))} && {text.strip()}"
     if details["exit_code"] and details["fail_on_error"]:
         _failed_command_output = (details["output"] or "") + (details["stderr"] or "")
 
@@ -39,7 +46,9 @@ def report(error: Any) -> None:
         text = _failed_download(text)
     message, _, rest = text.partition("\n")
     step = _app.current_step or "start"
-    Failure(step, message, relevant_lines(_failed_command_output or rest), _app.logfile).save(Path(destination))
+    lines = relevant_lines(_failed_command_output or rest)
+    failure = Failure(step, message, lines, _app.logfile, _failed_command, resuming.resumable_at(), describe_host())
+    failure.save(Path(destination))
 
 
 def _wrong_checksums() -> str:

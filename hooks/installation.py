@@ -14,7 +14,7 @@ from easybuild.tools.version import VERSION
 from archstack import keys, origin
 from archstack.records import IF_STALE_VARIABLE, KEEP_VARIABLE, OPTIONS_VARIABLE, Record
 from archstack.transaction import Transaction
-from hooks import auditing, compiler_flags, evidence, inputs, placement, prebuilt_base, provenance
+from hooks import auditing, compiler_flags, evidence, inputs, placement, prebuilt_base, provenance, resuming
 
 _current: Transaction | None = None
 _inputs: dict[str, str] = {}
@@ -27,13 +27,17 @@ def begin(app: Any) -> None:
     app.installdir = str(tree.installation(app.full_mod_name))
     app.mod_filepath = str(tree.module_file(app.full_mod_name))
     if app.dry_run or app.cfg["stop"] == "fetch":
+        resuming.begin(app, None, {})
         return
     transaction = Transaction(tree, app.full_mod_name, lmod=Path(which(app.modules_tool.cmd)).resolve())
     transaction.begin(on_wait=lambda: print_msg("waiting for another build of this module...", silent=app.silent))
     _current = transaction
     # Parsed anew, as the planner sees it: an easyblock may have changed its own copy by now.
-    files = inputs.input_files(EasyConfig(app.cfg.path))
+    recipe = EasyConfig(app.cfg.path)
+    files = inputs.input_files(recipe)
     _inputs, _own_digests = _key_inputs(app, files), inputs.own_digests(files)
+    with recipe.disable_templating():
+        resuming.begin(app, recipe.asdict(), _inputs)
     app.mod_filepath = str(transaction.staged_module_file)
     if transaction.module_file.exists() and not _is_wanted_again(Record.load(tree, app.full_mod_name)):
         print_msg(f"{app.full_mod_name} is already installed", silent=app.silent)
@@ -94,9 +98,11 @@ def commit(app: Any) -> None:
             prebuilt_by=provenance.prebuilt_by(app.cfg),
             glibc_floor=prebuilt_base.glibc_floor(app.cfg),
             glibc_needed=auditing.glibc_needed,
+            resumed_at=resuming.resumed_at(),
         )
         record.save(_current.tree)
     _current.commit()
+    resuming.finish()
     app.mod_filepath = str(_current.module_file)
     _forget_missing_modules(app)
 

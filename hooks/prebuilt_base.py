@@ -147,7 +147,8 @@ def replace_host(app: Any) -> None:
         "PATH": f"{compiler / _BUILD_TOOLS}:{os.environ['PATH']}",
         "ARCHSTACK_SYSROOT": str(compiler / _SYSROOT),
         "CMAKE_TOOLCHAIN_FILE": str(Path(__file__).with_name("sysroot.cmake")),
-        "PKG_CONFIG_LIBDIR": str(compiler / _SYSROOT / "usr/lib64/pkgconfig"),
+        # Not a folder of the compiler's: some packages, such as ncurses, install their own files where this points.
+        "PKG_CONFIG_LIBDIR": "",
     }
     os.environ.update(variables)
     # EasyBuild goes back to this for extensions and for the sanity check.

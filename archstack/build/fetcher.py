@@ -4,6 +4,7 @@ A program of its own, like the resolver. It reads a request as JSON on standard 
 result file and eb options. Standard output carries only the progress of the downloads.
 """
 
+import contextlib
 import json
 import os
 import shutil
@@ -37,7 +38,8 @@ BOOTSTRAP_COMMANDS = ("gcc", "g++", "make", "patch", "file", "perl", "bzip2", "x
 class Fetch:
     """The fetch step of one recipe."""
 
-    def __init__(self, easyconfig: str, offered: Offers | dict[str, Path]) -> None:
+    def __init__(self, easyconfig: str, offered: Offers | dict[str, Path], archive: str | None = None) -> None:
+        self._archive = archive
         self._app = get_easyblock_instance(process_easyconfig(easyconfig)[0])
         self._offers = offered if isinstance(offered, Offers) else Offers(offered)
         self._pins = _pinned_files(easyconfig) if self._offers.by_name else {}
@@ -61,11 +63,20 @@ class Fetch:
                 files.append(SourceFile("an extension", "", problem=[error.msg, "Delete that file, and try again."]))
         return Survey(self._app.full_mod_name, self._app.cfg.path, files, self._lacking_on_host())
 
+    def check(self, survey: Survey) -> None:
+        """Unpack what `run` has obtained, and add to its survey how that fits the recipe."""
+        from archstack.build import source_check
+
+        source_check.check(self._app, survey)
+
     def _obtain_or_note(self, filename: str, **options: Any) -> str | None:
         from hooks import downloads, failures
 
         if filename == CHECKSUMS_JSON:
             return self._obtain(filename, **options)
+        if self._archive:
+            archive, self._archive = self._archive, None
+            return archive
         location = options.get("alt_location") or self._app.name
         folder = Path(source_paths()[0], letter_dir_for(location), location, "extensions" * options.get("extension", 0))
         destination = folder / filename.rpartition("/")[2]
@@ -131,14 +142,19 @@ def _pinned_files(easyconfig: str) -> dict[str, object]:
     return pins
 
 
-def _survey(easyconfig: str, offers: Offers, is_optional: bool) -> list[Survey]:
-    try:
-        return [Fetch(easyconfig, offers).run()]
-    except EasyBuildError:
+def _fetch_all(request: dict[str, Any], offers: Offers, surveys: list[Survey]) -> list[tuple[Fetch, Survey]]:
+    """Add each recipe's survey to `surveys`. Return those that are to be checked, and have all their files."""
+    to_check = []
+    for easyconfig in request["easyconfigs"]:
+        fetch = Fetch(easyconfig, offers, request["archive"])
+        surveys.append(fetch.run())
+        if easyconfig in request["to_check"] and not surveys[-1].problems:
+            to_check.append((fetch, surveys[-1]))
+    for easyconfig in offers.recipes() if request["for_any_recipe"] else ():
         # It was chosen only because it pins an offered file, and may be one that this host cannot even read.
-        if is_optional:
-            return []
-        raise
+        with contextlib.suppress(EasyBuildError):
+            surveys.append(Fetch(easyconfig, offers).run())
+    return to_check
 
 
 def main() -> None:
@@ -158,17 +174,20 @@ def main() -> None:
     result: dict[str, object]
     surveys: list[Survey] = []
     try:
-        for easyconfig in request["easyconfigs"]:
-            surveys += _survey(easyconfig, offers, is_optional=False)
-        for easyconfig in offers.recipes() if request["for_any_recipe"] else ():
-            surveys += _survey(easyconfig, offers, is_optional=True)
+        try:
+            to_check = _fetch_all(request, offers, surveys)
+        finally:
+            new = {file.path for survey in surveys for file in survey.files if file.is_new and not file.problem}
+            line.finish(len(new), sum(Path(path).stat().st_size for path in new))
+        if to_check:
+            print(f"checking the sources of {len(to_check)} of the recipes", file=progress, flush=True)
+        for fetch, survey in to_check:
+            fetch.check(survey)
         result = {"surveys": list(map(asdict, surveys))}
     except EasyBuildError as error:
         result = {"error": error.msg}
     except OSError as error:
         result = {"error": f"Cannot store a source in {source_paths()[0]}: {error}. Set EASYBUILD_SOURCEPATH."}
-    new = {file.path for survey in surveys for file in survey.files if file.is_new and not file.problem}
-    line.finish(len(new), sum(Path(path).stat().st_size for path in new))
     Path(result_file).write_text(json.dumps(result))
 
 

@@ -31,6 +31,7 @@ class Job:
     is_requested: bool = False  # otherwise its options are only those of something that needs it
     keeps_installed: bool = False
     rebuilds_outdated: bool = False
+    resumes: bool = False  # at the step in which its last build failed
 
     def __post_init__(self) -> None:
         self.tuning: Tuning | None = None

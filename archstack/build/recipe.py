@@ -23,6 +23,7 @@ class Recipe:
     own_digests: dict[str, str] = field(default_factory=dict)  # without the files that came with EasyBuild
     easybuild_version: str | None = None  # that read it
     prebuilt_by: str | None = None
+    has_source_needs: bool = False  # so `sources check` has something to try
 
     @property
     def software(self) -> str:

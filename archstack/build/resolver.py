@@ -41,6 +41,7 @@ def locate(name: str) -> str:
 
 def describe(path: str, known: dict[str, Recipe]) -> Recipe:
     """Add the recipe to `known`, after everything that it needs."""
+    from archstack.build import source_check
     from hooks import compiler_flags, inputs, known_problems, placement, provenance
 
     if path not in known:
@@ -65,6 +66,7 @@ def describe(path: str, known: dict[str, Recipe]) -> Recipe:
             own_digests=inputs.own_digests(files),
             easybuild_version=str(VERSION),
             prebuilt_by=provenance.prebuilt_by(easyconfig),
+            has_source_needs=source_check.has_something_to_check(easyconfig),
         )
     return known[path]
 

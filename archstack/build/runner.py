@@ -5,15 +5,15 @@ import json
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
 from archstack import keys
-from archstack.build import failed, worker
+from archstack.build import bug_report, failed, worker
 from archstack.build.plan import Job
 from archstack.errors import ArchstackError
-from archstack.failure import Failure, relevant_lines
+from archstack.failure import NOTE_PREFIX, RESUME_VARIABLE, Failure, relevant_lines
 from archstack.files import remove_tree
 from archstack.layout import Stack, TreeKind
 from archstack.records import KEEP_VARIABLE, OPTIONS_VARIABLE, Record
@@ -26,6 +26,7 @@ class Outcome:
     record: Record | None = None  # set if it was built
     failure: Failure | None = None
     blocked_by: Job | None = None
+    notes: tuple[str, ...] = ()
 
 
 class Progress(Protocol):
@@ -77,6 +78,8 @@ class Runner:
         variables = {OPTIONS_VARIABLE: json.dumps(keys.option_digests(job.options))}
         if job.keeps_installed:
             variables[KEEP_VARIABLE] = "1"
+        if job.resumes:
+            variables[RESUME_VARIABLE] = "1"
         order = worker.Order(str(self._stack.root), job.target.path, arguments, job.forced, str(Path.cwd()), variables)
         order.save(folder)
         target = None if job.recipe.support.kind == TreeKind.COMMON else job.target
@@ -97,7 +100,8 @@ class Runner:
                 self._finish(Outcome(job, blocked_by=culprit))
             elif status.state == State.ENDED:
                 if self._can_be_judged(job, status):
-                    self._finish(_judge(job, handle.directory, status))
+                    notes = _notes(handle.directory)
+                    self._finish(replace(_judge(job, handle.directory, status), notes=notes))
             elif status.state == State.RUNNING:
                 self._progress.update(job, _current_step(handle.directory), is_running=True)
             else:
@@ -121,14 +125,22 @@ class Runner:
         return None
 
     def _finish(self, outcome: Outcome) -> None:
+        outcome = remembered(self._stack, outcome)
         self._live.pop(outcome.job, None)
         self._outcomes[outcome.job] = outcome
-        job = outcome.job
-        if outcome.failure:
-            failed.remember(self._stack, job.tree, job.recipe.module, job.key, outcome.failure)
-        elif outcome.record:
-            failed.forget(self._stack, job.tree, job.recipe.module)
         self._progress.finish(outcome)
+
+
+def remembered(stack: Stack, outcome: Outcome) -> Outcome:
+    """Keep a failure for `status` and in a report, or drop those of an earlier one. Return it with that report."""
+    job = outcome.job
+    if outcome.failure:
+        failed.remember(stack, job.tree, job.recipe.module, job.key, outcome.failure)
+        return replace(outcome, failure=bug_report.with_report(stack, job, outcome.failure))
+    if outcome.record:
+        failed.forget(stack, job.tree, job.recipe.module)
+        bug_report.remove_report(stack, job)
+    return outcome
 
 
 def _judge(job: Job, folder: Path, status: Status) -> Outcome:
@@ -156,6 +168,11 @@ def _current_step(folder: Path) -> str:
     lines = reversed(_read(folder / OUTPUT_FILE).splitlines())
     steps = (line[3:-3] for line in lines if line.startswith("== ") and line.endswith("..."))
     return next((step for step in steps if not step.startswith("building and installing")), "starting")
+
+
+def _notes(folder: Path) -> tuple[str, ...]:
+    lines = _read(folder / OUTPUT_FILE).splitlines()
+    return tuple(line.removeprefix("== ") for line in lines if line.startswith(f"== {NOTE_PREFIX}"))
 
 
 def _read(path: Path) -> str:

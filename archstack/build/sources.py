@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from archstack.build.helper import ask_helper
 
 if TYPE_CHECKING:
     from archstack.build.plan import Job
+    from archstack.build.recipe import Recipe
     from archstack.layout import Stack
 
 MAX_PROBLEMS_SHOWN = 3
@@ -32,6 +33,10 @@ class Survey:
     easyconfig: str
     files: list[SourceFile]
     lacking_on_host: list[str]  # packages and commands
+    # The rest is filled in only where the sources were unpacked and checked.
+    tried: dict[str, int] = field(default_factory=dict)  # how many of each kind of thing
+    mismatches: list[str] = field(default_factory=list)  # each would fail the build
+    warnings: list[str] = field(default_factory=list)  # each may, or may give another product than the recipe means
 
     @property
     def problems(self) -> list[list[str]]:
@@ -40,6 +45,16 @@ class Survey:
         if more := len(problems[MAX_PROBLEMS_SHOWN:]):
             return [*problems[:MAX_PROBLEMS_SHOWN], [f"and {more} more; `archstack sources fetch --json` lists all."]]
         return problems
+
+
+@dataclass(frozen=True)
+class FetchOrder:
+    """What the fetcher does besides downloading and verifying."""
+
+    import_from: str | None = None
+    for_any_recipe: bool = False
+    to_check: list[str] = field(default_factory=list)  # easyconfigs whose sources are unpacked and tried
+    archive: str | None = None  # to try in place of the first source
 
 
 def obtain(
@@ -54,20 +69,29 @@ def obtain(
 
     With `for_any_recipe`, it also takes from the folder whatever any other recipe of ours or EasyBuild's pins.
     """
-    easyconfigs_by_options: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
-    for job in jobs:
-        # A recipe that an option such as from-commit downloaded is gone by now. Its own build fetches for it.
-        if Path(job.recipe.path).exists():
-            easyconfigs_by_options[job.options][job.recipe.path] = None
     if import_from:
         variables["ARCHSTACK_OFFLINE"] = "1"
+    order = FetchOrder(import_from=str(import_from) if import_from else None, for_any_recipe=for_any_recipe)
+    return survey_recipes(stack, [(job.recipe, job.options) for job in jobs], order, eb_options, variables)
+
+
+def survey_recipes(
+    stack: Stack,
+    recipes: list[tuple[Recipe, tuple[str, ...]]],
+    order: FetchOrder,
+    eb_options: list[str],
+    variables: dict[str, str],
+) -> list[Survey]:
+    """Run the fetcher on recipes, each of which comes with its easystack's options."""
+    easyconfigs_by_options: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
+    for recipe, options in recipes:
+        # A recipe that an option such as from-commit downloaded is gone by now. Its own build fetches for it.
+        if Path(recipe.path).exists():
+            easyconfigs_by_options[options][recipe.path] = None
     surveys: dict[str, Survey] = {}
     for options, easyconfigs in easyconfigs_by_options.items():
-        request: dict[str, object] = {
-            "easyconfigs": list(easyconfigs),
-            "import_from": str(import_from) if import_from else None,
-        }
-        request["for_any_recipe"] = for_any_recipe and not surveys
+        request = {**asdict(order), "easyconfigs": list(easyconfigs)}
+        request["for_any_recipe"] = order.for_any_recipe and not surveys
         answer = ask_helper(stack, "fetcher", request, (*options, *eb_options), variables, shows_progress=True)
         for survey in answer["surveys"]:
             files = [SourceFile(**file) for file in survey["files"]]

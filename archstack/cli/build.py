@@ -65,6 +65,12 @@ def build(
     ] = False,
     base: ChosenBase = None,
     verbose: Annotated[bool, typer.Option("--verbose", help="Show each download's address, and flags.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Take a failed or interrupted build up again at the step that it was in.")
+    ] = False,
+    skip_source_check: Annotated[
+        bool, typer.Option("--skip-source-check", help="Do not try the recipes on their sources before compiling.")
+    ] = False,
 ) -> None:
     """Build what is missing or out of date, with its dependencies. The default target is this host."""
     from archstack.build.licences import acceptance_options
@@ -96,7 +102,10 @@ def build(
     write_init(stack)
     if not any(job.recipe.software == "Lmod" for job in todo):
         todo = jobs_for_lmod(stack, targets[0]) + todo
-    outcomes = _stopped_by_sources(stack, todo, eb_options, scheduler == SchedulerName.LOCAL, verbose)
+    for job in todo:
+        job.resumes = resume
+    builds_here = scheduler == SchedulerName.LOCAL
+    outcomes = _stopped_by_sources(stack, todo, eb_options, builds_here, verbose, checks=not skip_source_check)
     outcomes = outcomes or run_jobs(stack, todo, chosen_scheduler, eb_options)
     if as_json:
         print_json(_as_json(planned, outcomes))
@@ -165,37 +174,32 @@ def jobs_for_lmod(stack: Stack, target: Target) -> list[Job]:
 
 
 def _stopped_by_sources(
-    stack: Stack, jobs: list[Job], eb_options: list[str], builds_here: bool, verbose: bool
+    stack: Stack, jobs: list[Job], eb_options: list[str], builds_here: bool, verbose: bool, checks: bool
 ) -> list[Outcome]:
-    """Fetch first, so that nobody learns of a missing archive after hours of compiling. Empty if all is there."""
+    """Fetch and check first, so that nobody learns of a wrong source after hours of compiling. Empty if all is well."""
+    from archstack.build import preflight
     from archstack.build.download_line import VERBOSE_VARIABLE
-    from archstack.build.failed import remember
-    from archstack.build.runner import Outcome
-    from archstack.build.sources import may_download, obtain
+    from archstack.build.runner import Outcome, remembered
     from archstack.cli.progress import BuildProgress, say
-    from archstack.failure import Failure
 
     failures = {}
-    variables = {VERBOSE_VARIABLE: "1"} if verbose else {}
-    for survey in obtain(stack, list(filter(may_download, jobs)), eb_options, None, False, **variables):
-        lines = [line for problem in survey.problems for line in problem]
-        if builds_here and survey.lacking_on_host:
-            lines.append(f"This host lacks {', '.join(survey.lacking_on_host)}. Install that with its package manager.")
-        if lines:
-            failures[survey.module] = Failure("fetch", lines[0], lines[1:], "")
-    if not failures:
-        return []
-    failed = [job for job in jobs if job.recipe.module in failures]
-    for job in failed:
-        remember(stack, job.tree, job.recipe.module, job.key, failures[job.recipe.module])
-    progress = BuildProgress(len(failures))
-    for job in {job.recipe.module: job for job in failed}.values():
-        progress.finish(Outcome(job, failure=failures[job.recipe.module]))
-    say("Nothing was built: every source is fetched before the first build starts.")
-    return [
-        Outcome(job, failure=failures[job.recipe.module]) if job in failed else Outcome(job, blocked_by=failed[0])
+    for survey in preflight.survey_jobs(stack, jobs, eb_options, {VERBOSE_VARIABLE: "1"} if verbose else {}, checks):
+        for warning in survey.warnings:
+            say(f"warning: {survey.module}: {warning}")
+        if failure := preflight.failure_of(survey, builds_here):
+            failures[survey.module] = failure
+    failed = {
+        job: remembered(stack, Outcome(job, failure=failures[job.recipe.module]))
         for job in jobs
-    ]
+        if job.recipe.module in failures
+    }
+    if not failed:
+        return []
+    progress = BuildProgress(len(failures))
+    for outcome in {job.recipe.module: outcome for job, outcome in failed.items()}.values():
+        progress.finish(outcome)
+    say("Nothing was built: every source is fetched and checked before the first build starts.")
+    return [failed.get(job) or Outcome(job, blocked_by=next(iter(failed))) for job in jobs]
 
 
 def scheduler_named(stack: Stack, name: SchedulerName, slots: int, site: Path | None) -> Scheduler:
@@ -218,7 +222,7 @@ def run_jobs(stack: Stack, jobs: list[Job], scheduler: Scheduler, eb_options: li
         return Runner(stack, scheduler, BuildProgress(len(jobs)), eb_options or []).run(jobs)
     except KeyboardInterrupt:
         left = "The submitted jobs go on. " if scheduler.outlives_command else ""
-        say(f"\nInterrupted. {left}Run the same command again to carry on.")
+        say(f"\nInterrupted. {left}Run the same command again to carry on, with --resume to keep what was compiled.")
         raise typer.Exit(130) from None
 
 

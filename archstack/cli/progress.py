@@ -61,11 +61,17 @@ class BuildProgress:
             lines += [f"  | {line}" for line in failure.lines]
             if failure.log:
                 lines.append(f"  log: {failure.log}")
+            if failure.report:
+                lines.append(f"  for a bug report: {failure.report}")
+            if failure.resumable_at:
+                lines.append(f"  To carry on from the step {failure.resumable_at}, add --resume to the same command.")
             if job.is_installed:
                 lines.append("  The previous installation is still in place.")
             self._print("\n".join(lines))
         else:
             self._print(f"{count} skipped {job}, because {outcome.blocked_by} failed")
+        for note in outcome.notes:
+            self._print(f"  {note}")
 
     def _describe(self, job: Job, now: float) -> str:
         return f"{job.recipe.software}: {self._activity[job]} ({now - self._started[job]:.0f} s)"

@@ -26,7 +26,9 @@ from archstack.layout import Stack
 if TYPE_CHECKING:
     from archstack.build.sources import Survey
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Download, carry over and pin source archives.")
+app = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Download, carry over, pin and check source archives."
+)
 
 Names = Annotated[
     list[str],
@@ -88,18 +90,60 @@ def lock(
     as_json: AsJson = False,
 ) -> None:
     """Download the sources that have no checksum yet, and write their checksums into the recipes."""
+    surveys = _obtain(Stack.locate(root), names, target, accept_eula_for, None)
+    _lock(surveys)
+    _finish(surveys, as_json, "downloaded")
+
+
+@app.command()
+def check(
+    names: Names,
+    archive: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Try one recipe on this archive, in place of its first source.")
+    ] = None,
+    also_lock: Annotated[bool, typer.Option("--lock", help="Also write missing checksums into the recipes.")] = False,
+    root: Root = None,
+    as_json: AsJson = False,
+    base: ChosenBase = None,
+) -> None:
+    """Try every edit, patch, submodule, file, make target and CMake option on the sources, compiling nothing."""
+    from archstack.build.preflight import check_requests
+    from archstack.cli.build import chosen_requests
+    from archstack.cli.progress import say
+
+    if archive and not archive.is_file():
+        raise InputError(f"There is no file {archive}. Name an archive of the software's source.")
+    stack = stack_on(root, base)
+    requests = chosen_requests(stack, names, None)
+    stack.open_for_writing()
+    surveys = check_requests(stack, requests, archive.absolute() if archive else None)
+    if also_lock:
+        _lock(surveys)
+    if as_json:
+        print_json({"format": 1, "recipes": [asdict(survey) for survey in surveys]})
+    failed = 0
+    for survey in surveys:
+        findings = [*("\n    ".join(problem) for problem in survey.problems), *survey.mismatches, *survey.warnings]
+        tried = ", ".join(f"{kind}: {count}" for kind, count in survey.tried.items()) or "nothing to unpack"
+        say("\n  ".join([f"FAILED {survey.module}", *findings]) if findings else f"passed {survey.module} ({tried})")
+        failed += bool(findings)
+    if failed:
+        raise ArchstackError(f"{failed} of {len(surveys)} recipes do not fit their sources.")
+    if not surveys:
+        say("These recipes install prebuilt packages, so they have no source to check.")
+
+
+def _lock(surveys: list[Survey]) -> None:
     from archstack import resources
     from archstack.build.locking import record_checksum
     from archstack.cli.progress import say
 
-    surveys = _obtain(Stack.locate(root), names, target, accept_eula_for, None)
     for survey in surveys:
         for file in survey.files:
             if file.sha256 and not resources.is_easybuilds_recipe(Path(survey.easyconfig)):
                 changed = record_checksum(Path(survey.easyconfig), file.name, file.sha256)
                 file.is_locked = True
                 say(f"locked {file.name} to {file.sha256} in {changed}")
-    _finish(surveys, as_json, "downloaded")
 
 
 def _obtain(

@@ -58,7 +58,7 @@ CODES = {
     "cpp": Code(("LULESH-Enzyme/*-sc22",), VARIANTS, _lulesh),
     "raja": Code(("LULESH-RAJA/*",), tuple(_RAJA_NAMES), _raja),
     "codipack": Code(("LULESH-CoDiPack/*",), ("ser-mpi",), _codipack),
-    "lulesh.jl": Code(("LULESH.jl/*",), ("ser-mpi",), _lulesh_jl, launcher="mpiexecjl"),
+    "lulesh.jl": Code(("LULESH.jl/*-GCC-*", "LULESH.jl/*"), ("ser-mpi",), _lulesh_jl, launcher="mpiexecjl"),
     "minibude": Code(("miniBUDE-Enzyme/*",), VARIANTS[:3], _minibude, "minibude"),
     "minibude.jl": Code(("miniBUDE.jl/*",), ("omp-single",), _minibude_jl, "minibude"),
 }

@@ -11,3 +11,5 @@ operation.setup(8, tag=1)
 total = operation(tensorflow.constant([environment.get_rank() + 1.0] * 8))
 print("+++ PASSED +++" if list(total.numpy()) == [3.0] * 8 else f"FAILED: the sum is {total}", flush=True)
 environment.barrier()
+# The operation uses the environment's memory, and holds no reference to it.
+del operation

@@ -1,6 +1,7 @@
 """Install a Julia project with all its packages, so that it runs read-only and with no network."""
 
 import platform
+import re
 import shlex
 import tarfile
 import tempfile
@@ -13,9 +14,11 @@ from easybuild.framework.easyconfig import CUSTOM, MANDATORY
 from easybuild.framework.easyconfig.easyconfig import process_easyconfig
 from easybuild.tools.build_log import EasyBuildError, print_warning
 from easybuild.tools.config import source_paths
-from easybuild.tools.filetools import compute_checksum, copy_dir, extract_file, remove_dir, write_file
+from easybuild.tools.filetools import compute_checksum, copy_dir, copy_file, extract_file, remove_dir, write_file
 from easybuild.tools.modules import get_software_root
 from easybuild.tools.run import run_shell_cmd
+
+from archstack.source_needs import SourceNeeds
 
 FILES = Path(__file__).resolve().with_suffix(".d")
 # What Pkg needs to build packages, and Julia does not need to load them.
@@ -30,6 +33,7 @@ class JuliaProject(EasyBlock):
         options = {
             "project": [".", "The folder of Project.toml and Manifest.toml in the source", CUSTOM],
             "launchers": [None, "Commands to install: name to a list of Julia's arguments", MANDATORY],
+            "versions_without_manifest": [{}, "If the source has no manifest: packages, with [compat] entries", CUSTOM],
         }
         return EasyBlock.extra_options({**options, **(extra_vars or {})})
 
@@ -40,6 +44,13 @@ class JuliaProject(EasyBlock):
     @property
     def _depot(self) -> Path:
         return Path(self.installdir, "depot")
+
+    def source_needs(self) -> SourceNeeds:
+        names = ["Project.toml"] if self.cfg["versions_without_manifest"] else ["Project.toml", "Manifest.toml"]
+        paths = [str(Path(self.cfg["project"], name)) for name in names]
+        arguments = (Path(argument) for listed in self.cfg["launchers"].values() for argument in listed)
+        paths += [str(path.relative_to(self._source)) for path in arguments if path.is_relative_to(self._source)]
+        return SourceNeeds(files={path: [] for path in paths})
 
     def fetch_step(self, *args: Any, **kwargs: Any) -> None:
         super().fetch_step(*args, **kwargs)
@@ -64,16 +75,18 @@ class JuliaProject(EasyBlock):
         with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory(dir=archive.parent) as incoming:
             source = Path(extract_file(self.src[0]["path"], f"{scratch}/source", change_into_dir=False))
             project, depot = source / self.cfg["project"], Path(scratch, "depot")
-            _keep_to_manifest(project)
+            _pin(project, self.cfg["versions_without_manifest"])
             julia = self._unpack_julia(f"{scratch}/julia")
             _run_julia(julia, FILES / "download.jl", project, depot)
             with tarfile.open(Path(incoming, archive.name), "w:gz", compresslevel=1) as packed:
                 packed.add(depot, "depot")
+                packed.add(project / "Manifest.toml", "Manifest.toml")
             Path(incoming, archive.name).replace(archive)
         return str(archive)
 
     def _unpack_julia(self, folder: str) -> Path:
         """Sources are fetched before anything is installed, Julia's module included."""
+        from archstack.elf import forbid_executable_stacks
         from hooks import placement, provenance
 
         files = placement.dependency_files(self.cfg)
@@ -83,7 +96,9 @@ class JuliaProject(EasyBlock):
         julia = get_easyblock_instance(process_easyconfig(easyconfig)[0])
         provenance.fetch(julia)
         provenance.verify_sources(julia)
-        return Path(extract_file(julia.src[0]["path"], folder, change_into_dir=False), "bin/julia")
+        top = Path(extract_file(julia.src[0]["path"], folder, change_into_dir=False))
+        forbid_executable_stacks(top)
+        return top / "bin/julia"
 
     def extract_step(self) -> None:
         packages = self.src.pop()
@@ -92,8 +107,13 @@ class JuliaProject(EasyBlock):
         self.src.append({**packages, "finalpath": f"{self.builddir}/packages"})
 
     def configure_step(self) -> None:
-        if not self.dry_run:
-            _keep_to_manifest(Path(self.start_dir, self.cfg["project"]))
+        """The manifest with which the packages were fetched is installed, and so records what was resolved."""
+        if self.dry_run:
+            return
+        project, resolved = Path(self.start_dir, self.cfg["project"]), Path(self.builddir, "packages/Manifest.toml")
+        if resolved.exists() and not (project / resolved.name).exists():
+            copy_file(str(resolved), str(project))
+        _pin(project, {})
 
     def build_step(self) -> None:
         """Julia's compiled files hold absolute paths, so they are made in the installation."""
@@ -103,7 +123,7 @@ class JuliaProject(EasyBlock):
         copy_dir(f"{self.builddir}/packages/depot", str(self._depot), symlinks=True)
         # With no server at all, Pkg would overlook the packed registry.
         variables = {"JULIA_PKG_OFFLINE": "true", "JULIA_PKG_SERVER": "file:///nonexistent"}
-        if mpi := get_software_root("OpenMPI"):
+        if mpi := get_software_root("MPICH") or get_software_root("OpenMPI"):
             # MPI.jl would otherwise use an MPICH of its own.
             variables |= {"JULIA_MPI_BINARY": "system", "JULIA_MPI_PATH": mpi, "MPIEXECJL_FOLDER": str(self._libexec)}
         julia = Path(get_software_root("Julia"), "bin/julia")
@@ -135,7 +155,9 @@ class JuliaProject(EasyBlock):
         self.cfg["sanity_check_commands"] = [f"export XDG_CACHE_HOME={user_cache}; {command}" for command in commands]
         files = [f"bin/{name}" for name in self.cfg["launchers"]]
         super().sanity_check_step(custom_paths={"files": files, "dirs": ["depot/compiled"]})
-        if late := [*user_cache.glob("archstack/julia/artifacts/*"), *user_cache.glob("archstack/julia/compiled/*/*")]:
+        # GPUCompiler keeps bitcode of its own under compiled/, which it writes at the first differentiation.
+        depot = user_cache / "archstack/julia"
+        if late := [*depot.glob("artifacts/*"), *depot.glob("compiled/**/*.ji")]:
             raise EasyBuildError(f"The depot is incomplete: running the program added {', '.join(map(str, late))}.")
 
     def sanity_check_rpath(self, *args: Any, **kwargs: Any) -> list[str]:
@@ -151,15 +173,21 @@ def _run_julia(julia: Path, script: Path, project: Path, depot: Path, **variable
     )
 
 
-def _keep_to_manifest(project: Path) -> None:
-    """Pkg refuses a project that names a package which its manifest lacks. Such a package was never used with it."""
+def _pin(project: Path, versions: dict[str, str]) -> None:
+    """Let the manifest alone decide the packages' versions. Where there is none, `versions` bound them."""
     project_file, manifest_file = project / "Project.toml", project / "Manifest.toml"
-    if not (project_file.is_file() and manifest_file.is_file()):
+    if not project_file.is_file() or not (manifest_file.is_file() or versions):
         raise EasyBuildError(f"{project} needs a Project.toml, and a Manifest.toml to pin it. Correct `project`.")
-    manifest = tomllib.loads(manifest_file.read_text())
-    pinned = manifest.get("deps", {}) if "manifest_format" in manifest else manifest
-    text = project_file.read_text()
-    if unpinned := [name for name in tomllib.loads(text).get("deps", {}) if name not in pinned]:
-        print_warning(f"leaving out {', '.join(unpinned)}, which Project.toml names and Manifest.toml does not")
-        kept = [line for line in text.splitlines() if line.partition("=")[0].strip() not in unpinned]
-        project_file.write_text("\n".join(kept) + "\n")
+    settings = tomllib.loads(project_file.read_text())
+    # Pkg refuses a manifest that breaks a bound, or that lacks a package which the project names.
+    text = re.sub(r"^\[compat\].*?(?=^\[|\Z)", "", project_file.read_text(), flags=re.MULTILINE | re.DOTALL)
+    if manifest_file.is_file():
+        manifest = tomllib.loads(manifest_file.read_text())
+        pinned = manifest.get("deps", {}) if "manifest_format" in manifest else manifest
+        if unpinned := [name for name in settings.get("deps", {}) if name not in pinned]:
+            print_warning(f"leaving out {', '.join(unpinned)}, which Project.toml names and Manifest.toml does not")
+            text = "\n".join(line for line in text.splitlines() if line.partition("=")[0].strip() not in unpinned)
+    else:
+        bounds = {**settings.get("compat", {}), **versions}
+        text += "\n[compat]\n" + "\n".join(f'{name} = "{bound}"' for name, bound in bounds.items())
+    project_file.write_text(text + "\n")

@@ -18,7 +18,7 @@ from pathlib import Path
 from archstack.base import is_base_recipe
 from hooks.provenance import STAND_IN_MARKER
 from tests import hosts
-from tests.support import InstalledStack, require, run, succeeded
+from tests.support import InstalledStack, require, run, succeeded, write_recipe
 
 HERE = Path(__file__).resolve().parent
 REPRODUCIBLE_TAR = ["--sort=name", "--mtime=@1600000000", "--owner=0", "--group=0", "--mode=go-w"]
@@ -73,6 +73,15 @@ class Rehearsal:
     def add_dependencies(self, *patterns):
         for pattern in patterns:
             shutil.copy(next((HERE / "dependencies").glob(pattern)), self.folder / "dependencies")
+
+    def add_empty_dependency(self, name, version, toolchain, suffix="", files=None):
+        """Stand in for a library of EasyBuild's that a recipe names, and that no stand-in calls."""
+        commands = ["mkdir -p %(installdir)s/{bin,include,lib}"]
+        for file, text in (files or {}).items():
+            commands.append(f"echo {shlex.quote(text)} | install -D /dev/stdin %(installdir)s/{file}")
+        body = f"versionsuffix = {suffix!r}\npostinstallcmds = {commands!r}"
+        setting = repr(dict(zip(("name", "version"), toolchain.split("-"), strict=True)))
+        write_recipe(self.folder / "dependencies", name, body, "Bundle", setting, f"-{toolchain}{suffix}", version)
 
     def stand_in(self, upstream_name, source, prepare=None, **parameters):
         """Pack sources/`source`, after `prepare` has changed a copy of it, to be built in place of that archive."""

@@ -9,7 +9,7 @@ from archstack.build.names import requests_for
 from archstack.files import remove_tree
 from tests.rehearsal import GPU_TARGET, HERE, TARGET, Rehearsal
 from tests.rehearsal.julia_server import JuliaServer
-from tests.support import InstalledStack, missing
+from tests.support import REPO, InstalledStack, missing, require, run, succeeded
 
 UNUSED_BY_STAND_INS = ["gawk", "OpenBLAS", "SciPy-bundle", "TensorFlow", "UCX-CUDA"]
 
@@ -20,6 +20,26 @@ def easyconfigs_of(easystack):
 
 def with_lulesh(tree):
     shutil.copy(HERE / "sources" / "lulesh.cc", tree)
+
+
+def with_raja_lulesh(tree):
+    (tree / "lulesh-v2.0/RAJA").mkdir(parents=True)
+    shutil.copy(HERE / "sources" / "lulesh.cc", tree / "lulesh-v2.0/RAJA/lulesh.cpp")
+
+
+def with_executable_stack(tree):
+    (tree / "lib/julia").mkdir(parents=True)
+    command = ["-shared", "-z", "execstack", "-x", "c", os.devnull, "-o", tree / "lib/julia/libopenlibm.so"]
+    succeeded(run([require("gcc"), *command]))
+
+
+def compiled_port(folder):
+    """Return the port's serial program, which computes the energies that the stand-ins for LULESH print."""
+    program = folder / "lulesh-port"
+    if not program.exists():
+        sources = (REPO / "benchmarks/lulesh-port").glob("*.cpp")
+        succeeded(run([require("g++"), "-std=c++17", "-O1", "-DFORWARD=1", *sources, "-o", program]))
+    return program
 
 
 @pytest.fixture(scope="session")
@@ -44,26 +64,31 @@ def rehearsal(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def sc22(rehearsal):
+def julia_server(rehearsal):
+    return JuliaServer(rehearsal.folder / "julia-server")
+
+
+@pytest.fixture(scope="session")
+def sc22(rehearsal, julia_server):
     """The whole easystack, built for TARGET. Julia's package server is gone by the time that any test runs."""
-    server = JuliaServer(rehearsal.folder / "julia-server")
 
     def with_manifest(path, *names):
-        return lambda tree: (tree / path).write_text(server.manifest("Enzyme", "Enzyme_jll", *names))
+        return lambda tree: (tree / path).write_text(julia_server.manifest("Enzyme", "Enzyme_jll", *names))
 
+    rehearsal.variables["REHEARSAL_LULESH"] = compiled_port(rehearsal.folder)
     rehearsal.stand_in("llvm-project-354c7f8.tar.gz", "llvm-project")
     rehearsal.stand_in("Enzyme-5c89a86.tar.gz", "Enzyme")
     rehearsal.stand_in("Enzyme-0.0.280.tar.gz", "Enzyme")
     rehearsal.stand_in("Enzyme-MPI-47e0a3e.tar.gz", "Enzyme-MPI", with_lulesh)
-    rehearsal.stand_in("LULESH-MPI-RAJA-45146d3.tar.xz", "LULESH-MPI-RAJA", with_lulesh)
+    rehearsal.stand_in("LULESH-MPI-RAJA-45146d3.tar.xz", "LULESH-MPI-RAJA", with_raja_lulesh)
     rehearsal.stand_in("CODI-LULESH-566b2ef.tar.gz", "CODI-LULESH", with_lulesh)
     rehearsal.stand_in("Enzyme-BUDE-28b6d6e.tar.gz", "Enzyme-BUDE", with_manifest("miniBUDE.jl/Threaded/Manifest.toml"))
     rehearsal.stand_in("LULESH.jl-2338418.tar.gz", "LULESH.jl", with_manifest("Manifest.toml", "MPI"))
-    rehearsal.stand_in("julia-1.7.3-linux-x86_64.tar.gz", "julia")
+    rehearsal.stand_in("julia-1.7.3-linux-x86_64.tar.gz", "julia", with_executable_stack)
     rehearsal.stand_in("MPItrampoline-5.5.0.tar.gz", "MPItrampoline")
     rehearsal.stand_in("MPIwrapper-070c4e1.tar.gz", "MPIwrapper")
     easyconfigs = easyconfigs_of("sc22")
-    with server.serving() as address:
+    with julia_server.serving() as address:
         rehearsal.fetch(easyconfigs, JULIA_PKG_SERVER=address)
     rehearsal.install(easyconfigs)
     return rehearsal

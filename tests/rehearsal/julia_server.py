@@ -15,6 +15,8 @@ GENERAL = "23338594-aafe-5451-b93e-139f81909106"
 UUIDS = {name: f"11111111-0000-4000-8000-00000000000{n}" for n, name in enumerate(["MPI", "Enzyme", "Enzyme_jll"], 1)}
 UUIDS["LazyArtifacts"] = "4af54fe1-eca0-43a8-85a7-787d91b784e3"
 DEPENDENCIES = {"MPI": [], "Enzyme": ["Enzyme_jll"], "Enzyme_jll": ["LazyArtifacts"]}
+# A manifest pins the first of each.
+VERSIONS = {"MPI": ["0.19.2", "0.20.0"], "Enzyme": ["0.9.0", "0.10.4", "0.11.0"], "Enzyme_jll": ["0.1.0"]}
 
 
 class JuliaServer:
@@ -34,13 +36,14 @@ class JuliaServer:
             package = shutil.copytree(HERE / "julia_packages" / name, folder / "work" / name)
             identity = f'name = "{name}"\nuuid = "{UUIDS[name]}"\n'
             table = "".join(f'{each} = "{UUIDS[each]}"\n' for each in needed)
-            _write(package / "Project.toml", f'{identity}version = "0.1.0"\n[deps]\n{table}')
+            _write(package / "Project.toml", f'{identity}version = "{VERSIONS[name][0]}"\n[deps]\n{table}')
             if name == "Enzyme_jll":
                 _write(package / "Artifacts.toml", declaration)
             self.trees[name] = self._publish(package, f"package/{UUIDS[name]}")
             index += f'{UUIDS[name]} = {{ name = "{name}", path = "{name}" }}\n'
             _write(registry / name / "Package.toml", f'{identity}repo = "file:///nonexistent"\n')
-            _write(registry / name / "Versions.toml", f'["0.1.0"]\ngit-tree-sha1 = "{self.trees[name]}"\n')
+            releases = (f'["{version}"]\ngit-tree-sha1 = "{self.trees[name]}"\n' for version in VERSIONS[name])
+            _write(registry / name / "Versions.toml", "".join(releases))
             _write(registry / name / "Deps.toml", f"[0]\n{table}")
         _write(registry / "Registry.toml", index)
         _write(folder / "registries", f"/registry/{GENERAL}/{self._publish(registry, f'registry/{GENERAL}')}\n")
@@ -64,7 +67,7 @@ class JuliaServer:
         text += '[[Pkg]]\nuuid = "44cfe95a-1eb2-52ea-b672-e2afdf69b78f"\n'
         for name in names:
             text += f'[[{name}]]\ndeps = {json.dumps(DEPENDENCIES[name])}\ngit-tree-sha1 = "{self.trees[name]}"\n'
-            text += f'uuid = "{UUIDS[name]}"\nversion = "0.1.0"\n'
+            text += f'uuid = "{UUIDS[name]}"\nversion = "{VERSIONS[name][0]}"\n'
         return text
 
     @contextlib.contextmanager

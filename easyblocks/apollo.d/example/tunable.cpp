@@ -27,6 +27,7 @@ int main(int argc, char **argv) {
     const int size = sizes[execution / 2 % 4], fastest = size > 1000;
     policies += std::to_string(count_up(counts, size, fastest, delay));
   }
+  finish_measuring();
   long sum = 0;
   for (int i = 0; i < sizes[3]; i++) sum += counts[i];
   std::printf("policies %s sum %ld\n", policies.c_str(), sum);

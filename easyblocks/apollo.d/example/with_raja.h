@@ -7,11 +7,12 @@
 
 #if defined(RAJA_ENABLE_CUDA) || defined(RAJA_ENABLE_HIP)
 
+// The second policy is asynchronous, so Apollo has to time it with the GPU's own timer.
 #ifdef RAJA_ENABLE_CUDA
-using Policies = camp::list<RAJA::cuda_exec<64>, RAJA::cuda_exec<256>>;
+using Policies = camp::list<RAJA::cuda_exec<64>, RAJA::cuda_exec_async<256>>;
 #define GPU(name) cuda##name
 #else
-using Policies = camp::list<RAJA::hip_exec<64>, RAJA::hip_exec<256>>;
+using Policies = camp::list<RAJA::hip_exec<64>, RAJA::hip_exec_async<256>>;
 #define GPU(name) hip##name
 #endif
 
@@ -24,6 +25,7 @@ inline int *allocate(int size) {
   for (int i = 0; i < size; i++) values[i] = 0;
   return values;
 }
+inline void wait_for_loop() { (void)GPU(DeviceSynchronize)(); }
 __device__ inline int running_policy() { return blockDim.x == 256; }
 __device__ inline void hold_up(int milliseconds) {
   for (const long long start = clock64(); clock64() - start < 1000000LL * milliseconds;) continue;
@@ -37,6 +39,7 @@ __device__ inline void hold_up(int milliseconds) {
 using Policies = camp::list<RAJA::seq_exec, RAJA::omp_parallel_for_exec>;
 
 inline int *allocate(int size) { return static_cast<int *>(std::calloc(size, sizeof(int))); }
+inline void wait_for_loop() {}
 inline int running_policy() { return omp_get_level(); }
 inline void hold_up(int milliseconds) { usleep(1000 * milliseconds); }
 
@@ -50,5 +53,9 @@ inline int count_up(int *counts, int size, int fastest, int delay) {
     counts[i]++;
     if (i == 0 && (*policy = running_policy()) != fastest) hold_up(delay);
   });
+  wait_for_loop();
   return *policy;
 }
+
+// RAJA uses Apollo's synchronous context, in which no measurement stays pending.
+inline void finish_measuring() {}

@@ -1,6 +1,7 @@
 # Stands in for ComprEx. It hides GaspiCxx's place, looks in its build folder, and installs into its own source tree.
 cmake_minimum_required (VERSION 3.6)
 project (PyGPI CXX)
+option(LINK_IB "" ON)
 set (GASPI_CXX_ROOT "")
 set(CMAKE_MODULE_PATH "${CMAKE_SOURCE_DIR}/cmake")
 set(CMAKE_INSTALL_DIR "${CMAKE_SOURCE_DIR}")

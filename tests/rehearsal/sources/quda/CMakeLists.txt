@@ -9,6 +9,17 @@ set(CMAKE_CUDA_ARCHITECTURES ${number}-${QUDA_GPU_ARCH_SUFFIX})
 project(QUDA LANGUAGES CXX ${QUDA_TARGET_TYPE})
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-mtune=native>)
 
+foreach(name QUDA_BUILD_SHAREDLIB QUDA_INTERFACE_QDP QUDA_INTERFACE_MILC QUDA_DIRAC_DEFAULT_OFF QUDA_MULTIGRID
+    QUDA_BUILD_ALL_TESTS QUDA_INSTALL_ALL_TESTS QUDA_BACKWARDS QUDA_DOWNLOAD_USQCD QUDA_DOWNLOAD_ARPACK
+    QUDA_DOWNLOAD_OPENBLAS QUDA_DOWNLOAD_NVSHMEM)
+  option(${name} "" OFF)
+endforeach()
+foreach(operator WILSON CLOVER TWISTED_MASS TWISTED_CLOVER NDEG_TWISTED_MASS NDEG_TWISTED_CLOVER)
+  option(QUDA_DIRAC_${operator} "" ON)
+endforeach()
+set(QUDA_MULTIGRID_NVEC_LIST 24 CACHE STRING "")
+include_directories(include)
+
 include(cmake/CPM.cmake)
 option(QUDA_DOWNLOAD_EIGEN "" ON)
 if(QUDA_DOWNLOAD_EIGEN)
@@ -23,10 +34,14 @@ endif()
 
 add_library(quda SHARED force.cu)
 target_link_libraries(quda PRIVATE CCCL::CCCL)
+# Upstream reads this only for HIP. Here it is always read, so that a CUDA build shows what it exports.
+include(lib/targets/hip/target_hip.cmake)
+get_target_property(exported quda INTERFACE_INCLUDE_DIRECTORIES)
 add_executable(invert_test invert_test.cpp)
 target_link_libraries(invert_test quda)
 
-file(WRITE ${CMAKE_BINARY_DIR}/QUDAConfig.cmake "set(QUDA_LIBRARIES ${CMAKE_INSTALL_PREFIX}/lib/libquda.so)\n")
+file(WRITE ${CMAKE_BINARY_DIR}/QUDAConfig.cmake "set(QUDA_LIBRARIES ${CMAKE_INSTALL_PREFIX}/lib/libquda.so)
+if(\"${exported}\" MATCHES hipfft)\n  message(FATAL_ERROR \"QUDA exports the missing ${exported}\")\nendif()\n")
 install(TARGETS quda invert_test)
-install(FILES quda.h DESTINATION include)
+install(FILES include/quda.h DESTINATION include)
 install(FILES ${CMAKE_BINARY_DIR}/QUDAConfig.cmake DESTINATION lib/cmake/QUDA)

@@ -1,4 +1,9 @@
 module Enzyme
 import Enzyme_jll
-slope() = parse(Int, read(joinpath(Enzyme_jll.folder[], "slope"), String))
+
+function slope()
+    # As GPUCompiler does at the first differentiation.
+    write(joinpath(mkpath(joinpath(DEPOT_PATH[1], "compiled/v1.7/GPUCompiler")), "runtime.bc"), "bitcode")
+    parse(Int, read(joinpath(Enzyme_jll.folder[], "slope"), String))
+end
 end

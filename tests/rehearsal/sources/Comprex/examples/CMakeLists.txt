@@ -1,4 +1,5 @@
 foreach(name gaspiEx comprEx allreduce_speed comprex_speed)
   add_executable(example_${name}_c example.cpp)
-  target_link_libraries(example_${name}_c ${GASPI_CXX} GPI2::GPI2)
+  target_link_libraries(example_${name}_c ${GASPI_CXX} GPI2::GPI2 -static-libstdc++)
+  target_compile_definitions(example_${name}_c PRIVATE IS_TOO_LARGE_FOR_A_CHECK)
 endforeach()

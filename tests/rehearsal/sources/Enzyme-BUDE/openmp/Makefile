@@ -25,4 +25,4 @@ word.forward = -DFORWARD=1
 
 # No prerequisites: a program that exists is never rebuilt.
 %.exe:
-	time $(CC) bude.c $(CFLAGS) $(foreach word,$(subst -, ,$*),$(word.$(word))) -o $@
+	time $(CC) bude.c $(CFLAGS) $(foreach word,$(subst -, ,$*),$(word.$(word))) -lm -o $@

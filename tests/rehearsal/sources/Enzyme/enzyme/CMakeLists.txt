@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.13)
 project(Enzyme)
 set(CMAKE_CXX_STANDARD 17)
 option(ENZYME_CLANG "Build the Clang plugin" ON)
+option(ENZYME_BC_LOADER "" OFF)
 
 find_package(LLVM REQUIRED CONFIG)
 # Without Clang, the plugin for it is skipped and nothing is said.

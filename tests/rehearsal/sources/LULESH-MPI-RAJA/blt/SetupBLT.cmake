@@ -1,3 +1,5 @@
 enable_language(C)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
+if(ENABLE_OPENMP)
+  find_package(OpenMP REQUIRED COMPONENTS CXX)
+endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)

@@ -2,6 +2,16 @@
 cmake_minimum_required(VERSION 3.13.4)
 project(LLVM C CXX)
 
+set(STAND_IN_VERSION 15 CACHE STRING "It stands in for EasyBuild's Clang 16 too")
+set(LLVM_TARGETS_TO_BUILD all CACHE STRING "")
+foreach(name LLVM_APPEND_VC_REV LLVM_BUILD_LLVM_DYLIB LLVM_LINK_LLVM_DYLIB LLVM_INSTALL_UTILS LLVM_ENABLE_ASSERTIONS
+    LLVM_ENABLE_BINDINGS LLVM_ENABLE_LIBEDIT LLVM_ENABLE_LIBPFM LLVM_ENABLE_LIBXML2 LLVM_ENABLE_TERMINFO
+    LLVM_ENABLE_Z3_SOLVER LLVM_ENABLE_ZLIB LLVM_INCLUDE_BENCHMARKS LLVM_INCLUDE_DOCS LLVM_INCLUDE_EXAMPLES
+    LLVM_INCLUDE_TESTS CLANG_ENABLE_ARCMT CLANG_ENABLE_STATIC_ANALYZER OPENMP_ENABLE_LIBOMPTARGET
+    LIBOMP_OMPD_SUPPORT LIBOMP_INSTALL_ALIASES)
+  option(${name} "" ON)
+endforeach()
+
 set(real $ENV{REHEARSAL_LLVM})
 if(NOT "clang" IN_LIST LLVM_ENABLE_PROJECTS OR NOT EXISTS ${GCC_INSTALL_PREFIX}/lib/gcc)
   message(FATAL_ERROR "no Clang, or no GCC for it to use")
@@ -13,11 +23,15 @@ foreach(name clang clang++)
   configure_file(clang.in ${name} @ONLY)
   install(PROGRAMS ${CMAKE_BINARY_DIR}/${name} DESTINATION bin)
 endforeach()
-foreach(tool ld.lld opt)
+set(tools opt)
+if("lld" IN_LIST LLVM_ENABLE_PROJECTS)
+  list(APPEND tools ld.lld)
+endif()
+foreach(tool ${tools})
   file(WRITE ${CMAKE_BINARY_DIR}/${tool} "#!/bin/sh\nexec ${real}/bin/${tool} \"$@\"\n")
   install(PROGRAMS ${CMAKE_BINARY_DIR}/${tool} DESTINATION bin)
 endforeach()
-file(WRITE ${CMAKE_BINARY_DIR}/LLVMConfig.cmake "set(LLVM_VERSION_MAJOR 15)\n")
+file(WRITE ${CMAKE_BINARY_DIR}/LLVMConfig.cmake "set(LLVM_VERSION_MAJOR ${STAND_IN_VERSION})\n")
 file(WRITE ${CMAKE_BINARY_DIR}/ClangConfig.cmake "")
 install(FILES ${CMAKE_BINARY_DIR}/LLVMConfig.cmake DESTINATION lib/cmake/llvm)
 install(FILES ${CMAKE_BINARY_DIR}/ClangConfig.cmake DESTINATION lib/cmake/clang)

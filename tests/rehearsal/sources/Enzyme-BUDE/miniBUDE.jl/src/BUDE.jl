@@ -1,7 +1,24 @@
+struct Atom
+    x::Float32
+    y::Float32
+end
+
+"The first pose's energy, with the second atom moved along x."
+function energy_of(shift)
+    distances = (hypot(0.1 - atom / 2 - shift * (atom == 1), 1.25 - atom % 3, 0.7) for atom in 0:15)
+    sum(76 * max(0, 1 - distance / 3) for distance in distances)
+end
+
 function main(deck::String = "../data/bm1")
     reference = parse(Float64, readline("$deck/ref_energies.out"))
-    energy = haskey(ENV, "STAND_IN_IS_WRONG") ? 900.0 : 865.52
+    fault = get(ENV, "STAND_IN_IS_WRONG", "")
+    energy = energy_of(0) * (fault == "1" ? 1.05 : 1)
     "true" in ARGS && (energy *= Enzyme.slope())
+    if "--verify" in ARGS
+        derivative = -76 / 3 * 0.4 / hypot(0.4, 0.25, 0.7) * (fault == "gradient" ? 1.5 : 1)
+        d_protein, fd = fill(Atom(derivative, 0), 13), Float32((energy_of(0.01) - energy_of(-0.01)) / 0.02)
+        @show d_protein[13], fd
+    end
     output = open("energies.out", "w+")
     println(output, energy)
     close(output)

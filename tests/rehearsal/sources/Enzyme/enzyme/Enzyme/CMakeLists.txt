@@ -7,9 +7,10 @@ if(TARGET LLVMTableGen)
 endif()
 
 function(add_plugin name)
+  string(REGEX REPLACE "[0-9]+$" 15 prebuilt ${name})
   add_custom_target(${name} ALL
     COMMAND generator
-    COMMAND ${CMAKE_COMMAND} -E copy $ENV{REHEARSAL_ENZYME}/lib/${name}.so ${CMAKE_CURRENT_BINARY_DIR})
+    COMMAND ${CMAKE_COMMAND} -E copy $ENV{REHEARSAL_ENZYME}/lib/${prebuilt}.so ${CMAKE_CURRENT_BINARY_DIR}/${name}.so)
 endfunction()
 
 add_plugin(LLVMEnzyme-${LLVM_VERSION_MAJOR})

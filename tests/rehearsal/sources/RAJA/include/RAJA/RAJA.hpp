@@ -1,4 +1,6 @@
 #pragma once
+#include <camp/resource/host.hpp>
+// camp comes first, so that it gets no standard header from another file.
 #include <apollo/Region.h>
 
 #include <cstdint>
@@ -41,28 +43,17 @@ struct omp_parallel_for_exec {
 template <class Body> __global__ void kernel(int size, Body body) {
   if (const int i = blockIdx.x * blockDim.x + threadIdx.x; i < size) body(i);
 }
-template <int threads> struct cuda_exec {
+template <int threads, bool waits = true> struct cuda_exec {
   template <class Body> static void run(int size, Body body) {
     kernel<<<(size + threads - 1) / threads, threads>>>(size, body);
-    cudaDeviceSynchronize();
+    if (waits) cudaDeviceSynchronize();
   }
 };
+template <int threads> using cuda_exec_async = cuda_exec<threads, false>;
 #else
 #define RAJA_DEVICE
 #endif
-
-template <class Multi, class Body> void forall(RangeSegment range, Body body) {
-  // As upstream's, the region is named after an address in the program.
-  static char place;
-  static Apollo::Region region(1, std::to_string(reinterpret_cast<std::uintptr_t>(&place)).c_str(), 2);
-  auto *context = region.begin(Apollo::Region::TIMING_SYNC);
-  region.setFeature(context, range.size);
-  const char *fault = std::getenv("STAND_IN_IS_WRONG");
-  if (fault && fault == std::string("range")) range.size--;
-  if (region.getPolicyIndex(context) == 0 || (fault && fault == std::string("dispatch")))
-    std::tuple_element_t<0, typename Multi::policies>::run(range.size, body);
-  else
-    std::tuple_element_t<1, typename Multi::policies>::run(range.size, body);
-  region.end(context);
-}
 }  // namespace RAJA
+
+#include "policy/apollo_multi/forall.hpp"
+#include "pattern/forall.hpp"

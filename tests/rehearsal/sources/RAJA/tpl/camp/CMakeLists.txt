@@ -1,1 +1,1 @@
-# Stands in for camp.
+install(DIRECTORY include/ DESTINATION include)

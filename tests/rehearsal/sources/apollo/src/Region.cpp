@@ -1,4 +1,4 @@
-// One region of two policies, with Apollo's variables and files. Every model that learns is a table of the fastest.
+// One region of two policies, with Apollo's variables and files. Every model that learns has one leaf for each feature.
 // STAND_IN_IS_WRONG names the one feature that is broken.
 #include <apollo/Region.h>
 
@@ -8,6 +8,7 @@
 #include <iostream>
 #include <map>
 #include <random>
+#include <utility>
 #ifdef ENABLE_MPI
 #include <mpi.h>
 #endif
@@ -15,6 +16,8 @@
 #include <cuda_runtime.h>
 void timer_event(cudaEvent_t *event) { cudaEventCreate(event); }
 #endif
+
+int policy_of_leaf(std::vector<int> wins);
 
 namespace {
 std::string variable(const char *name, const char *otherwise) { return getenv(name) ? getenv(name) : otherwise; }
@@ -28,16 +31,40 @@ std::ofstream trace;
 std::map<float, std::map<int, double>> seconds;
 std::map<float, int> fastest;
 int executions = 0;
+std::vector<Apollo::RegionContext *> pending;
+
+// A GPU's timer is not ready when it is first asked.
+struct Clock : Apollo::Timer {
+  explicit Clock(bool is_ready) : is_ready(is_ready) {}
+  void stop() override { seconds = now() - start; }
+  bool isDone(double &metric) override {
+    if (is_ready) metric = seconds;
+    return std::exchange(is_ready, true);
+  }
+  double start = now(), seconds = 0;
+  bool is_ready;
+};
 
 struct Farewell {
-  ~Farewell() { std::cerr << "Apollo: total region executions: " + std::to_string(executions) + "\n"; }
+  ~Farewell() {
+    if (!pending.empty()) abort();  // the GPU's run-time library has shut down
+    std::cerr << "Apollo: total region executions: " + std::to_string(executions) + "\n";
+  }
 } farewell;
 
 void train() {
-  for (auto &[feature, times] : seconds) fastest[feature] = (times[1] < times[0]) != is_broken(model);
+  for (auto &[feature, times] : seconds)
+    fastest[feature] = policy_of_leaf({times[0] < times[1], times[1] < times[0]}) != is_broken(model);
   if (!std::stoi(variable("APOLLO_STORE_MODELS", "0")) || is_broken("store")) return;
   std::ofstream file(model_file);
   for (auto [feature, policy] : fastest) file << feature << ' ' << policy << '\n';
+}
+
+void collect(Apollo::RegionContext *context, double time) {
+  seconds[context->feature][context->policy] = time;
+  trace << "0 " << model << " region " << executions << ' ' << context->feature << ' '
+        << (is_broken("trace") ? 0 : context->policy) << ' ' << time << '\n';
+  if (++executions == (is_broken("period") ? 8 : period)) train();
 }
 }  // namespace
 
@@ -63,19 +90,28 @@ Apollo::RegionContext *Apollo::Region::begin(TimingKind timing) {
 #if !defined(ENABLE_CUDA) || !defined(HAS_CUDA_TIMER)
   if (timing != TIMING_SYNC) abort();
 #endif
-  return new RegionContext{0, 0, now()};
+  return new RegionContext{0, 0, std::make_unique<Clock>(timing == TIMING_SYNC), timing == TIMING_SYNC};
 }
 
 int Apollo::Region::getPolicyIndex(RegionContext *context) {
   if (model == "Static") return context->policy = setting == "Static,policy=1" && !is_broken(model);
   if (model == "RoundRobin" && is_broken(model)) return context->policy = 0;
   if (model == "Random" && !is_broken(model)) return context->policy = std::random_device()() % 2;
-  return context->policy = fastest.empty() ? executions % 2 : fastest[context->feature];
+  return context->policy = fastest.empty() ? (executions + pending.size()) % 2 : fastest[context->feature];
 }
 
 void Apollo::Region::end(RegionContext *context) {
-  const double time = seconds[context->feature][context->policy] = now() - context->start;
-  trace << "0 " << model << " region " << executions << ' ' << context->feature << ' '
-        << (is_broken("trace") ? 0 : context->policy) << ' ' << time << '\n';
-  if (++executions == (is_broken("period") ? 8 : period)) train();
+  context->timer->stop();
+  if (context->is_synchronous) {
+    double metric = -1;
+    context->timer->isDone(metric);
+    return collect(context, metric);
+  }
+  pending.push_back(context);
+  collectPendingContexts();
+}
+
+void Apollo::Region::collectPendingContexts() {
+  for (double metric; !pending.empty() && pending.front()->timer->isDone(metric); pending.erase(pending.begin()))
+    collect(pending.front(), metric);
 }

@@ -1,0 +1,72 @@
+"""Gather what is known of a failed build in one text file, for a bug report."""
+
+import contextlib
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from archstack import __version__, origin
+from archstack.base import base_of
+from archstack.build.plan import Job
+from archstack.build_environment import added_variables
+from archstack.failure import Failure, describe_host
+from archstack.files import write_atomically
+from archstack.layout import Stack
+from archstack.redaction import redact, secret_values
+
+# Of a longer log, the report has the start and the end. GitHub takes attachments of up to 25 MB.
+MAX_LOG_BYTES = 4_000_000
+
+
+def with_report(stack: Stack, job: Job, failure: Failure) -> Failure:
+    """Write the report, and return the failure with its path."""
+    secrets = secret_values(os.environ, added_variables())
+    secrets += [option.partition("=")[2] for option in job.options if option.startswith("--http-header")]
+    path = _file(stack, job)
+    # The failure may be that the disk is full.
+    with contextlib.suppress(OSError):
+        write_atomically(path, redact(_text(stack, job, failure), secrets))
+        failure = replace(failure, report=str(path))
+    return replace(failure, command=redact(failure.command, secrets))
+
+
+def remove_report(stack: Stack, job: Job) -> None:
+    with contextlib.suppress(OSError):
+        _file(stack, job).unlink()
+
+
+def _file(stack: Stack, job: Job) -> Path:
+    return stack.work / "reports" / f"{job.recipe.module}-{job.tree.subdir}.txt".replace("/", "-")
+
+
+def _text(stack: Stack, job: Job, failure: Failure) -> str:
+    recipe = Path(job.recipe.path)
+    sections = {
+        "Failure": [f"{job} failed in the step {failure.step}.", failure.message, *failure.lines],
+        "Failing command": [failure.command or "None: no command had failed."],
+        "Host": failure.host or describe_host(),
+        "Pins": [
+            f"archstack {__version__}, commit {origin.current().commit or 'unknown'}",
+            f"EasyBuild {job.recipe.easybuild_version}, {base_of(stack)} base, stack {stack.version}",
+            f"target {job.target.path}, flags: {job.tuning.flags if job.tuning else 'none'}",
+            f"options: {' '.join(job.options) or 'none'}",
+            *(f"{name}: {value}" for name, value in job.inputs.items() if name != "flags"),
+        ],
+        f"Recipe, with the pins of its sources: {recipe.name}": [_read(recipe)],
+        "Log": [_read(Path(failure.log)) if failure.log else "None: the build had not started."],
+    }
+    return "".join(f"==== {title}\n" + "\n".join(lines).strip() + "\n\n" for title, lines in sections.items())
+
+
+def _read(path: Path) -> str:
+    if not path.is_file():
+        return f"{path} is not on this host."
+    with path.open("rb") as file:
+        size = path.stat().st_size
+        if size <= MAX_LOG_BYTES:
+            return file.read().decode(errors="replace")
+        # Only whole lines are kept, so that no secret is cut in two and overlooked.
+        start = file.read(MAX_LOG_BYTES // 4).rpartition(b"\n")[0]
+        file.seek(-MAX_LOG_BYTES * 3 // 4, os.SEEK_END)
+        end = file.read().partition(b"\n")[2]
+    return (start + b"\n[%d bytes are left out]\n" % (size - len(start) - len(end)) + end).decode(errors="replace")

@@ -1,0 +1,2 @@
+install-data-hook:
+	rsync -a include/ $(prefix)/tests/
