@@ -76,7 +76,7 @@ class EB_LLVMFork(CMakeProject):
         return super().configure_step(*args, **kwargs)
 
     def install_step(self) -> None:
-        """Clang prefers a linker that is named after its target to a plain `ld`, and no other compiler looks for one."""
+        """Add a linker that is named after the target. Clang prefers it to `ld`, and no other compiler looks for it."""
         super().install_step()
         target = run_shell_cmd(f"{self.installdir}/bin/clang -dumpmachine", hidden=True).output.strip()
         if not self.dry_run:

@@ -35,11 +35,10 @@ def with_executable_stack(tree):
 
 def compiled_port(folder):
     """Return the port's serial program, which computes the energies that the stand-ins for LULESH print."""
-    program = folder / "lulesh-port"
-    if not program.exists():
-        sources = (REPO / "benchmarks/lulesh-port").glob("*.cpp")
-        succeeded(run([require("g++"), "-std=c++17", "-O1", "-DFORWARD=1", *sources, "-o", program]))
-    return program
+    copy = shutil.copytree(REPO / "benchmarks/lulesh-port", folder / "lulesh-port", dirs_exist_ok=True)
+    program = "ser-single-forward.exe"
+    succeeded(run([require("make"), program, f"CXX={require('g++')}", "CXXFLAGS=-std=c++17 -O1"], cwd=copy))
+    return copy / program
 
 
 @pytest.fixture(scope="session")

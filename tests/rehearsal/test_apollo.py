@@ -13,7 +13,7 @@ ON_CUDA = "-CUDA-12.1.1"
 
 def library_line(apollo, variant):
     calls = apollo.commands(f"Apollo/2.0.0/{variant}", "g++")
-    return [call for call in calls if call.output.endswith("apollo.cpp.o")][-1].arguments
+    return [call for call in calls if call.output.endswith("Region.cpp.o")][-1].arguments
 
 
 def test_each_apollo_is_shared_tuned_and_has_only_its_own_timer_and_mpi(apollo):

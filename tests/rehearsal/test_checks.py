@@ -50,8 +50,15 @@ def test_the_sc22_stack_passes(sc22, check):
 
 def test_wrong_energies_fail(sc22, check):
     rows = check("LULESH-RAJA", "miniBUDE-Enzyme", **WRONG)
-    assert [name.split()[1] for name in other_than("failed", rows)] == ["against-generic"]
+    assert {name.split()[1] for name in other_than("failed", rows)} == {"against-generic", "gradient"}
     assert "Final Origin Energy is 27208" in rows["LULESH-RAJA/2.0-clfork-2023a-sc22 energy"]["detail"]
+
+
+def test_a_wrong_derivative_fails_although_the_energies_are_right(sc22, check):
+    rows = check("miniBUDE-Enzyme", "miniBUDE.jl", STAND_IN_IS_WRONG="gradient")
+    failed = other_than("passed", rows)
+    assert set(failed) == {"miniBUDE-Enzyme/1.0-clfork-2023a-sc22 gradient", "miniBUDE.jl/1.0-sc22 derivative"}
+    assert all("Relative error" in rows[name]["detail"] for name in failed)
 
 
 def test_apollo_and_raja_learn_and_their_gpu_checks_wait_for_a_gpu(apollo, check):

@@ -2,22 +2,38 @@
 
 import pytest
 
-from tests.support import succeeded
+from tests.support import require, run, succeeded
 
-LULESH = "LULESH.jl/0.1.0-gompi-2023a-sc22"
+LULESH = "LULESH.jl/0.1.0-GCC-12.3.0-sc22"
 BUDE = "miniBUDE.jl/1.0-sc22"
+# Enzyme writes there when it first differentiates.
+WITH_CACHE = "export XDG_CACHE_HOME=$TMPDIR;"
 
 
 def test_a_project_runs_on_the_stacks_mpi_read_only_and_with_no_network(sc22):
-    command = "julia-lulesh --version && mpiexecjl -n 2 lulesh.jl -s 3 --mpi --enzyme"
+    command = f"{WITH_CACHE} julia-lulesh --version && mpiexecjl -n 2 lulesh.jl -s 3 --mpi --enzyme"
     output = succeeded(sc22.run_sealed(command, LULESH)).stdout
     assert output.startswith("julia version 1.7.")
     assert "MPI tasks = 2\nIteration count = 10\n" in output
-    assert f"Library: {sc22.prefix('OpenMPI/4.1.5-GCC-12.3.0')}/lib/libmpi" in output
+    assert f"Library: {sc22.prefix('MPICH/4.2.1-GCC-12.3.0')}/lib/libmpi" in output
 
 
-def test_bude_finds_its_deck_and_its_lazy_artifact_and_needs_no_writable_folder(sc22):
-    assert "Largest difference was 0.0%" in succeeded(sc22.run_sealed("minibude.jl --enzyme true", BUDE)).stdout
+def test_bude_finds_its_deck_and_its_lazy_artifact_on_a_read_only_system(sc22):
+    result = sc22.run_sealed(f"minibude.jl && {WITH_CACHE} minibude.jl --enzyme true", BUDE)
+    assert succeeded(result).stdout.count("Largest difference was 0.0%") == 2
+
+
+def test_no_library_of_julia_asks_for_an_executable_stack(sc22):
+    library = sc22.prefix("Julia/1.7.3-prebuilt") / "lib/julia/libopenlibm.so"
+    segments = succeeded(run([require("readelf"), "--wide", "--segments", library])).stdout
+    assert [line.split()[-2] for line in segments.splitlines() if "GNU_STACK" in line] == ["RW"]
+
+
+@pytest.mark.thorough
+def test_a_gradient_that_fails_only_across_ranks_fails_the_build(sc22):
+    step, text = sc22.failure(LULESH, STAND_IN_IS_WRONG="gradient")
+    assert step == "sanitycheck"
+    assert "--enzyme" in text
 
 
 def test_the_users_own_depot_and_project_stay_out(sc22, tmp_path):

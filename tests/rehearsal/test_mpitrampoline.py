@@ -81,6 +81,13 @@ def test_the_ports_gradient_is_right_on_either_mpi(sc22, wrapper, name):
     assert name in result.stderr
 
 
+def test_the_wrappers_add_none_of_the_builds_flags_for_c_and_cpp(sc22):
+    command = "MPITRAMPOLINE_CC=echo mpicc -c a.c && MPITRAMPOLINE_CXX=echo mpicxx -c a.cpp"
+    lines = succeeded(sc22.run(command, TRAMPOLINE)).stdout.splitlines()
+    assert [line.count(f"{sc22.prefix(TRAMPOLINE)}/include") for line in lines] == [1, 1]
+    assert not any("-march" in line for line in lines)
+
+
 def test_the_help_declares_the_limits(sc22):
     text = succeeded(sc22.run(f"module help {TRAMPOLINE} 2>&1")).stdout
     assert "PARAMETER" in text

@@ -7,7 +7,7 @@ import pytest
 
 from archstack.records import Record
 from tests.rehearsal import replace_in
-from tests.support import succeeded
+from tests.support import REPO, run, succeeded
 
 LLVM = "LLVM/15.0.0-GCCcore-12.3.0-sc22"
 ENZYME = "Enzyme/0.0-GCCcore-12.3.0-sc22"
@@ -27,15 +27,22 @@ def assert_tuned_and_differentiated(sc22, call):
     assert "/home/author" not in call.text
 
 
-def test_llvm_is_configured_with_openmp_the_gpu_back_ends_and_the_stacks_gcc(sc22):
-    definitions = sc22.configuration("LLVM")
-    assert definitions["LLVM_ENABLE_PROJECTS"] == "clang;lld;openmp"
-    assert definitions["LLVM_TARGETS_TO_BUILD"] == "X86;NVPTX;AMDGPU"
+def test_llvm_is_configured_as_in_the_artifact_and_with_the_stacks_gcc(sc22):
+    definitions = sc22.configuration("LLVM/15.0.0/GCCcore-12.3.0-sc22")
+    assert definitions["LLVM_ENABLE_PROJECTS"] == "clang;openmp"
+    assert definitions["LLVM_TARGETS_TO_BUILD"] == "X86"
     assert definitions["CMAKE_BUILD_TYPE"] == "Release"
     assert definitions["GCC_INSTALL_PREFIX"] == str(sc22.prefix("GCCcore/12.3.0"))
     assert definitions["DEFAULT_SYSROOT"] == str(sc22.prefix("GCCcore/12.3.0") / "sysroot")
     (call,) = {call.text for call in sc22.commands("LLVM", "g++") if call.output.endswith("basic.cpp.o")}
     assert "-march=haswell" in call
+
+
+def test_a_users_openmp_program_starts_on_the_libraries_that_it_was_linked_with(sc22, tmp_path):
+    succeeded(sc22.run(f"clang++ -fopenmp {REPO}/easyblocks/llvmfork.d/threads.cpp -o threads", LLVM, cwd=tmp_path))
+    libraries = succeeded(run(["ldd", tmp_path / "threads"])).stdout
+    assert f"libstdc++.so.6 => {sc22.prefix('GCCcore/12.3.0')}/" in libraries
+    assert f"libomp.so => {sc22.prefix(LLVM)}/" in libraries
 
 
 def test_enzyme_is_built_against_its_llvm_and_only_as_two_plugins(sc22):
@@ -81,7 +88,7 @@ def test_lulesh_gets_the_targets_flags_beside_the_plugins_and_no_debugging_outpu
 
 
 def test_raja_gets_the_targets_flags_beside_the_plugins(sc22):
-    lines = [call for name, call in compile_lines(sc22, "LULESH-RAJA").items() if name.endswith("/lulesh.cc.o")]
+    lines = [call for name, call in compile_lines(sc22, "LULESH-RAJA").items() if name.endswith("/lulesh.cpp.o")]
     assert len(lines) == 10
     for call in lines:
         assert_tuned_and_differentiated(sc22, call)
@@ -120,9 +127,9 @@ def test_bude_is_compiled_for_the_target_and_not_the_build_host(sc22):
 @pytest.mark.parametrize(
     ("module", "command", "expected"),
     [
-        (LULESH, "OMP_NUM_THREADS=2 mpirun -n 8 omp-mpi-gradient.exe -s 5", "MPI tasks           =  8"),
-        (RAJA, "mpirun -n 8 lulesh-v2.0-RAJA-seq-mpi-grad.exe -s 5", "2.720531e+04"),
-        (BUDE, "omp-single-gradient.exe", "sc22/share/data/bm1\n\nLargest difference was -0.0"),
+        (LULESH, "OMP_NUM_THREADS=2 mpirun -n 8 omp-mpi-gradient.exe -s 5 -r 1", "MPI tasks           =  8"),
+        (RAJA, "mpirun -n 8 lulesh-v2.0-RAJA-seq-mpi-grad.exe -s 5 -r 1", "2.720531e+04"),
+        (BUDE, "omp-single-gradient.exe", "sc22/share/data/bm1\n\nLargest difference was 0.0"),
     ],
 )
 def test_programs_run_from_any_folder_of_a_read_only_system(sc22, module, command, expected):
@@ -136,11 +143,18 @@ def test_a_wrong_value_fails_the_check_although_the_program_exits_with_0(sc22, m
     assert step == "sanitycheck"
 
 
+@pytest.mark.thorough
+def test_bude_fails_if_enzymes_call_does_nothing(sc22):
+    step, text = sc22.failure(BUDE, STAND_IN_IS_WRONG="call")
+    assert step == "sanitycheck"
+    assert "gradient.exe" in text
+
+
 def test_an_edit_that_does_not_match_fails_the_build(sc22):
     with sc22.changed("Enzyme-BUDE-28b6d6e.tar.gz", lambda tree: replace_in(tree / "openmp/bude.h", "bm1", "bm2")):
         step, text = sc22.failure(BUDE)
     assert step == "configure"
-    assert "openmp/bude.h matches" in text
+    assert "Nothing in openmp/bude.h matches" in text
 
 
 def test_programs_of_the_same_name_are_never_loaded_together(sc22):
