@@ -23,6 +23,8 @@ jobs:
       # For namespaces and Slurm; an overlay cannot lie on the container's own.
       options: --privileged --volume /mnt:/tmp
     steps:
+      # The runner's /mnt is writable only by root, and apt gives up root to download.
+      - run: chmod 1777 /tmp
       - run: apt-get update -qq && apt-get install -y -qq ca-certificates git && git config --system safe.directory '*'
       - uses: actions/checkout@v4
         with:

@@ -8,20 +8,43 @@ on:
 
 permissions:
   contents: read
+  actions: read
+
+concurrency: upstream-${{ github.ref }}
 
 jobs:
+  sources:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: sudo apt-get update -qq && sudo apt-get install -y -qq lmod python3-venv
+      - run: scripts/from-upstream --check
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: result-sources
+          path: from-upstream
+          overwrite: true
+
   build:
+    needs: sources
+    # A mismatch in one easystack stops only the jobs that build it, and does so at once.
+    if: ${{ !cancelled() }}
     strategy:
       fail-fast: false
       matrix:
         include:
           - {easystack: sc22, runner: ubuntu-24.04, target: generic}
-          - {easystack: sc22, runner: ubuntu-24.04-arm, target: generic}
           - {easystack: comprex, runner: ubuntu-24.04, target: generic}
           - {easystack: apollo, runner: ubuntu-24.04, target: generic}
           - {easystack: lattice, runner: ubuntu-24.04, target: generic}
           - {easystack: apollo, runner: ubuntu-24.04, target: generic/gfx90a}
           - {easystack: lattice, runner: ubuntu-24.04, target: generic/gfx90a}
+          # There is no prebuilt base for aarch64, so this one bootstraps GCC, and takes several runs.
+          - {easystack: sc22, runner: ubuntu-24.04-arm, target: generic}
           # These need CUDA's licence: set the repository variable ACCEPT_EULA_FOR to CUDA if you accept it.
           - {easystack: apollo, runner: ubuntu-24.04, target: generic/cc80}
           - {easystack: lattice, runner: ubuntu-24.04, target: generic/cc80}
@@ -29,52 +52,74 @@ jobs:
     timeout-minutes: 360
     env:
       ARCHSTACK_ROOT: /mnt/archstack
+      # A resumed build needs its compilers' wrappers, which EasyBuild keeps in its temporary folder.
+      EASYBUILD_TMPDIR: /mnt/archstack/.work/tmp
       EASYBUILD_ACCEPT_EULA_FOR: ${{ vars.ACCEPT_EULA_FOR }}
       EASYSTACK: ${{ matrix.easystack }}
       TARGET: ${{ matrix.target }}
+      BUILD_MINUTES: 290
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
 
-      - name: Install what EasyBuild's recipes expect of the host
+      - name: Prepare the host
         run: |
           sudo apt-get update -qq
-          sudo apt-get install -y -qq build-essential file libibverbs-dev libssl-dev lmod python3-venv
-          sudo install -d -o "$USER" "$ARCHSTACK_ROOT"
+          sudo apt-get install -y -qq build-essential file libibverbs-dev libssl-dev lmod python3-venv zstd
+          sudo install -d -o "$USER" "$ARCHSTACK_ROOT" /mnt/state
+          mkdir -p "$EASYBUILD_TMPDIR"
+          echo "NAME=$EASYSTACK-$RUNNER_ARCH-${TARGET//\//-}" >>"$GITHUB_ENV"
 
-      # A first build can outlast a job. The next run goes on from what this one installed.
-      - uses: actions/cache/restore@v4
-        id: stack
-        with:
-          path: ${{ env.ARCHSTACK_ROOT }}/versions
-          key: ${{ matrix.easystack }}-${{ matrix.runner }}-${{ matrix.target }}-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: ${{ matrix.easystack }}-${{ matrix.runner }}-${{ matrix.target }}-
-
-      - name: Download the sources, and record the missing checksums
-        run: scripts/archstack sources lock "$EASYSTACK" --target "$TARGET"
-
-      - name: Build
-        run: timeout --signal=INT 320m scripts/archstack build "$EASYSTACK" --target "$TARGET"
-
-      - name: Collect the records, the checksums and the logs of failures
-        if: ${{ !cancelled() }}
+      # Caches go after a week and share 10 GB, so the stack travels as an artifact. One from a fork is never taken.
+      - name: Find the last run's stack
+        id: earlier
+        env:
+          GH_TOKEN: ${{ github.token }}
         run: |
-          mkdir -p result
-          git diff -- easyconfigs >result/checksums.patch
-          if [ -d "$ARCHSTACK_ROOT/.work/logs" ]; then cp -r "$ARCHSTACK_ROOT/.work/logs" result; fi
-          scripts/archstack evidence dry-run
-          scripts/archstack evidence collect
-          cp -r evidence result
+          run=$(gh api "repos/$GITHUB_REPOSITORY/actions/artifacts?name=stack-$NAME" --jq '
+            [.artifacts[] | select(.expired | not) | .workflow_run
+              | select(.head_repository_id == .repository_id and .head_branch == env.GITHUB_REF_NAME) | .id]
+            | max // empty')
+          echo "run=$run" >>"$GITHUB_OUTPUT"
+
+      - uses: actions/download-artifact@v4
+        if: steps.earlier.outputs.run
+        with:
+          name: stack-${{ env.NAME }}
+          path: /mnt/state
+          run-id: ${{ steps.earlier.outputs.run }}
+          github-token: ${{ github.token }}
+
+      - name: Unpack it
+        if: steps.earlier.outputs.run
+        run: tar --zstd -xpf /mnt/state/stack.tar.zst -C "$ARCHSTACK_ROOT" && rm /mnt/state/stack.tar.zst
+
+      - name: Lock, check and build
+        id: build
+        run: scripts/from-upstream "$EASYSTACK" --target "$TARGET"
 
       - uses: actions/upload-artifact@v4
-        if: ${{ !cancelled() }}
+        if: ${{ !cancelled() && steps.build.outcome != 'skipped' }}
         with:
-          name: evidence-${{ matrix.easystack }}-${{ matrix.runner }}-${{ strategy.job-index }}
-          path: result
+          name: result-${{ env.NAME }}
+          path: from-upstream
+          overwrite: true
 
-      - uses: actions/cache/save@v4
-        if: ${{ !cancelled() }}
+      # Anyone can download an artifact, and CUDA and ComprEx may not be passed on. The next run installs them again.
+      # The posix format keeps the exact times, by which make and Ninja know what is done.
+      - name: Pack the stack, with its unfinished builds
+        id: pack
+        if: ${{ !cancelled() && steps.build.outcome != 'skipped' }}
+        run: |
+          tar --zstd --format=posix -cf /mnt/state/stack.tar.zst -C "$ARCHSTACK_ROOT" --exclude=./.work/sources \
+            --exclude=ComprEx --exclude='*/software/CUDA' --exclude='*/modules/*/CUDA' --exclude='./.work/*/CUDA' .
+
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() && steps.pack.outcome == 'success' }}
         with:
-          path: ${{ env.ARCHSTACK_ROOT }}/versions
-          key: ${{ steps.stack.outputs.cache-primary-key }}
+          name: stack-${{ env.NAME }}
+          path: /mnt/state/stack.tar.zst
+          compression-level: 0
+          retention-days: 45
+          overwrite: true

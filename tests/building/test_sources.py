@@ -6,60 +6,12 @@ import re
 import select
 import shutil
 import socket
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from archstack.records import Record
-from tests.support import refused, require, run, succeeded, write_recipe
-
-CHECK = "sanity_check_paths = {'files': ['data'], 'dirs': []}"
-
-
-class Upstream:
-    """A project on a forge: `archive/COMMIT.tar.gz` is what `git archive` writes."""
-
-    def __init__(self, folder):
-        self.folder, self.repository = folder, folder / "project.git"
-        (folder / "project/archive").mkdir(parents=True)
-        self.repository.mkdir()
-        self.git("init", "-q")
-        self.commit, self.later_commit = self._publish("one"), self._publish("two")
-        self.archive = folder / f"project/archive/{self.commit}.tar.gz"
-        self.sha256 = hashlib.sha256(self.archive.read_bytes()).hexdigest()
-
-    def git(self, *arguments):
-        identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
-        return succeeded(run([require("git"), *identity, *arguments], cwd=self.repository)).stdout.strip()
-
-    def _publish(self, text):
-        (self.repository / "data").write_text(text)
-        self.git("add", "data")
-        self.git("commit", "-qm", text)
-        commit = self.git("rev-parse", "HEAD")
-        self.git("archive", f"--prefix=project-{commit}/", f"-o{self.folder}/project/archive/{commit}.tar.gz", commit)
-        return commit
-
-    def recipe(self, folder, name="App", checksum=None, extra=""):
-        body = f"""source_commit = '{self.commit}'
-source_urls = ['{self.address}/project/archive']
-sources = [{{'download_filename': source_commit + '.tar.gz', 'filename': '{name}.tar.gz'}}]
-checksums = [{{'{name}.tar.gz': {checksum!r}}}]
-{CHECK}
-{extra}"""
-        return write_recipe(folder, name, body, "Tarball")
-
-
-@pytest.fixture
-def upstream(tmp_path):
-    project = Upstream(tmp_path / "forge")
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=project.folder)) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        project.address = f"http://127.0.0.1:{server.server_port}"
-        yield project
-        server.shutdown()
+from tests.building.forge import CHECK
+from tests.support import refused, succeeded, write_recipe
 
 
 @pytest.fixture(autouse=True)

@@ -42,7 +42,10 @@ def test_the_port_runs_on_the_distributions_open_mpi_after_inject_mpi(site_stack
     assert library in loaded
     assert all(path.is_relative_to(HOST_LIBRARIES) for path in loaded)
     assert "Gradient dE/dE0 = 1.982252" in output
-    assert site_stack.run("readlink -f $(command -v mpirun orted)").stdout == f"{launcher}\n/usr/bin/orted\n"
+    # From version 5 on, Open MPI starts its ranks with another daemon.
+    daemon = Path(shutil.which("orted") or require("prted"))
+    found = site_stack.run(f"readlink -f $(command -v mpirun {daemon.name})").stdout
+    assert found == f"{launcher}\n{daemon.resolve()}\n"
 
     (tmp_path / "mine.c").write_text("#include <mpi.h>\nint main() { MPI_Init(0, 0); return MPI_Finalize(); }")
     succeeded(site_stack.run("mpicc mine.c -o mine", cwd=tmp_path))
