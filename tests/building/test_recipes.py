@@ -80,6 +80,10 @@ def test_an_amd_target_reaches_each_configure_line(empty_stack):
     assert "-DHIP_HIPCC_FLAGS=--offload-arch=gfx90a" in lines["RAJA"]
     assert {"-DQUDA_TARGET_TYPE=HIP", "-DQUDA_GPU_ARCH=gfx90a", "-DGPU_TARGETS=gfx90a"} <= lines["QUDA"]
     assert {"-DTM_USE_HIP=ON", "-DCMAKE_HIP_ARCHITECTURES=gfx90a"} <= lines["tmLQCD"]
+    # By its full path in ROCm, the compiler that links libquda.so would give it no RPATH.
+    (linker,) = (word for word in lines["QUDA"] if word.startswith("-DCMAKE_HIP_COMPILER="))
+    assert linker.endswith("clang++")
+    assert "/software/" not in linker
 
 
 @pytest.mark.parametrize(("variant", "option"), [("foss-2023a-OpenCV", "OPENCV"), ("GCC-12.3.0-JIT", "JIT_DTREE")])
@@ -112,7 +116,7 @@ def test_an_aarch64_host_is_given_its_own_flags_back_end_and_julia(empty_stack):
     recipes = [resolution.recipes[module] for module in resolution.requested]
     lmod = inspect_host(empty_stack.layout).lmod
     output = extended_dry_run(recipes, "aarch64", parse_target("aarch64/neoverse_v1"), lmod)
-    assert "-DLLVM_TARGETS_TO_BUILD='AArch64;NVPTX;AMDGPU'" in output
+    assert "-DLLVM_TARGETS_TO_BUILD=AArch64 " in output
     assert re.search(r"ARCHFLAG=march\s+ARCH=armv8.4-a\+sve\S*\s+WGSIZE=64", output)
     assert "julia-1.7.3-linux-aarch64.tar.gz" in output
 
@@ -129,6 +133,17 @@ def test_sc22_is_planned_to_its_last_dependency_without_a_network(empty_stack, f
     assert {"GCCcore-12.3.0", "UCX-1.14.1-GCCcore-12.3.0"} <= planned
     left_out = {"Enzyme-0.0.280", "LULESH-Enzyme-1.0-clmpit-15.0.7-port"} if family == "aarch64" else set()
     assert wanted - planned == left_out
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "total", "prebuilt"),
+    re.findall(r"(?m)^\| `(\w+)` \| `(\S+)` \| (\d+) \| (\d+) \|", (REPO / "docs/upstream.md").read_text()),
+)
+def test_an_easystack_bootstraps_no_gcc_and_is_as_large_as_the_manual_says(empty_stack, name, target, total, prebuilt):
+    jobs = json.loads(succeeded(empty_stack.archstack("build", name, "--target", target, "--dry-run", "--json")).stdout)
+    makers = {job["module"]: job["prebuilt_by"] for job in jobs["jobs"]}
+    assert {maker for module, maker in makers.items() if module.startswith("GCCcore/")} == {"conda-forge"}
+    assert (len(makers), sum(map(bool, makers.values()))) == (int(total), int(prebuilt))
 
 
 @pytest.mark.parametrize("target", [*FAMILIES, "x86_64/cc80", "x86_64/gfx90a"])

@@ -185,8 +185,8 @@ class Rehearsal:
     def run_sealed(self, command, *modules, **options):
         """With no network, in a read-only folder, and nothing writable but an empty folder for temporary files."""
         script = shlex.quote(command)
-        mounts = "--ro-bind / / --dev /dev --proc /proc --tmpfs /var/tmp --chdir /usr"
-        variables = "--setenv TMPDIR /var/tmp --setenv HOME /usr"
+        mounts = "--ro-bind / / --dev /dev --proc /proc --chdir /usr"
+        variables = "--setenv TMPDIR /dev/shm --setenv HOME /usr"
         return self.run(f"{require('bwrap')} --unshare-net {mounts} {variables} bash -c {script}", *modules, **options)
 
     def prefix(self, module):

@@ -41,6 +41,14 @@ def compiled_port(folder):
     return copy / program
 
 
+def plugins_alone(software, folder):
+    """Copy the prebuilt Enzyme without its library for old hosts, which a plugin from source does not have."""
+    shutil.copytree(next(software.glob("Enzyme/0-*/lib")), folder / "lib", dirs_exist_ok=True)
+    patchelf, plugin = next(software.glob("buildtools/*/bin/patchelf")), folder / "lib/LLVMEnzyme-15.so"
+    succeeded(run([patchelf, "--remove-needed", "libenzyme-single-threaded.so", plugin]))
+    return folder
+
+
 @pytest.fixture(scope="session")
 def rehearsal(tmp_path_factory):
     """A stack with the prebuilt parts that stand-ins lead to. TEST_REHEARSAL_FOLDER keeps it between runs."""
@@ -51,8 +59,9 @@ def rehearsal(tmp_path_factory):
     stack = InstalledStack(folder / "root")
     stack.build("Enzyme", *HERE.glob("dependencies/Julia-conda-*.eb"), "--target", TARGET)
     software = stack.tree("x86_64/common").software
-    places = {"LLVM": "LLVM/*-prebuilt", "ENZYME": "Enzyme/0-*", "JULIA": "Julia-conda/*"}
+    places = {"LLVM": "LLVM/*-prebuilt", "JULIA": "Julia-conda/*"}
     variables = {f"REHEARSAL_{name}": next(software.glob(pattern)) for name, pattern in places.items()}
+    variables["REHEARSAL_ENZYME"] = plugins_alone(software, folder / "enzyme")
     rehearsal = Rehearsal(stack, folder, {**variables, "XDG_CACHE_HOME": folder / "cache"})
     rehearsal.extra_options = {"filter-deps": ",".join(UNUSED_BY_STAND_INS)}
     rehearsal.add_dependencies("OpenMPI-*", "MPICH-*", "CUDA-*", "Eigen-*")

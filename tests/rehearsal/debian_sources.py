@@ -66,6 +66,19 @@ def assert_record_names(rehearsal, module, archive):
     rehearsal.stack.keep_evidence()
 
 
+@pytest.mark.parametrize(
+    ("recipe", "archive"),
+    [
+        ("LLVM-15.0.0-GCCcore-12.3.0-sc22.eb", "llvm-toolchain-15_15.0.6.orig.tar.xz"),
+        ("LLVM-15.0.0-GCCcore-12.3.0-sc22-gpu.eb", "llvm-toolchain-15_15.0.6.orig.tar.xz"),
+        ("OpenMPI-4.1.5-GCC-12.3.0.eb", "openmpi_4.1.4.orig.tar.xz"),
+    ],
+)
+def test_the_recipe_fits_debians_source(stack, recipe, archive):
+    path = Path(os.environ["TEST_DEBIAN_SOURCES"], archive)
+    assert "(sources: 1, " in succeeded(stack.archstack("sources check", recipe, "--archive", path)).stderr
+
+
 def test_llvm(folder):
     # On two cores, GCC at -O2 would take most of a day.
     quicker = "-DCMAKE_CXX_FLAGS_RELEASE='-O0 -DNDEBUG'"

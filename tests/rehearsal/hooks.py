@@ -33,6 +33,11 @@ def post_prepare_hook(app):
 def pre_fetch_hook(app):
     """$REHEARSAL_PLAN maps the name of a recipe's first source to its substitute, and to other parameters."""
     entry.pre_fetch_hook(app)
+    if (unedited := os.environ.get("REHEARSAL_WITHOUT_EDITS_OF")) and hasattr(app, "source_needs"):
+        needs = app.source_needs()
+        needs.edits.pop(unedited, None)
+        needs.optional_edits.pop(unedited, None)
+        app.source_needs = lambda: needs
     plan = json.loads(Path(os.environ["REHEARSAL_PLAN"]).read_text())
     # EasyBuild keeps a parsed recipe, with these changes, for its next use.
     plan |= {substitute["archive"]: substitute for substitute in plan.values()}

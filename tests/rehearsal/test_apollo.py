@@ -90,6 +90,11 @@ def test_a_failed_scenario_fails_the_build(apollo, module, fault):
     assert "static failed" in text
 
 
+def test_camp_compiles_with_the_structures_of_rocm_6(apollo, tmp_path):
+    (tmp_path / "a.cpp").write_text("struct hipPointerAttribute_t { int type; };\n#include <camp/resource/hip.hpp>\n")
+    succeeded(apollo.run("g++ -c a.cpp", RAJA, cwd=tmp_path))
+
+
 def test_the_help_explains_the_policy_model(apollo):
     text = succeeded(apollo.run(f"module help {APOLLO} 2>&1")).stdout
     assert all(word in text for word in ("APOLLO_POLICY_MODEL", "RandomForest", "APOLLO_GLOBAL_TRAIN_PERIOD"))

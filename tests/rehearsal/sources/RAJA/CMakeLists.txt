@@ -27,6 +27,6 @@ if(ENABLE_CUDA)
 endif()
 
 install(TARGETS RAJA DESTINATION lib)
-install(DIRECTORY include/ DESTINATION include)
+install(DIRECTORY include/ tpl/camp/include/ DESTINATION include)
 install(FILES ${CMAKE_BINARY_DIR}/config.hpp DESTINATION include/RAJA)
 install(FILES blt/SetupBLT.cmake DESTINATION lib/cmake/raja RENAME raja-config.cmake)

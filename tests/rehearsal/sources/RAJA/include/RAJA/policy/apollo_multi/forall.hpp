@@ -1,5 +1,13 @@
-// An asynchronous policy would put its own Apollo::Timer into the context.
+// Upstream's asynchronous policies put a GPU's Apollo::Timer into the synchronous context. Here the second policy does.
 namespace RAJA {
+struct LateTimer : Apollo::Timer {
+  explicit LateTimer(std::unique_ptr<Apollo::Timer> clock) : clock(std::move(clock)) {}
+  void stop() override { clock->stop(); }
+  bool isDone(double &metric) override { return times_asked++ && clock->isDone(metric); }
+  std::unique_ptr<Apollo::Timer> clock;
+  int times_asked = 0;
+};
+
 template <class Multi, class Body> void run_tuned(RangeSegment range, Body body) {
   // As upstream's, the region is named after an address in the program.
   static char place;
@@ -12,6 +20,7 @@ template <class Multi, class Body> void run_tuned(RangeSegment range, Body body)
     std::tuple_element_t<0, typename Multi::policies>::run(range.size, body);
   else
     std::tuple_element_t<1, typename Multi::policies>::run(range.size, body);
+  if (context->policy == 1) context->timer = std::make_unique<LateTimer>(std::move(context->timer));
   region.end(context);
 }
 }  // namespace RAJA
