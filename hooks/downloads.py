@@ -11,7 +11,7 @@ import easybuild.easyblocks.generic.configuremake
 import easybuild.framework.easyblock
 from easybuild.tools.build_log import EasyBuildError, EasyBuildExit
 from easybuild.tools.config import build_option
-from easybuild.tools.filetools import download_file, get_source_tarball_from_git
+from easybuild.tools.filetools import derive_alt_pypi_url, download_file, get_source_tarball_from_git
 
 from archstack.files import temporary_sibling
 
@@ -30,7 +30,17 @@ def make_atomic() -> None:
     """EasyBuild writes to the final name, where a cut-off file would fail its checksum in every later build."""
     easybuild.framework.easyblock.download_file = _download_then_rename
     easybuild.framework.easyblock.get_source_tarball_from_git = _clone_then_rename
+    easybuild.framework.easyblock.derive_alt_pypi_url = _ask_pypi_for_address
     easybuild.easyblocks.generic.configuremake.download_file = _download_config_guess
+
+
+def _may_contact(host: str) -> bool:
+    return not (os.environ.get(OFFLINE_VARIABLE) or build_option("extended_dry_run") or host in _silent_hosts)
+
+
+def _ask_pypi_for_address(url: str) -> str | None:
+    """Look up a package's address in PyPI's index, which is a download too."""
+    return derive_alt_pypi_url(url) if _may_contact(urlsplit(url).netloc) else None
 
 
 def _download_config_guess(filename: str, url: str, path: str, **options: Any) -> str | None:
@@ -53,7 +63,7 @@ def announce(command: str) -> None:
 def _download_then_rename(filename: str, url: str, path: str, **options: Any) -> str | None:
     attempts.append(url)
     host = urlsplit(url).netloc
-    if host and (os.environ.get(OFFLINE_VARIABLE) or build_option("extended_dry_run") or host in _silent_hosts):
+    if host and not _may_contact(host):
         return None
     if host and on_download:
         on_download(url)

@@ -121,9 +121,15 @@ def main() -> None:
     trial.obtain(recipes)
     jobs = trial.build(recipes, "--jobs", "2")
     built = [job for job in jobs if job["result"] in ("built", "current")]
+    surprises = 0
     for job in jobs:
         record = trial.record(job) if job in built else None
-        print(f"{job['module']}: {f'{record.evidence}, audit {record.audit}' if record else job['result'].upper()}")
+        cause = LISTS["known_failures"].get(Path(job["easyconfig"]).stem)
+        if record:
+            print(f"{job['module']}: {record.evidence}, audit {record.audit}")
+        else:
+            print(f"{job['module']}: {job['result'].upper()} ({cause or 'not a known failure'})")
+            surprises += cause is None
     print(f"{len(built)} of {len(jobs)} recipes were built.")
 
     passed, runs = 0, []
@@ -136,7 +142,7 @@ def main() -> None:
             passed += result.returncode == 0
             print(f"{job['module']} in {job['tree']}: {f'FAILED {result.stderr}' if result.returncode else 'runs'}")
         print(f"{passed} of {len(runs)} published installations ran on glibc 2.28.")
-    sys.exit(len(built) < len(jobs) or passed < len(runs))
+    sys.exit(surprises > 0 or passed < len(runs))
 
 
 if __name__ == "__main__":

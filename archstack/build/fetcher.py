@@ -25,7 +25,7 @@ from easybuild.tools.systemtools import check_os_dependency
 
 from archstack import resources
 from archstack.build.download_line import VERBOSE_VARIABLE, DownloadLine
-from archstack.build.offers import Offers, files_in
+from archstack.build.offers import SHA256, Offers, files_in
 from archstack.build.resolver import configure_easybuild
 from archstack.build.sources import SourceFile, Survey
 from archstack.build_environment import inherited
@@ -46,6 +46,13 @@ class Fetch:
         self._files: dict[str, SourceFile] = {}
         self._obtain: Callable[..., str | None] = self._app.obtain_file
         self._app.obtain_file = self._obtain_or_note
+
+    def may_take_an_offer(self) -> bool:
+        """Return whether an offered file may be one of the recipe's. Looking for files that are missing is slow."""
+        return any(
+            not SHA256.search(repr(pin)) or self._offers.with_checksum(pin) or self._offers.with_name(name, [])
+            for name, pin in self._pins.items()
+        )
 
     def run(self) -> Survey:
         from hooks import downloads, provenance
@@ -147,6 +154,8 @@ def _fetch_all(request: dict[str, Any], offers: Offers, surveys: list[Survey]) -
     to_check = []
     for easyconfig in request["easyconfigs"]:
         fetch = Fetch(easyconfig, offers, request["archive"])
+        if request["for_any_recipe"] and not fetch.may_take_an_offer():
+            continue
         surveys.append(fetch.run())
         if easyconfig in request["to_check"] and not surveys[-1].problems:
             to_check.append((fetch, surveys[-1]))

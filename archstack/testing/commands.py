@@ -1,8 +1,9 @@
 """The command line that runs a case, and the environment around it."""
 
+import os
 import shlex
 
-from archstack import ebconfig, resources
+from archstack import resources
 from archstack.layout import Stack, Tree
 from archstack.mpi_settings import ON_ONE_NODE
 from archstack.selection import Selection
@@ -10,7 +11,14 @@ from archstack.testing.cases import Case, generic_tree, target_of
 
 TUNED_OUTPUT, GENERIC_OUTPUT = "tuned.out", "generic.out"
 
-_LEFT_OUT = (
+# A check sees the caller's environment, because a site tunes its MPI and its drivers there. Only these are left out.
+_LEFT_OUT_NAMES = {
+    *("CC", "CXX", "FC", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "FFLAGS", "LDFLAGS", "LIBS", "MAKEFLAGS", "MFLAGS"),
+    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_RUN_PATH", "PKG_CONFIG_PATH"),
+    *("CMAKE_PREFIX_PATH", "CMAKE_LIBRARY_PATH", "BASH_ENV", "LOADEDMODULES", "_LMFILES_", "MODULERCFILE"),
+}
+_LEFT_OUT_PREFIXES = (
+    *("EBROOT", "EBVERSION", "EBDEVEL", "ENZYME_", "LMOD_", "__LMOD", "_ModuleTable", "BASH_FUNC_"),
     *("RFM_", "EASYBUILD_", "EB_", "MODULEPATH", "__ARCHSTACK_", "ARCHSTACK_INSTALL_", "EESSI_"),
     *("ARCHSTACK_SOFTWARE_", "ARCHSTACK_ACCEL"),
     *("OMP_", "MPITRAMPOLINE_", "QUDA_RESOURCE_PATH"),
@@ -20,9 +28,17 @@ _LEFT_OUT = (
 
 
 def environment(stack: Stack, host: Selection) -> dict[str, str]:
-    """Like a build's, it has none of the user's modules or compiler flags. Nor has it their ReFrame settings."""
-    of_a_build = ebconfig.environment(stack, host.best_target, host.lmod)
-    kept = {name: value for name, value in of_a_build.items() if not name.startswith(_LEFT_OUT)}
+    """Return the caller's environment without their modules, their compiler flags and their ReFrame settings."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in _LEFT_OUT_NAMES and not name.startswith(_LEFT_OUT_PREFIXES)
+    }
+    loaded = tuple(f"{value}/" for name, value in os.environ.items() if name.startswith("EBROOT") and value)
+    path = (entry for entry in os.environ.get("PATH", os.defpath).split(":") if not f"{entry}/".startswith(loaded))
+    kept["PATH"] = ":".join(path)
+    if host.lmod:
+        kept["LMOD_CMD"] = str(host.lmod)
     return {**kept, **ON_ONE_NODE, "OMP_NUM_THREADS": "1", "ARCHSTACK_SILENT": "1"}
 
 

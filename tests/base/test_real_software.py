@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from archstack import resources
+from archstack.elf import Linkage
 from archstack.records import Record
 from measurements.real_software import LISTS
 from tests import hosts
@@ -99,6 +100,24 @@ def test_cmake_finds_the_system_root_and_the_bases_verbs_but_nothing_of_the_host
     assert output.startswith("active\n")
     assert "/software/rdma-core/" in output
     assert "/sysroot/" not in output
+
+
+def test_pkg_config_has_no_default_folder_to_read_or_to_install_into(base_stack, tmp_path):
+    # ncurses installs its own files into the folder that this variable names.
+    lines = ['test -z "$${PKG_CONFIG_LIBDIR-unset}"', "! pkg-config --exists libibverbs", "pkg-config --version >app"]
+    files = {"Makefile": "app:\n" + "".join(f"\t{line}\n" for line in lines)}
+    base_stack.build(write_project(tmp_path, "Asks", files, "builddependencies = [('pkgconf', '1.9.5')]"))
+
+
+def test_no_program_searches_the_working_directory_for_libraries(base_stack, tmp_path):
+    # CMake leaves such an empty entry when it installs a program.
+    files = {"Makefile": "app: main.c\n\t$(CC) main.c -Wl,-rpath,'$$ORIGIN/a::$$ORIGIN/b' -o app\n"}
+    base_stack.build(write_project(tmp_path, "Gap", {**files, "main.c": "int main() {}"}), "--target=generic")
+    program = base_stack.tree(GENERIC).installation("Gap/1.0-GCCcore-12.3.0") / "bin/app"
+    entries = Linkage.read(program).search_path
+    assert "" not in entries
+    assert {"$ORIGIN/a", "$ORIGIN/b"} <= set(entries)
+    succeeded(run([program]))
 
 
 def test_a_program_that_needs_a_later_glibc_fails_the_audit(base_stack, tmp_path):

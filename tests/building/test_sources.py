@@ -118,6 +118,15 @@ def test_a_dry_run_does_not_ask_for_config_guess(stack, tmp_path):
         assert select.select([proxy], [], [], 0)[0] == []
 
 
+def test_an_offline_site_does_not_ask_pypi_where_a_package_is(stack, tmp_path):
+    recipe = write_recipe(tmp_path, "App", "source_urls = [PYPI_SOURCE]\nsources = [SOURCE_TAR_GZ]", "Tarball")
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        variables = dict.fromkeys(("http_proxy", "https_proxy"), f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        variables |= {"ARCHSTACK_OFFLINE": "1", "EASYBUILD_DOWNLOAD_TIMEOUT": "0.1"}
+        assert "1 of 1 files are missing" in stack.archstack("sources fetch", recipe, env=variables).stderr
+        assert select.select([proxy], [], [], 0)[0] == []
+
+
 def test_import_knows_an_archive_by_its_checksum_whatever_its_name(stack, upstream, tmp_path, cache):
     extension = f"exts_list = [('part', '2', {{'checksums': ['{hashlib.sha256(b'part').hexdigest()}']}})]"
     recipe = upstream.recipe(tmp_path, checksum=upstream.sha256, extra=extension)
@@ -129,6 +138,24 @@ def test_import_knows_an_archive_by_its_checksum_whatever_its_name(stack, upstre
     succeeded(stack.archstack("sources import", tmp_path / "carried", recipe))
     assert (cache / "a/App/App.tar.gz").read_bytes() == upstream.archive.read_bytes()
     assert (cache / "a/App/extensions/part-2.tar.gz").read_text() == "part"
+
+
+@pytest.mark.thorough
+def test_import_without_names_finds_the_recipe_that_pins_an_archive(stack, tmp_path, cache):
+    succeeded(stack.archstack("sources fetch", "Lmod", "--to", tmp_path / "fetched"))
+    archive = min(tmp_path.glob("fetched/l/Lmod/*.conda"))
+    (tmp_path / "carried").mkdir()
+    shutil.copy(archive, tmp_path / "carried/download")
+    assert "1 imported" in succeeded(stack.archstack("sources import", tmp_path / "carried")).stderr
+    assert (cache / "l/Lmod" / archive.name).read_bytes() == archive.read_bytes()
+
+
+def test_many_missing_files_of_one_recipe_are_counted_and_not_all_listed(stack, tmp_path):
+    recipe = write_recipe(tmp_path, "App", f"sources = {[f'part{number}.tar' for number in range(7)]}", "Tarball")
+    result = stack.archstack("sources fetch", recipe, env={"ARCHSTACK_OFFLINE": "1"})
+    assert set(re.findall(r"part\d", result.stderr)) == {"part0", "part1", "part2"}
+    assert "and 4 more" in result.stderr
+    assert "7 of 7 files are missing" in result.stderr
 
 
 def test_with_its_sources_present_a_build_tries_no_download(stack, tmp_path, cache):

@@ -121,7 +121,7 @@ class Rehearsal:
     @property
     def environment(self):
         return {
-            "ARCHSTACK_BUILD_ENV": "REHEARSAL_*,STAND_IN_*",
+            "ARCHSTACK_BUILD_ENV": "REHEARSAL_*,*_IS_WRONG,OFFLOAD_IS_IGNORED,QUDA_FORCE_ERROR",
             "REHEARSAL_PLAN": self.folder / "plan.json",
             "REHEARSAL_LOG": self.folder / "commands.log",
             # Generated archives land in the first folder, and must not outlive this rehearsal.

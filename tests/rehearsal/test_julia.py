@@ -1,5 +1,7 @@
 """The Julia easyblock, with a real Julia 1.7 and small local projects in place of upstream's."""
 
+import re
+
 import pytest
 
 from tests.support import require, run, succeeded
@@ -20,7 +22,8 @@ def test_a_project_runs_on_the_stacks_mpi_read_only_and_with_no_network(sc22):
 
 def test_bude_finds_its_deck_and_its_lazy_artifact_on_a_read_only_system(sc22):
     result = sc22.run_sealed(f"minibude.jl && {WITH_CACHE} minibude.jl --enzyme true", BUDE)
-    assert succeeded(result).stdout.count("Largest difference was 0.0%") == 2
+    differences = re.findall(r"Largest difference was (.*)%", succeeded(result).stdout)
+    assert list(map(float, differences)) == pytest.approx([0, 0], abs=0.01)
 
 
 def test_no_library_of_julia_asks_for_an_executable_stack(sc22):

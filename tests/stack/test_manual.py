@@ -71,7 +71,8 @@ def follow(tmp_path):
 
 
 def test_the_readme(follow, quick_stack):
-    output = follow("README.md", quick_stack, [("scripts/test ", ": ")])
+    output = follow("README.md", quick_stack, [("scripts/test ", ": "), ("build zlib", "build zlib --dry-run")])
+    assert "zlib-1.2.13-GCCcore-12.3.0.eb" in output
     assert output.count("Verification PASSED") == 2
     assert "detected cpu:" in output
 
