@@ -5,6 +5,7 @@ It reads the names of the easyconfigs as JSON on standard input, and its argumen
 """
 
 import json
+import logging
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -28,6 +29,8 @@ LICENCES_OF_EASYBLOCKS = {"CUDA": "https://docs.nvidia.com/cuda/eula/index.html"
 def configure_easybuild(options: list[str]) -> None:
     # --fetch is the one mode in which EasyBuild needs no modules tool.
     set_up_configuration(args=["--fetch", "--robot", *options], silent=True)
+    # Nobody reads this process's log, and writing it would take most of the time.
+    logging.disable(logging.INFO)
     load_hooks(build_option("hooks"))
 
 
