@@ -30,7 +30,7 @@ def test_without_its_edit_the_build_fails(rehearsal, request, easystack, module,
 @pytest.mark.parametrize(
     ("easystack", "module", "file", "user", "phrase"),
     [
-        ("apollo", APOLLO, "src/Region.cpp", RAJA, "period failed"),
+        ("apollo", APOLLO, "src/Region.cpp", RAJA, "decision-tree failed"),
         (
             "lattice",
             "QUDA/1.1.0.4597-gompi-2023a-CUDA-12.1.1",
