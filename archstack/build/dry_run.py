@@ -6,11 +6,12 @@ from collections import defaultdict
 from pathlib import Path
 
 from archstack import ebconfig
+from archstack.base import Base
 from archstack.build.recipe import Recipe
 from archstack.errors import ArchstackError
 from archstack.failure import relevant_lines
 from archstack.layout import Stack
-from archstack.targets import BUILD_HOST_VARIABLE, Target, parse_target
+from archstack.targets import BUILD_HOST_VARIABLE, Target, build_family, parse_target
 
 FAMILIES = ("x86_64", "aarch64")
 ACCELERATORS_OF_VENDOR = {
@@ -35,7 +36,9 @@ def cases(recipes: list[Recipe]) -> dict[tuple[str, Target], list[Recipe]]:
 def extended_dry_run(recipes: list[Recipe], host: str, target: Target, lmod: Path) -> str:
     """Run it in an empty root, where no error is ignored, and return what EasyBuild printed."""
     with tempfile.TemporaryDirectory() as root:
-        environment = ebconfig.environment(Stack(Path(root)), target, lmod)
+        # This host's prebuilt base is of no use to a host of another family.
+        stack = Stack(Path(root), base=None if host == build_family() else Base.SOURCE)
+        environment = ebconfig.environment(stack, target, lmod)
         # EasyBuild would break its lines at 80 columns, even within a word.
         environment |= {BUILD_HOST_VARIABLE: host, "COLUMNS": "100000"}
         options = ["--extended-dry-run", "--disable-extended-dry-run-ignore-errors", "--accept-eula-for=.*"]

@@ -29,7 +29,7 @@ def show(folder: Folder = None, root: Root = None, as_json: AsJson = False) -> N
     from archstack.build.evidence import Ledger
 
     ledger = Ledger(folder or resources.EVIDENCE)
-    runs = {recipe.module: ledger.runs(recipe) for recipe in _recipes(root)}
+    runs = {recipe.module: ledger.runs(recipe) for recipe in _recipes(Stack.locate(root))}
     if as_json:
         print_json({"format": 1, "recipes": {module: list(map(asdict, each)) for module, each in runs.items()}})
         return
@@ -47,7 +47,7 @@ def collect(folder: Folder = None, root: Root = None) -> None:
     stack, ledger = Stack.locate(root), Ledger(folder or resources.EVIDENCE)
     if not stack.installed_trees():
         raise InputError(f"Nothing is installed in {stack.root}. Name a stack with --root.")
-    for recipe in _recipes(root):
+    for recipe in _recipes(stack):
         built = {tree: Record.load(tree, recipe.module) for tree in stack.installed_trees()}
         for record in (each.standing(tree).record for tree, each in built.items() if each):
             if record.audit != "failed" and (run := Run.of_record(record)).proves(recipe):
@@ -59,7 +59,9 @@ def collect(folder: Folder = None, root: Root = None) -> None:
 def dry_run(folder: Folder = None, root: Root = None) -> None:
     """Take every recipe through an extended dry run, as x86_64 and aarch64 hosts would, and record that."""
     from concurrent.futures import ThreadPoolExecutor
+    from tempfile import TemporaryDirectory
 
+    from archstack.base import Base
     from archstack.build.dry_run import cases, extended_dry_run
     from archstack.build.evidence import Ledger, Run
     from archstack.selection import inspect_host
@@ -67,7 +69,9 @@ def dry_run(folder: Folder = None, root: Root = None) -> None:
     ledger, lmod = Ledger(folder or resources.EVIDENCE), inspect_host(Stack.locate(root)).lmod
     if lmod is None:
         raise InputError("EasyBuild needs Lmod. Run `archstack build Lmod` first.")
-    grouped = cases(_recipes(root))
+    # On the prebuilt base, every recipe would seem to be for this host's family alone.
+    with TemporaryDirectory() as scratch:
+        grouped = cases(_recipes(Stack(Path(scratch), base=Base.SOURCE)))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda case: extended_dry_run(grouped[case], case[0], case[1], lmod), grouped))
     for (host, target), recipes in grouped.items():
@@ -77,14 +81,14 @@ def dry_run(folder: Folder = None, root: Root = None) -> None:
         print(f"{len(recipes)} recipes pass for {target.path} on {host}")
 
 
-def _recipes(root: str | None) -> list[Recipe]:
+def _recipes(stack: Stack) -> list[Recipe]:
     """archstack's own, and those of EasyBuild's that an easystack names."""
     from archstack.build.names import default_easystacks, own_easyconfigs, requests_for
     from archstack.build.resolution import resolve
 
     listed = (request.easyconfig for name in default_easystacks() for request in requests_for(name))
     names = sorted({*(path.name for path in own_easyconfigs()), *listed})
-    resolution = resolve(Stack.locate(root), names, ())
+    resolution = resolve(stack, names, ())
     return [resolution.recipes[module] for module in resolution.requested]
 
 

@@ -59,7 +59,7 @@ def rehearsal(tmp_path_factory):
     stack = InstalledStack(folder / "root")
     stack.build("Enzyme", *HERE.glob("dependencies/Julia-conda-*.eb"), "--target", TARGET)
     software = stack.tree("x86_64/common").software
-    places = {"LLVM": "LLVM/*-prebuilt", "JULIA": "Julia-conda/*"}
+    places = {"LLVM": "LLVM/*-prebuilt", "JULIA": "Julia-conda/*", "PATCHELF": "buildtools/*/bin/patchelf"}
     variables = {f"REHEARSAL_{name}": next(software.glob(pattern)) for name, pattern in places.items()}
     variables["REHEARSAL_ENZYME"] = plugins_alone(software, folder / "enzyme")
     rehearsal = Rehearsal(stack, folder, {**variables, "XDG_CACHE_HOME": folder / "cache"})

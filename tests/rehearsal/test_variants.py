@@ -20,7 +20,7 @@ def test_apollo_with_its_jit(apollo):
 
 
 def test_apollo_with_opencv(apollo):
-    apollo.add_empty_dependency("FlexiBLAS", "3.3.1", "GCC-12.3.0")
+    apollo.add_empty_dependency("FlexiBLAS", "3.3.1", "GCC-12.3.0", files={"bin/flexiblas": "#!/bin/sh"})
     apollo.add_empty_dependency("FFTW", "3.3.10", "GCC-12.3.0")
     apollo.add_empty_dependency("FFTW.MPI", "3.3.10", "gompi-2023a")
     apollo.add_empty_dependency("ScaLAPACK", "2.2.0", "gompi-2023a", "-fb")

@@ -10,7 +10,8 @@ function(add_plugin name)
   string(REGEX REPLACE "[0-9]+$" 15 prebuilt ${name})
   add_custom_target(${name} ALL
     COMMAND generator
-    COMMAND ${CMAKE_COMMAND} -E copy $ENV{REHEARSAL_ENZYME}/lib/${prebuilt}.so ${CMAKE_CURRENT_BINARY_DIR}/${name}.so)
+    COMMAND ${CMAKE_COMMAND} -E copy $ENV{REHEARSAL_ENZYME}/lib/${prebuilt}.so ${CMAKE_CURRENT_BINARY_DIR}/${name}.so
+    COMMAND $ENV{REHEARSAL_PATCHELF} --replace-needed LLVMEnzyme-15.so LLVMEnzyme-${LLVM_VERSION_MAJOR}.so ${name}.so)
 endfunction()
 
 add_plugin(LLVMEnzyme-${LLVM_VERSION_MAJOR})
