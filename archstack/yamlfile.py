@@ -23,6 +23,8 @@ class Value:
     node: yaml.Node
 
     def error(self, problem: str) -> InputError:
+        if self.is_text and "\N{NO-BREAK SPACE}" in self.node.value:
+            problem += " It has a no-break space. Type an ordinary one."
         return InputError(f"{self.path}, line {self.node.start_mark.line + 1}: {problem}")
 
     @property

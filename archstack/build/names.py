@@ -30,7 +30,7 @@ def default_easystacks() -> list[str]:
 
 def requests_for(name: str, generation: str = DEFAULT_GENERATION) -> list[Request]:
     """`name` is an easystack, by name or path; an easyconfig, by file name or path; a software; or a module."""
-    if name.endswith((".yml", ".yaml")):
+    if name.lower().endswith((".yml", ".yaml")):
         return read_easystack(Path(name))
     if name.endswith(".eb"):
         return [Request.for_file(name, Path())]

@@ -61,7 +61,7 @@ def cases_in(stack: Stack, trees: list[Tree], names: list[str]) -> list[Case]:
 def _modules_named(name: str, installed: list[tuple[Tree, str]]) -> set[str]:
     """As for `build`, an easystack comes before a software of the same name."""
     modules = {module for _, module in installed}
-    if name.endswith((".yml", ".yaml")) or name in easystacks():
+    if name.lower().endswith((".yml", ".yaml")) or name in easystacks():
         files = {Path(request.easyconfig).name for request in requests_for(name)}
         found = _with_dependencies({module for module in modules if _easyconfig(module) in files}, installed)
     else:

@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from archstack.build.easystack import Request, read_easystack
+from archstack.build.names import requests_for
 from archstack.errors import InputError
 from tests.support import archstack, refused
 
@@ -45,6 +46,11 @@ def test_options_are_read_however_the_file_was_saved(tmp_path, content):
     assert read(tmp_path, content) == REQUESTS
 
 
+def test_a_files_extension_may_be_in_capitals(tmp_path):
+    (tmp_path / "STACK.YML").write_text(TEXT)
+    assert requests_for(str(tmp_path / "STACK.YML")) == REQUESTS
+
+
 def test_a_recipe_beside_the_easystack_is_taken_from_there(tmp_path):
     (tmp_path / "A-1.10.eb").touch()
     assert read(tmp_path, TEXT)[0].easyconfig == str(tmp_path / "A-1.10.eb")
@@ -60,6 +66,7 @@ def test_a_recipe_beside_the_easystack_is_taken_from_there(tmp_path):
         ("easyconfigs:\n  A.eb\n", "line 2: expected a list"),
         ("easyconfigs:\n  - A.eb\n - B.eb\n", "line 3: not valid YAML"),
         ("robot:\N{NO-BREAK SPACE}true\neasyconfigs: [A.eb]\n", "line 1: it has a no-break space"),
+        ("easyconfigs:\n  - A.eb:\n      options:\N{NO-BREAK SPACE}{}\n", "It has a no-break space"),
         ("easyconfigs:\n  - A.eb\n  -\n", "line 3: expected the name of an easyconfig"),
         ("easyconfigs:\n  - A.eb:\n    options:\n      debug: true\n", "line 2: expected one easyconfig"),
         ("easyconfigs:\n  - A.eb:\n      option: {}\n", "line 3: unknown key 'option'. Did you mean 'options'"),
