@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from archstack.base import COMPILER
 from archstack.records import Record
 from archstack.selection import inspect_host
 from tests.rehearsal import Rehearsal
@@ -132,13 +133,16 @@ def test_open_mpi_runs_c_and_fortran_over_ucx_which_has_verbs(open_mpi, tmp_path
     assert re.search(r"libibverbs.so.1 => \S+/software/rdma-core/", output)
 
 
-def test_fftw_transforms_across_the_ranks_of_that_open_mpi(open_mpi, tmp_path):
+def test_fftw_transforms_across_the_ranks_of_that_open_mpi_on_this_glibc_and_on_2_28(open_mpi, tmp_path):
     succeeded(open_mpi.stack.archstack("sources import", os.environ["TEST_DEBIAN_SOURCES"], "FFTW"))
     open_mpi.install(["FFTW.MPI-3.3.10-gompi-2023a.eb"], open_mpi.jobs[OPEN_MPI]["tree"])
     (tmp_path / "wave.c").write_text(PLANE_WAVE)
-    command = "mpicc wave.c -lfftw3_mpi -lfftw3 -lm -o wave && mpirun -n 4 ./wave"
-    output = succeeded(open_mpi.stack.run(command, modules=[FFTW_MPI], cwd=tmp_path)).stdout
-    assert output == "mode 13, 3 on rank 3: 256\n"
+    glibc = next(open_mpi.stack.tree("x86_64/common").software.glob(f"{COMPILER}/*/sysroot")) / "lib64"
+    on_2_28 = f"{glibc}/ld-linux-x86-64.so.2 --inhibit-cache --library-path {glibc}"
+    commands = ["mpicc wave.c -lfftw3_mpi -lfftw3 -lm -o wave", "mpirun -n 4 ./wave"]
+    commands.append(f"{on_2_28} $EBROOTOPENMPI/bin/mpirun -n 4 {on_2_28} ./wave")
+    output = succeeded(open_mpi.stack.run(" && ".join(commands), modules=[FFTW_MPI], cwd=tmp_path)).stdout
+    assert output == "mode 13, 3 on rank 3: 256\n" * 2
 
 
 def instruction_findings(folder, module, target, upstream_name, debian_name, **parameters):
