@@ -7,12 +7,11 @@ from typing import Any
 from easybuild.easyblocks.generic.checkprograms import CheckPrograms
 from easybuild.easyblocks.generic.cmakeproject import Definition
 from easybuild.easyblocks.generic.gpuproject import GpuProject
+from easybuild.easyblocks.generic.sourceneeds import SourceNeeds
 from easybuild.framework.easyconfig import CUSTOM
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.environment import setvar
 from easybuild.tools.filetools import copy_dir
-
-from archstack.source_needs import SourceNeeds
 
 FILES = Path(__file__).resolve().with_suffix(".d")
 SCENARIOS = ["static", "round-robin", "random", "period", "decision-tree", "random-forest", "policy-net", "trace"]

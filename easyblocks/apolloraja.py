@@ -7,9 +7,8 @@ from typing import Any
 from easybuild.easyblocks.generic.checkprograms import CheckPrograms
 from easybuild.easyblocks.generic.cmakeproject import Definition
 from easybuild.easyblocks.generic.gpuproject import GpuProject
+from easybuild.easyblocks.generic.sourceneeds import SourceNeeds
 from easybuild.tools.build_log import EasyBuildError
-
-from archstack.source_needs import SourceNeeds
 
 CHECK = "apollo-check raja-tunable"
 CAMP = "tpl/camp/include/camp/resource"

@@ -5,10 +5,9 @@ from typing import Any
 
 from easybuild.easyblocks.generic.cmakeproject import Definition
 from easybuild.easyblocks.generic.gaspiproject import GaspiProject
+from easybuild.easyblocks.generic.sourceneeds import SourceNeeds
 from easybuild.framework.easyconfig import CUSTOM
 from easybuild.tools.filetools import copy_files, symlink
-
-from archstack.source_needs import SourceNeeds
 
 FILES = Path(__file__).resolve().with_suffix(".d")
 EXAMPLES = [f"example_{name}_c" for name in ("gaspiEx", "comprEx", "allreduce_speed", "comprex_speed")]

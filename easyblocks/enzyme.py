@@ -6,11 +6,10 @@ from typing import Any
 
 from easybuild.easyblocks.generic.cmakeproject import CMakeProject, Definition
 from easybuild.easyblocks.generic.enzymeplugin import PLUGIN_ENTRY_SOURCE, EnzymePlugin
+from easybuild.easyblocks.generic.sourceneeds import SourceNeeds
 from easybuild.framework.easyconfig import CUSTOM
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.run import run_shell_cmd
-
-from archstack.source_needs import SourceNeeds
 
 
 class EB_Enzyme(EnzymePlugin, CMakeProject):

@@ -5,8 +5,7 @@ from pathlib import Path
 from easybuild.easyblocks.generic.checkprograms import CheckPrograms
 from easybuild.easyblocks.generic.cmakeproject import Definition
 from easybuild.easyblocks.generic.gaspiproject import GaspiProject
-
-from archstack.source_needs import SourceNeeds
+from easybuild.easyblocks.generic.sourceneeds import SourceNeeds
 
 FILES = Path(__file__).resolve().with_suffix(".d")
 

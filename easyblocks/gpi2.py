@@ -5,12 +5,11 @@ from typing import Any
 
 from easybuild.easyblocks.generic.checkprograms import CheckPrograms
 from easybuild.easyblocks.generic.configuremake import ConfigureMake
+from easybuild.easyblocks.generic.sourceneeds import SourceNeeds
 from easybuild.framework.easyconfig import MANDATORY
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.filetools import copy_file
 from easybuild.tools.modules import get_software_root
-
-from archstack.source_needs import SourceNeeds
 
 FILES = Path(__file__).resolve().with_suffix(".d")
 FABRICS = ("ethernet", "infiniband")

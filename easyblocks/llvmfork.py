@@ -4,13 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from easybuild.easyblocks.generic.cmakeproject import CMakeProject, Definition
+from easybuild.easyblocks.generic.sourceneeds import SourceNeeds
 from easybuild.framework.easyconfig import CUSTOM
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.filetools import copy_file
 from easybuild.tools.run import run_shell_cmd
 from easybuild.tools.systemtools import AARCH64, POWER, RISCV64, X86_64, get_cpu_architecture
-
-from archstack.source_needs import SourceNeeds
 
 CHECKS = Path(__file__).resolve().with_suffix(".d")
 BACK_END_OF_ARCHITECTURE = {X86_64: "X86", AARCH64: "AArch64", POWER: "PowerPC", RISCV64: "RISCV"}

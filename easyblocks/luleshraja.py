@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from easybuild.easyblocks.generic.cmakeproject import CMakeProject, Definition
+from easybuild.easyblocks.generic.sourceneeds import SourceNeeds
 from easybuild.framework.easyconfig import CUSTOM, MANDATORY
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.filetools import copy_file
-
-from archstack.source_needs import SourceNeeds
 
 
 class EB_LuleshRaja(CMakeProject):

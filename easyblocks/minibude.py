@@ -4,11 +4,10 @@ import re
 from pathlib import Path
 
 from easybuild.easyblocks.generic.enzymemake import EnzymeMake
+from easybuild.easyblocks.generic.sourceneeds import SourceNeeds
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.filetools import copy_dir
 from easybuild.tools.systemtools import X86_64, get_cpu_architecture
-
-from archstack.source_needs import SourceNeeds
 
 FILES = Path(__file__).resolve().with_suffix(".d")
 

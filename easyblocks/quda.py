@@ -6,11 +6,10 @@ from typing import Any
 
 from easybuild.easyblocks.generic.cmakeproject import Definition
 from easybuild.easyblocks.generic.gpuproject import GpuProject
+from easybuild.easyblocks.generic.sourceneeds import SourceNeeds
 from easybuild.framework.easyconfig import CUSTOM
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.filetools import copy_file
-
-from archstack.source_needs import SourceNeeds
 
 FILES = Path(__file__).resolve().with_suffix(".d")
 OPERATORS = ["WILSON", "CLOVER", "TWISTED_MASS", "TWISTED_CLOVER", "NDEG_TWISTED_MASS", "NDEG_TWISTED_CLOVER"]

@@ -8,10 +8,9 @@ from typing import Any
 from easybuild.easyblocks.generic.checkprograms import CheckPrograms
 from easybuild.easyblocks.generic.cmakeproject import Definition
 from easybuild.easyblocks.generic.gpuproject import GpuProject
+from easybuild.easyblocks.generic.sourceneeds import SourceNeeds
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.filetools import copy_dir, copy_file
-
-from archstack.source_needs import SourceNeeds
 
 FILES = Path(__file__).resolve().with_suffix(".d")
 PROGRAMS = ("hmc_tm", "invert", "benchmark", "offline_measurement", "deriv_mg_tune")

@@ -9,6 +9,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from easybuild.easyblocks.generic.sourceneeds import SourceNeeds
 from easybuild.framework.easyblock import EasyBlock, get_easyblock_instance
 from easybuild.framework.easyconfig import CUSTOM, MANDATORY
 from easybuild.framework.easyconfig.easyconfig import process_easyconfig
@@ -17,8 +18,6 @@ from easybuild.tools.config import source_paths
 from easybuild.tools.filetools import compute_checksum, copy_dir, copy_file, extract_file, remove_dir, write_file
 from easybuild.tools.modules import get_software_root
 from easybuild.tools.run import run_shell_cmd
-
-from archstack.source_needs import SourceNeeds
 
 FILES = Path(__file__).resolve().with_suffix(".d")
 # What Pkg needs to build packages, and Julia does not need to load them.

@@ -22,7 +22,7 @@ int gaspi_allreduce(void *own, void *sum, int count, int operation, int type, in
   sprintf(name, "rank-%d-of-%d", atoi(getenv("GASPI_RANK")), getppid());
   sprintf(value, "%d", *(int *)own);
   if (symlink(value, name)) return -1;
-  *(int *)sum = getenv("STAND_IN_IS_WRONG") != NULL;
+  *(int *)sum = getenv("STAND_IN_IS_WRONG") ? 100 : 0;
   for (int rank = 0; rank < atoi(getenv("GASPI_NRANKS")); rank++) {
     char other[16] = "";
     sprintf(name, "rank-%d-of-%d", rank, getppid());
