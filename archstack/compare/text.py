@@ -5,7 +5,7 @@ import io
 import os
 import re
 from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from archstack.errors import InputError
 
@@ -73,26 +73,16 @@ def with_last(lines: Iterator[Line]) -> Iterator[tuple[Line, bool]]:
         yield held, True
 
 
-def _decode(file: BinaryIO, name: str) -> Iterator[str]:
-    chunk = file.read(_CHUNK)
+def _decode(file: io.BufferedReader, name: str) -> Iterator[str]:
+    start = file.peek()
     for mark, unpacker in _UNPACKER_OF_MARK.items():
-        if chunk.startswith(mark):
-            raise InputError(f"{name} is compressed. Unpack it, or pass <({unpacker} {name}) in its place.")
-    # Only ASCII carries meaning, so a comment in some other encoding does no harm.
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(_encoding(chunk))("replace"), translate=True)
-    while chunk:
-        yield decoder.decode(chunk)
-        chunk = file.read(_CHUNK)
-    yield decoder.decode(b"", final=True)
-
-
-def _encoding(start: bytes) -> str:
-    for mark, encoding in _ENCODING_OF_MARK.items():
         if start.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows in the zero half of each ASCII character.
-    zeros = [index for index, byte in enumerate(start[:4]) if byte == 0]
-    return "utf-16-le" if zeros == [1, 3] else "utf-16-be" if zeros == [0, 2] else "utf-8"
+            raise InputError(f"{name} is compressed. Unpack it, or pass <({unpacker} {name}) in its place.")
+    encoding = next((encoding for mark, encoding in _ENCODING_OF_MARK.items() if start.startswith(mark)), "utf-8")
+    # Only ASCII carries meaning, so a comment in some other encoding does no harm.
+    with io.TextIOWrapper(file, encoding, errors="replace") as text:
+        while chunk := text.read(_CHUNK):
+            yield chunk
 
 
 def _split(chunks: Iterator[str], name: str) -> Iterator[Line]:
@@ -101,8 +91,8 @@ def _split(chunks: Iterator[str], name: str) -> Iterator[Line]:
         if "\0" in chunk:
             at = number + 1 + chunk.count("\n", 0, chunk.index("\0"))
             raise InputError(
-                f"{name} is not text: line {at} holds a zero byte. Name a run's text output; "
-                "if a crash damaged it, delete that line."
+                f"{name} is not text: line {at} holds a zero byte. Name a run's text output. "
+                "If it is UTF-16 without a byte-order mark, save it as UTF-8; if a crash damaged it, delete that line."
             )
         texts = _plain(rest + chunk).split("\n")
         # A chunk is shorter than the limit, so only the line that began in an earlier one can pass it.

@@ -125,9 +125,14 @@ def test_how_a_file_was_saved_does_not_matter(compare, encoding, newline, blank,
     )
 
 
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "latin-1"])
-def test_encodings_without_a_mark(compare, encoding):
-    assert compare(f"# größer\n{GPU}".encode(encoding), HOST).overlap.common == 7
+def test_a_comment_in_another_encoding_does_no_harm(compare):
+    assert compare(f"# größer\n{GPU}".encode("latin-1"), HOST).overlap.common == 7
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_a_mark_is_refused_with_the_remedy(compare, encoding):
+    with pytest.raises(InputError, match="UTF-16 without a byte-order mark, save it as UTF-8"):
+        compare(GPU.encode(encoding), HOST)
 
 
 @pytest.mark.parametrize("ending", ["", "\n"])
