@@ -77,16 +77,19 @@ class Trial:
     def record(self, job: Job) -> Record | None:
         return Record.load(Tree(self.stack.prefix, job["tree"]), job["module"])
 
+    def audit_findings(self, job: Job) -> list[dict[str, str]]:
+        installation = Tree(self.stack.prefix, job["tree"]).installation(job["module"])
+        report = self.archstack("audit", "--target", job["tree"], "--json", installation, check=False)
+        return list(json.loads(report)["findings"])
+
     def publish(self, jobs: list[Job], folder: Path) -> Path:
-        """Audit the jobs' installations, pack their trees, and return the published stack."""
+        """Pack the jobs' trees, and return the published stack."""
         remove_tree(folder)
         folder.mkdir(parents=True)
         key, signers, published = folder / "key", folder / "allowed_signers", folder / "published"
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
         signers.write_text(f'trial namespaces="archstack" {key.with_suffix(".pub").read_text()}')
         for tree in sorted({job["tree"] for job in jobs}):
-            for module in (job["module"] for job in jobs if job["tree"] == tree):
-                self.archstack("audit", "--target", tree, Tree(self.stack.prefix, tree).installation(module))
             self.archstack("pack", "--target", tree, "--key", key, "--out", folder / "tarballs")
         options = ["--to", published, "--prefix", self.stack.root, "--allowed-signers", signers]
         self.archstack("publish", *options, *folder.glob("tarballs/*.tar.zst"))
@@ -111,14 +114,8 @@ class Trial:
             return subprocess.run(words, env={**os.environ, **variables}, capture_output=True, text=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("recipes", nargs="*", default=LISTS["recipes"], help="default: real_software.toml's")
-    arguments = parser.parse_args()
-    folder, recipes = arguments.folder.absolute(), arguments.recipes
-    trial = Trial(Stack(folder / "root"), folder / "downloads")
-    trial.obtain(recipes)
+def count_unexpected_build_failures(trial: Trial, recipes: list[str]) -> int:
+    """Build the recipes for this host, and print how each ended."""
     jobs = trial.build(recipes, "--jobs", "2")
     built = [job for job in jobs if job["result"] in ("built", "current")]
     surprises = 0
@@ -131,18 +128,52 @@ def main() -> None:
             print(f"{job['module']}: {job['result'].upper()} ({cause or 'not a known failure'})")
             surprises += cause is None
     print(f"{len(built)} of {len(jobs)} recipes were built.")
+    return surprises
 
-    passed, runs = 0, []
+
+def count_unexpected_findings(trial: Trial, jobs: list[Job]) -> int:
+    """Audit the jobs' installations, and print what was found."""
+    clean = surprises = 0
+    for job in jobs:
+        findings = trial.audit_findings(job)
+        clean += not findings
+        known = LISTS["known_findings"].get(Path(job["easyconfig"]).stem)
+        for finding in findings:
+            is_known = known is not None and finding["file"].endswith(known["file"])
+            cause = known["cause"] if is_known else "not a known finding"
+            print(f"{finding['file']}: wanted {finding['wanted']}; found {finding['found']} ({cause})")
+            surprises += not is_known
+    print(f"{clean} of {len(jobs)} installations passed the audit.")
+    return surprises
+
+
+def count_failed_runs(trial: Trial, jobs: list[Job], folder: Path) -> int:
+    """Publish the jobs' installations into the folder, and run each from there."""
+    published = trial.publish(jobs, folder)
+    passed = 0
+    for job in jobs:
+        result = trial.run(job, LISTS["runs"][Path(job["easyconfig"]).stem], published)
+        passed += result.returncode == 0
+        print(f"{job['module']} in {job['tree']}: {f'FAILED {result.stderr}' if result.returncode else 'runs'}")
+    print(f"{passed} of {len(jobs)} published installations ran on glibc 2.28.")
+    return len(jobs) - passed
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("recipes", nargs="*", default=LISTS["recipes"], help="default: real_software.toml's")
+    arguments = parser.parse_args()
+    folder, recipes = arguments.folder.absolute(), arguments.recipes
+    trial = Trial(Stack(folder / "root"), folder / "downloads")
+    trial.obtain(recipes)
+    surprises = count_unexpected_build_failures(trial, recipes)
     if chosen := [recipe for recipe in recipes if recipe in LISTS["runs"]]:
         targets = f"generic,haswell,{inspect_host(trial.stack).runnable[0].path}"
-        runs = trial.build(chosen, "--jobs", "2", "--target", targets)
-        published = trial.publish(runs, folder / "publishing")
-        for job in runs:
-            result = trial.run(job, LISTS["runs"][Path(job["easyconfig"]).stem], published)
-            passed += result.returncode == 0
-            print(f"{job['module']} in {job['tree']}: {f'FAILED {result.stderr}' if result.returncode else 'runs'}")
-        print(f"{passed} of {len(runs)} published installations ran on glibc 2.28.")
-    sys.exit(surprises > 0 or passed < len(runs))
+        jobs = trial.build(chosen, "--jobs", "2", "--target", targets)
+        surprises += count_unexpected_findings(trial, jobs)
+        surprises += count_failed_runs(trial, jobs, folder / "publishing")
+    sys.exit(surprises > 0)
 
 
 if __name__ == "__main__":
