@@ -23,6 +23,8 @@ from tests.released import Release
 from tests.support import REPO, InstalledStack, newer_easybuild, refused, require, succeeded, wait_for, write_recipe
 
 HASWELL = "x86_64/intel/haswell"
+# The release's sc22 has this variant of LULESH.jl, where today's has the one on MPICH.
+RELEASED_SOFTWARE = [*default_easystacks(), "LULESH.jl-0.1.0-gompi-2023a-sc22.eb"]
 
 
 def really_changed(release, stack):
@@ -32,7 +34,7 @@ def really_changed(release, stack):
         is_ours = Path(path).is_relative_to(REPO) and not resources.came_with_easybuild(Path(path))
         return is_ours and digest([path]) != digest([release.folder / Path(path).relative_to(REPO)])
 
-    names = [request.easyconfig for name in default_easystacks() for request in requests_for(name)]
+    names = [request.easyconfig for name in RELEASED_SOFTWARE for request in requests_for(name)]
     changed = set()
     for module, recipe in resolve(Stack(stack.root, base="source"), names, ()).recipes.items():
         paths = (path for group in recipe.input_files.values() for path in group)
@@ -43,7 +45,7 @@ def really_changed(release, stack):
 
 def test_every_key_holds_except_where_a_recipe_has_really_changed(release, stack):
     def keys(archstack, *options):
-        arguments = [*default_easystacks(), "--target=all", "--dry-run", "--json", "--root", stack.root, *options]
+        arguments = [*RELEASED_SOFTWARE, "--target=all", "--dry-run", "--json", "--root", stack.root, *options]
         jobs = json.loads(archstack.archstack("build", *arguments).stdout)["jobs"]
         return {(job["module"], job["tree"]): job["key"] for job in jobs}
 
@@ -123,7 +125,7 @@ def test_its_tarballs_and_published_stacks_open(release, old_site, signer, tmp_p
     result = in_clean_namespace(place, script, env={"ARCHSTACK_SOFTWARE_SUBDIR_OVERRIDE": HASWELL})
     assert succeeded(result).stdout == "from the release\nand from today\n"
 
-    succeeded(place.rollback("1", *prefix))
+    succeeded(place.rollback("1"))
     assert {path for path in place.contents() if ".lmod" not in path} == {path for path in first if ".lmod" not in path}
 
 
