@@ -152,8 +152,9 @@ def test_clang_with_the_plugin_and_the_ports_gradient_run_with_nothing_but_glibc
     rattler.package_streaming.extract(package, tmp_path / "glibc")
     (sysroot,) = tmp_path.glob("glibc/*/sysroot")
     system = [require("bwrap"), "--ro-bind", sysroot / "lib64", "/lib64", "--ro-bind", sysroot / "lib64", "/usr/lib64"]
-    system += ["--ro-bind", quick_stack.root, quick_stack.root, "--proc", "/proc", "--dev", "/dev"]
+    # This comes first, or it would hide a stack that lies under /tmp.
     system += ["--bind", tmp_path, "/tmp", "--chdir", "/tmp"]
+    system += ["--ro-bind", quick_stack.root, quick_stack.root, "--proc", "/proc", "--dev", "/dev"]
     start = " ".join(map(str, system))
     commands = [
         f"{start} /lib64/libc.so.6",
