@@ -11,7 +11,8 @@ def tidy(app: Any) -> None:
     """Drop the entries through which anyone could give a program a library.
 
     CMake leaves an empty one, which means the working directory, when it takes its build folder out of an RPATH that
-    EasyBuild has added to. Some of conda-forge's packages name the folder that they were built in.
+    EasyBuild has added to. Some builds set a relative one, which also starts from there. Some of conda-forge's packages
+    name the folder that they were built in.
     """
     # Through archstack-extend, these hooks may be running under a user's own EasyBuild.
     if app.dry_run or not find_spec("elftools"):
@@ -21,4 +22,4 @@ def tidy(app: Any) -> None:
     if is_base_recipe(Path(app.cfg.path)):
         drop_from_search_paths(Path(app.installdir), lambda entry: not entry.startswith(("$ORIGIN", app.installdir)))
     elif not app.cfg.get("conda_subdir"):
-        drop_from_search_paths(Path(app.installdir), lambda entry: not entry)
+        drop_from_search_paths(Path(app.installdir), lambda entry: not entry.startswith(("/", "$ORIGIN", "${ORIGIN}")))

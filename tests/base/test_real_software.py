@@ -110,18 +110,20 @@ def test_pkg_config_has_no_default_folder_to_read_or_to_install_into(base_stack,
 
 
 def test_no_program_searches_the_working_directory_for_libraries(base_stack, tmp_path):
-    # CMake leaves such an empty entry when it installs a program.
-    files = {"Makefile": "app: main.c\n\t$(CC) main.c -Wl,-rpath,'$$ORIGIN/a::$$ORIGIN/b' -o app\n"}
+    # CMake leaves such an empty entry when it installs a program, and Qhull's build sets such a relative one.
+    files = {"Makefile": "app: main.c\n\t$(CC) main.c -Wl,-rpath,'$$ORIGIN/a::lib:$${ORIGIN}/b:../c' -o app\n"}
     base_stack.build(write_project(tmp_path, "Gap", {**files, "main.c": "int main() {}"}), "--target=generic")
     program = base_stack.tree(GENERIC).installation("Gap/1.0-GCCcore-12.3.0") / "bin/app"
     entries = Linkage.read(program).search_path
-    assert "" not in entries
-    assert {"$ORIGIN/a", "$ORIGIN/b"} <= set(entries)
+    assert {"", "lib", "../c"}.isdisjoint(entries)
+    assert {"$ORIGIN/a", "${ORIGIN}/b"} <= set(entries)
     succeeded(run([program]))
 
 
 def test_a_program_that_needs_a_later_glibc_fails_the_audit(base_stack, tmp_path):
-    files = {"Makefile": f"app: main.c\n\tPATH=/usr/bin {require('gcc')} main.c -o app\n", "main.c": "int main() {}"}
+    # Without an RPATH, EasyBuild's own check would refuse the program before the audit sees it.
+    command = f"PATH=/usr/bin {require('gcc')} main.c -Wl,--disable-new-dtags,-rpath,'$$ORIGIN' -o app"
+    files = {"Makefile": f"app: main.c\n\t{command}\n", "main.c": "int main() {}"}
     findings = base_stack.audit_failure(write_project(tmp_path, "Hosts", files))
     assert "bin/app: wanted at most glibc 2.28; found a need for glibc 2.34" in findings
     succeeded(run(["make"], cwd=tmp_path))
