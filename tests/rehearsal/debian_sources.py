@@ -134,7 +134,7 @@ def test_open_mpi_runs_c_and_fortran_over_ucx_which_has_verbs(open_mpi, tmp_path
 
 
 def test_fftw_transforms_across_the_ranks_of_that_open_mpi_on_this_glibc_and_on_2_28(open_mpi, tmp_path):
-    succeeded(open_mpi.stack.archstack("sources import", os.environ["TEST_DEBIAN_SOURCES"], "FFTW.MPI"))
+    succeeded(open_mpi.stack.archstack("sources import", os.environ["TEST_DEBIAN_SOURCES"]))
     open_mpi.install(["FFTW.MPI-3.3.10-gompi-2023a.eb"], open_mpi.jobs[OPEN_MPI]["tree"])
     (tmp_path / "wave.c").write_text(PLANE_WAVE)
     glibc = next(open_mpi.stack.tree("x86_64/common").software.glob(f"{COMPILER}/*/sysroot")) / "lib64"
