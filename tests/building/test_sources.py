@@ -146,7 +146,9 @@ def test_import_without_names_finds_the_recipe_that_pins_an_archive(stack, tmp_p
     archive = min(tmp_path.glob("fetched/l/Lmod/*.conda"))
     (tmp_path / "carried").mkdir()
     shutil.copy(archive, tmp_path / "carried/download")
-    assert "1 imported" in succeeded(stack.archstack("sources import", tmp_path / "carried")).stderr
+    said = succeeded(stack.archstack("sources import", tmp_path / "carried")).stderr
+    # Other prebuilt software pins this package too, and gets a copy of its own.
+    assert said.startswith(f"{len(list(cache.rglob(archive.name)))} imported")
     assert (cache / "l/Lmod" / archive.name).read_bytes() == archive.read_bytes()
 
 
