@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from archstack import resources
 from archstack.base import COMPILER
 from archstack.records import Record
 from archstack.selection import inspect_host
@@ -135,7 +136,13 @@ def test_open_mpi_runs_c_and_fortran_over_ucx_which_has_verbs(open_mpi, tmp_path
 
 def test_fftw_transforms_across_the_ranks_of_that_open_mpi_on_this_glibc_and_on_2_28(open_mpi, tmp_path):
     succeeded(open_mpi.stack.archstack("sources import", os.environ["TEST_DEBIAN_SOURCES"]))
-    open_mpi.install(["FFTW.MPI-3.3.10-gompi-2023a.eb"], open_mpi.jobs[OPEN_MPI]["tree"])
+    # FFTW's own tests take an hour on two cores, and each further precision of FFTW.MPI is a whole build.
+    open_mpi.extra_options["skip-test-step"] = True
+    name = f"{FFTW_MPI.replace('/', '-')}.eb"
+    original = next(path for each in resources.easybuilds_recipe_folders() for path in each.glob(f"f/*/{name}"))
+    recipe = open_mpi.folder / name
+    recipe.write_text(f"{original.read_text()}with_single_prec = False\nwith_long_double_prec = False\n")
+    open_mpi.install([str(recipe)], open_mpi.jobs[OPEN_MPI]["tree"])
     (tmp_path / "wave.c").write_text(PLANE_WAVE)
     glibc = next(open_mpi.stack.tree("x86_64/common").software.glob(f"{COMPILER}/*/sysroot")) / "lib64"
     on_2_28 = f"{glibc}/ld-linux-x86-64.so.2 --inhibit-cache --library-path {glibc}"
