@@ -146,7 +146,8 @@ def test_fftw_transforms_across_the_ranks_of_that_open_mpi_on_this_glibc_and_on_
     (tmp_path / "wave.c").write_text(PLANE_WAVE)
     glibc = next(open_mpi.stack.tree("x86_64/common").software.glob(f"{COMPILER}/*/sysroot")) / "lib64"
     on_2_28 = f"{glibc}/ld-linux-x86-64.so.2 --inhibit-cache --library-path {glibc}"
-    commands = ["mpicc wave.c -lfftw3_mpi -lfftw3 -lm -o wave", "mpirun -n 4 ./wave"]
+    # Modules set no LD_LIBRARY_PATH.
+    commands = ['mpicc wave.c -Wl,-rpath,"$LIBRARY_PATH" -lfftw3_mpi -lfftw3 -lm -o wave', "mpirun -n 4 ./wave"]
     commands.append(f"{on_2_28} $EBROOTOPENMPI/bin/mpirun -n 4 {on_2_28} ./wave")
     output = succeeded(open_mpi.stack.run(" && ".join(commands), modules=[FFTW_MPI], cwd=tmp_path)).stdout
     assert output == "mode 13, 3 on rank 3: 256\n" * 2
