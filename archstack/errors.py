@@ -17,6 +17,15 @@ class InputError(ArchstackError):
     exit_status = 2
 
 
+class Interrupted(ArchstackError):
+    """The user pressed Ctrl-C. The message says how to carry on."""
+
+    exit_status = 130
+
+    def __init__(self, advice: str) -> None:
+        super().__init__(f"Interrupted. {advice}")
+
+
 def require_extra(extra: str, *modules: str) -> None:
     if missing := [name for name in modules if not find_spec(name)]:
         raise InputError(

@@ -7,8 +7,7 @@ import time
 from pathlib import Path
 
 from archstack.errors import ArchstackError
-from bot.forge import PullRequest
-from bot.forge.client import TryLater
+from bot.forge.interface import PullRequest, TryLater
 from bot.order import JobFolder
 
 MAX_ENTRIES, MAX_BYTES = 50_000, 512 * 2**20

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 from archstack.errors import InputError, did_you_mean
-from archstack.targets import Target, accelerator_named, parse_target
+from archstack.model.targets import Target, accelerator_named, parse_target
 
 MAX_COMMANDS = 40
 MAX_LINE_LENGTH = 500

@@ -2,7 +2,10 @@
 
 import re
 
-from archstack.targets import Target
+from archstack.model.targets import Target
+from archstack.model.trees import (
+    is_common,
+)
 from bot.results import Row
 from bot.store import PLAN, Job, Pull
 
@@ -48,7 +51,7 @@ def _table(jobs: dict[str, Job], targets: list[Target]) -> list[str]:
     for target in targets:
         job = jobs.get(target.path)
         rows = (job.result.rows if job else []) or (plan.result.rows if plan and not (job and job.ended) else [])
-        own = (row for row in rows if row.tree in (target.path, target.cpu.path) or row.tree.endswith("/common"))
+        own = (row for row in rows if row.tree in (target.path, target.cpu.path) or is_common(row.tree))
         columns.append({row.module: row for row in own})
         if job:
             states.append(f"job {job.id}: **{summary(job)}**" + (f" ({_plain(job.detail)})" if job.detail else ""))

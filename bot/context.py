@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from archstack.errors import InputError
-from archstack.layout import Stack
 from archstack.publishing.caches import Spider
 from archstack.publishing.destination import Destination
 from archstack.publishing.opening import open_destination
-from archstack.selection import inspect_host
+from archstack.stack.layout import Stack
+from archstack.stack.selection import inspect_host
 from bot.config import Config, read_secret
-from bot.forge import Forge
 from bot.forge.gitea import Gitea
 from bot.forge.github import GitHub, GitHubApp
+from bot.forge.interface import Forge
 from bot.order import JobFolder
 from bot.sandbox import sandbox
 from bot.store import Job, Store

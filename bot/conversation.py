@@ -7,11 +7,11 @@ matter, and one that is lost, repeated or replayed does no harm.
 from pathlib import Path
 
 from archstack.errors import InputError
-from archstack.targets import Target
+from archstack.model.targets import Target
 from bot import commands
 from bot.commands import Command
 from bot.context import Context
-from bot.forge import DEPLOY_LABEL, PullRequest, Remark
+from bot.forge.interface import DEPLOY_LABEL, PullRequest, Remark
 from bot.store import PLAN, Job, PullId, latest_by_target
 
 MAX_JOBS_SHOWN = 40
@@ -19,7 +19,7 @@ MAX_JOBS_SHOWN = 40
 
 def catch_up(context: Context, id: PullId, first_seen: float) -> None:
     """Remarks from before `first_seen` were not meant for this bot."""
-    forge, started = context.forge, context.forge.client.now
+    forge, started = context.forge, context.forge.now
     remarks = [("comment", each) for each in forge.comments(id) if each.author != forge.login]
     # After the comments, so that it cannot be older than any of them.
     request = forge.pull_request(id)

@@ -3,7 +3,7 @@
 import hashlib
 
 from archstack.errors import ArchstackError
-from archstack.files import write_atomically
+from archstack.plumbing.files import write_atomically
 from archstack.publishing import DEFAULT_MAX_GIB, signing
 from archstack.publishing.manifest import metadata_of, signature_of
 from archstack.publishing.tarballs import Tarball

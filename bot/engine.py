@@ -10,7 +10,7 @@ from archstack.errors import InputError
 from bot.context import Context, log
 from bot.conversation import catch_up
 from bot.deploying import deploy
-from bot.forge.client import Rejected, TryLater
+from bot.forge.interface import Rejected, TryLater
 from bot.jobs import Jobs
 from bot.showing import show
 from bot.store import PullId
@@ -78,7 +78,7 @@ class Engine:
     @contextlib.contextmanager
     def _asking_the_forge(self, what: object) -> Iterator[None]:
         """What fails stays in the store, and is tried again."""
-        was_paused = self._context.forge.client.is_paused
+        was_paused = self._context.forge.is_paused
         try:
             yield
         except TryLater as error:
@@ -97,4 +97,4 @@ def poll(context: Context, repository: str) -> None:
         # Times have whole seconds, so one more look is taken.
         if request.head != pull.head or request.updated + 1 >= pull.synced:
             context.store.add_event(f"poll {uuid.uuid4()}", request.id)
-    context.store.save_poll(repository, started or context.forge.client.now)
+    context.store.save_poll(repository, started or context.forge.now)

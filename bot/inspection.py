@@ -6,16 +6,16 @@ import sysconfig
 from dataclasses import replace
 from pathlib import Path
 
-from archstack import glibc
 from archstack.audit import Audit
-from archstack.base import glibc_floor
 from archstack.errors import ArchstackError
-from archstack.layout import Stack, Tree
+from archstack.model import glibc
+from archstack.model.targets import Target, parse_target
 from archstack.publishing import DEFAULT_MAX_GIB, packing
 from archstack.publishing.choosing import choose
 from archstack.publishing.manifest import metadata_of
-from archstack.records import Exceptions, Record
-from archstack.targets import Target, parse_target
+from archstack.stack.base import glibc_floor
+from archstack.stack.layout import Stack, Tree
+from archstack.stack.records import Exceptions, Record
 from bot.results import Problem, Result, Row
 
 

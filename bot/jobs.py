@@ -5,14 +5,13 @@ import sys
 import time
 
 from archstack.errors import ArchstackError
-from archstack.schedulers import Handle, Scheduler, State, Status, Task
-from archstack.schedulers.slurm import SlurmScheduler
-from archstack.targets import parse_target
+from archstack.model.targets import parse_target
+from archstack.schedulers import Handle, Scheduler, State, Status, Task, registry
+from archstack.schedulers.waiting import ResultTimer
 from bot.checkout import Mirror
 from bot.context import Context, log
-from bot.detached import DetachedScheduler
-from bot.forge.client import TryLater
-from bot.order import Order
+from bot.forge.interface import TryLater
+from bot.order import JobInstructions
 from bot.results import Problem, Result
 from bot.sandbox import remove_untrusted
 from bot.store import PLAN, Job
@@ -26,10 +25,13 @@ SECONDS_BETWEEN_SLURM_POLLS = 10
 class Jobs:
     def __init__(self, context: Context) -> None:
         self._context, self._config = context, context.config
-        self._local = DetachedScheduler()
-        self._builder = SlurmScheduler(self._config.site) if self._config.scheduler == "slurm" else self._local
+        self._local = registry.create(registry.SchedulerName.LOCAL, detached=True)
+        self._builder = self._local
+        if self._config.scheduler != registry.SchedulerName.LOCAL:
+            self._builder = registry.create(self._config.scheduler, self._config.site)
+        self._result_timer = ResultTimer()
         self._slurm_polled = 0.0
-        self._first_miss: dict[tuple[int, str], float] = {}
+        self._first_miss: dict[int, float] = {}
         self._not_before: dict[int, float] = {}
 
     def advance(self) -> None:
@@ -88,7 +90,7 @@ class Jobs:
                 self._start(job)
         elif status and status.state != State.ENDED:
             job.state, job.detail = status.state.value, status.detail
-        elif status and (status.was_cut_short or self._seconds_missing(job, "result") >= scheduler.seconds_for_results):
+        elif status and self._result_timer.has_run_out(scheduler, self._handle(job), status):
             self._end_without_result(job, status)
 
     def _end_without_result(self, job: Job, status: Status) -> None:
@@ -100,7 +102,6 @@ class Jobs:
         elif not status.was_cut_short and job.restarts < MAX_RESTARTS:
             # As when the host has crashed.
             job.state, job.handle, job.restarts = "waiting", None, job.restarts + 1
-            del self._first_miss[job.id, "result"]
         else:
             problem = Problem.clipped(job.stage, f"It ended with no result ({status.detail}). Build it again.")
             self._end(job, Result(job.result.rows, [problem]))
@@ -114,7 +115,7 @@ class Jobs:
                 self._prepare(job)
         except TryLater as error:
             self._not_before[job.id] = time.monotonic() + SECONDS_BETWEEN_FETCHES
-            if self._seconds_missing(job, "commit") > SECONDS_TO_FETCH and not self._context.forge.client.is_paused:
+            if self._seconds_without_commit(job) > SECONDS_TO_FETCH and not self._context.forge.is_paused:
                 raise
             log.warning("job %d: %s", job.id, error)
             return
@@ -128,7 +129,7 @@ class Jobs:
         remove_untrusted(folder.path)
         mirror = Mirror(config.state_folder / "git" / job.pull.repository, forge.git_header(job.pull.repository))
         mirror.check_out(forge.pull_request(job.pull), job.commit, folder)
-        order = Order(
+        order = JobInstructions(
             targets=[target.path for target in config.targets] if job.target == PLAN else [job.target],
             easystacks=config.easystacks,
             prefix=self._context.destination.prefix,
@@ -156,11 +157,11 @@ class Jobs:
         job.state = state or ("failed" if result.problems else "passed" if has_product else "nothing")
         job.encoded_result, job.ended = result.encode(), time.time()
 
-    def _seconds_missing(self, job: Job, what: str) -> float:
-        return time.monotonic() - self._first_miss.setdefault((job.id, what), time.monotonic())
+    def _seconds_without_commit(self, job: Job) -> float:
+        return time.monotonic() - self._first_miss.setdefault(job.id, time.monotonic())
 
     def _scheduler(self, job: Job) -> Scheduler:
-        """Downloads need this host's network."""
+        """Return where the job's stage runs. Downloads need this host's network."""
         return self._builder if job.stage == "build" and job.handle != "local" else self._local
 
     def _handle(self, job: Job) -> Handle:

@@ -6,13 +6,13 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from archstack.files import write_atomically
+from archstack.plumbing.files import write_atomically
 
 FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Order:
+class JobInstructions:
     targets: list[str]
     easystacks: list[str]
     prefix: str
@@ -59,9 +59,9 @@ class JobFolder:
     def stopped_file(self, stage: str) -> Path:
         return self.path / stage / "stopped"
 
-    def write_order(self, order: Order) -> None:
+    def write_order(self, order: JobInstructions) -> None:
         write_atomically(self.order_file, json.dumps({"format": FORMAT, **asdict(order)}))
 
-    def read_order(self) -> Order:
+    def read_order(self) -> JobInstructions:
         content = json.loads(self.order_file.read_text())
-        return Order(**{key: value for key, value in content.items() if key != "format"})
+        return JobInstructions(**{key: value for key, value in content.items() if key != "format"})

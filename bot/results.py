@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from archstack.failure import MAX_LINE_LENGTH, MAX_LINES
-from archstack.files import write_atomically
+from archstack.eb.failure import MAX_LINE_LENGTH, MAX_LINES
+from archstack.plumbing.files import write_atomically
 
 FORMAT = 1
 MAX_PROBLEMS = 10

@@ -82,7 +82,7 @@ def require_sandbox() -> None:
 
 
 def remove_untrusted(folder: Path) -> None:
-    """These two follow no link, and cope with any depth and any mode."""
+    """Remove a folder with chmod and rm, which follow no link, and cope with any depth and any mode."""
     if folder.exists():
         subprocess.run(["chmod", "-R", "u+rwx", "--", folder], capture_output=True)
         subprocess.run(["rm", "-rf", "--", folder], capture_output=True)

@@ -4,7 +4,7 @@ import hashlib
 
 from bot import comment
 from bot.context import Context, log
-from bot.forge.client import Rejected
+from bot.forge.interface import Rejected
 from bot.store import PLAN, Job, Pull, latest_by_target
 
 _STATUS_OF_STATE = {"passed": "success", "nothing": "success", "failed": "failure", "cancelled": "error"}

@@ -11,10 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from archstack import resources
-from archstack.failure import relevant_lines
-from archstack.layout import Stack
+from archstack.eb.failure import relevant_lines
+from archstack.model import resources
+from archstack.model.trees import (
+    has_accelerator,
+)
 from archstack.publishing.overlay import Overlay
+from archstack.stack.layout import Stack
 from bot.order import JobFolder
 from bot.results import Problem
 from bot.sandbox import sandbox
@@ -72,7 +75,7 @@ class Steps:
             variables["EASYBUILD_SOURCEPATH"] = f"{stack.work}/sources:{order.source_cache}"
         mounts = [*self.overlay.mounts(self.job.work), "--ro-bind", self.job.checkout, _CHECKOUT]
         mounts += ["--ro-bind", self.job.changed, _CHANGED]
-        with_gpus = name in ("build", "test") and "/accel/" in order.targets[0]
+        with_gpus = name in ("build", "test") and has_accelerator(order.targets[0])
         start = sandbox(map(Path, order.folders), mounts, variables, self._new_tmp(), with_network, with_gpus)
         return self._run(name, [*start, sys.executable, "-P", "-m", "archstack", *arguments])
 

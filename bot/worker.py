@@ -12,6 +12,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from archstack.errors import ArchstackError
+from archstack.model.trees import (
+    is_common,
+)
 from archstack.publishing.manifest import MAX_FILE_NAME, MODULE, TREES
 from bot.order import JobFolder
 from bot.results import Problem, Result, Row
@@ -85,7 +88,7 @@ def _build(steps: Steps, result: Result) -> None:
 
 
 def _test(steps: Steps, result: Result) -> None:
-    deepest = max((row.tree for row in result.rows if not row.tree.endswith("/common")), key=len, default=None)
+    deepest = max((row.tree for row in result.rows if not is_common(row.tree)), key=len, default=None)
     arguments = [*{row.module for row in result.rows}, *([f"--target={deepest}"] if deepest else []), "--json"]
     with _reading(step := steps.untrusted("test", "test", *arguments), result):
         checks = step.answer["checks"]

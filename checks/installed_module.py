@@ -7,11 +7,11 @@ import reframe  # type: ignore[import-untyped]
 from reframe.core import builtins  # type: ignore[import-untyped]
 from reframe.core.exceptions import SanityError  # type: ignore[import-untyped]
 
-from archstack.testing.cases import ORDER_VARIABLE, Order
+from archstack.testing.cases import ORDER_VARIABLE, TreeChecks
 from archstack.testing.commands import command_line
 from archstack.testing.judging import WrongResult, judge
 
-ORDER = Order.read(Path(os.environ[ORDER_VARIABLE]))
+ORDER = TreeChecks.read(Path(os.environ[ORDER_VARIABLE]))
 CASES = {case.name: case for case in ORDER.cases}
 
 

@@ -64,7 +64,7 @@ class EB_ApolloRaja(CheckPrograms, GpuProject):
 
     def _require_matching_apollo(self) -> None:
         """An asynchronous policy would link against a timer that this Apollo lacks."""
-        from hooks import placement
+        from archstack.eb import placement
 
         for module, apollo in placement.closure(self.cfg.path).items():
             if apollo.name == "Apollo" and self.back_end and self.back_end not in apollo.dependency_names():

@@ -33,7 +33,7 @@ class EB_MPItrampoline(CMakeProject):
         }
 
     def install_step(self) -> None:
-        from hooks import host_injections, source_edits
+        from archstack.eb import placement, source_edits
 
         super().install_step()
         programs = Path(self.installdir, "bin")
@@ -51,7 +51,7 @@ class EB_MPItrampoline(CMakeProject):
                 symlink(existing, str(programs / name), use_abspath_source=False)
         script = (FILES / "default-mpiexec.sh").read_text().replace("@STACK@", str(self.root_of("MPIwrapper")))
         launcher = str(Path(self.installdir, DEFAULT_LAUNCHER))
-        write_file(launcher, script.replace("@SITE@", str(host_injections.injected_wrapper())))
+        write_file(launcher, script.replace("@SITE@", str(placement.injected_wrapper())))
         if not self.dry_run:
             adjust_permissions(launcher, 0o755, relative=False)
 

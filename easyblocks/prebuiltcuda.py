@@ -33,7 +33,7 @@ class EB_PrebuiltCUDA(CondaPackages):
 
     @property
     def toolkit(self) -> Path:
-        from hooks import placement
+        from archstack.eb import placement
 
         return placement.stack().injected_software(platform.machine()) / str(self.install_subdir)
 

@@ -20,7 +20,7 @@ ALIGNMENT = "64"
 
 class EB_tmLQCD(CheckPrograms, GpuProject):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        from archstack import resources
+        from archstack.model import resources
 
         super().__init__(*args, **kwargs)
         if ("QUDA" in self.cfg.dependency_names()) != bool(self.back_end):

@@ -2,7 +2,7 @@
 
 from easybuild.tools.config import update_build_option
 
-from hooks import placement
+from archstack.eb import placement
 
 
 def set_capabilities() -> None:

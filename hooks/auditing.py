@@ -8,35 +8,32 @@ import tempfile
 from dataclasses import asdict, fields
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
+from easybuild.framework.easyblock import EasyBlock
 from easybuild.tools.build_log import EasyBuildError, print_warning
 
-from archstack import glibc, resources
-from archstack.files import write_atomically
-from archstack.records import Exceptions, audit_only_warns
-from hooks import placement, prebuilt_base
+from archstack.eb import compilers, placement
+from archstack.model import glibc, resources
+from archstack.plumbing.files import write_atomically
+from archstack.stack.records import Exceptions, audit_only_warns
+from hooks import state
 
 FINDINGS_FILE = "easybuild/audit-findings.txt"
 # That of RHEL 7. What needs no more loads without a look at the host.
 _OLDEST_GLIBC_IN_USE = "2.17"
 
-# Of the latest audit.
-verdict = "skipped"
-glibc_needed: str | None = None
 
-
-def exceptions_of(app: Any) -> Exceptions:
+def exceptions_of(app: EasyBlock) -> Exceptions:
     return Exceptions(**{item.name: app.cfg[item.name] for item in fields(Exceptions)})
 
 
 def begin() -> None:
-    global verdict, glibc_needed
-    verdict, glibc_needed = "skipped", None
+    """Forget the result of an earlier audit."""
+    state.current().audit_verdict, state.current().glibc_needed = "skipped", None
 
 
-def audit(app: Any) -> None:
-    global verdict, glibc_needed
+def audit(app: EasyBlock) -> None:
+    installation = state.current()
     begin()
     if app.dry_run:
         return
@@ -44,10 +41,11 @@ def audit(app: Any) -> None:
     if not (find_spec("iced_x86") and find_spec("elftools")):
         print_warning("not audited: install iced-x86 and pyelftools beside EasyBuild for that", silent=app.silent)
         return
-    floor = prebuilt_base.glibc_floor(app.cfg)
+    floor = compilers.glibc_floor(app.cfg)
     result, glibc_needed = _run(app, floor)
-    verdict = "passed" if result.returncode == 0 else "failed"
-    if verdict == "passed":
+    installation.glibc_needed = glibc_needed
+    installation.audit_verdict = "passed" if result.returncode == 0 else "failed"
+    if result.returncode == 0:
         return
     summary = f"The binaries do not match {placement.tree_for(app.cfg).subdir}."
     advice = "Correct the build, declare an exception in the recipe, or set ARCHSTACK_AUDIT=warn."
@@ -62,7 +60,7 @@ def audit(app: Any) -> None:
         return
     # EasyBuild's recipes declare no exceptions, and the ones that bootstrap a compiler must use the host's libraries.
     if not is_above_floor and audit_only_warns(by_default=resources.is_easybuilds_recipe(Path(app.cfg.path))):
-        verdict = "warned"
+        installation.audit_verdict = "warned"
         write_atomically(Path(app.installdir, FINDINGS_FILE), findings)
         print_warning(f"{summary}\n{findings}", silent=app.silent)
         return
@@ -70,7 +68,7 @@ def audit(app: Any) -> None:
     raise EasyBuildError(f"{summary} {advice}\n{findings}")
 
 
-def _run(app: Any, floor: str | None) -> tuple[subprocess.CompletedProcess[str], str | None]:
+def _run(app: EasyBlock, floor: str | None) -> tuple[subprocess.CompletedProcess[str], str | None]:
     """Return the audit's process, and the latest glibc that the installation needs."""
     # A dependency's module may have set these for another Python.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
@@ -90,8 +88,9 @@ def _run(app: Any, floor: str | None) -> tuple[subprocess.CompletedProcess[str],
         return result, json.loads(report.read() or "{}").get("glibc_needed")
 
 
-def module_lines(app: Any) -> str:
-    """On a host with an older glibc, the module says so before the loader would."""
+def module_lines(app: EasyBlock) -> str:
+    """Return the Lua code with which the module refuses to load on a host whose glibc is too old."""
+    glibc_needed = state.current().glibc_needed
     if not glibc_needed or not glibc.exceeds(glibc_needed, _OLDEST_GLIBC_IN_USE):
         return ""
     template = (Path(__file__).parent / "lua" / "needs_glibc.lua").read_text()

@@ -6,40 +6,34 @@ import shlex
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
 
+from easybuild.framework.easyblock import EasyBlock
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.environment import setvar
 from easybuild.tools.run import run_shell_cmd
 
-from archstack.build_environment import callers_path
-from archstack.layout import TreeKind
-from archstack.targets import Cpu
-from hooks import evidence, placement
-
-_report: Path | None = None
-
-
-def begin() -> None:
-    global _report
-    _report = None
+from archstack.eb import placement
+from archstack.eb.build_environment import callers_path
+from archstack.model.targets import Cpu
+from archstack.model.trees import TreeKind
+from hooks import evidence, state
 
 
-def prepare(app: Any) -> None:
+def prepare(app: EasyBlock) -> None:
     """Preload emulate.c into the build's programs. A cross compiler's build knows that it can run nothing."""
-    global _report
     cpu = placement.trees().target.cpu
     is_native = not placement.support_of(app.cfg).cross_family and not app.toolchain.is_system_toolchain()
     if app.dry_run or not is_native or evidence.host_can_run(cpu):
         return
     folder = Path(tempfile.mkdtemp(prefix="emulation-"))
-    _report, library = folder / "illegal-instruction", folder / "emulate.so"
+    report, library = folder / "illegal-instruction", folder / "emulate.so"
+    state.current().illegal_instruction_report = report
     trees = [placement.trees().of_kind(kind).path for kind in (TreeKind.CPU, TreeKind.ACCELERATOR)]
     if placement.is_extension():
         trees.append(placement.stack().trees(placement.trees().target).of_kind(TreeKind.CPU).path)
     # Programs are known by their real paths.
     places = [f"{Path(place).resolve()}/" for place in (app.builddir, tempfile.gettempdir(), *trees)]
-    strings = {"FOLDERS": places, "REPORT": [str(_report)]}
+    strings = {"FOLDERS": places, "REPORT": [str(report)]}
     if qemu := _qemu(cpu):
         strings |= {"QEMU": [qemu], "MODEL": [f"{cpu.qemu_model}"]}
     command = [app.toolchain.compilers()[0][0], "-O1", "-shared", "-fPIC", str(Path(__file__).with_name("emulate.c"))]
@@ -56,10 +50,11 @@ def _qemu(cpu: Cpu) -> str | None:
 
 def refuse_illegal_instruction() -> None:
     """Fail even if the command did not: a configure script takes a test program's death for an answer."""
-    if not (_report and _report.exists()):
+    report = state.current().illegal_instruction_report
+    if not (report and report.exists()):
         return
-    program, cpu = _report.read_text(errors="replace"), placement.trees().target.cpu
-    _report.unlink()
+    program, cpu = report.read_text(errors="replace"), placement.trees().target.cpu
+    report.unlink()
     remedy = "Build it on a node with that CPU, or send it to one with --scheduler slurm."
     if cpu.qemu_model and not _qemu(cpu):
         remedy += " Or install qemu-user here."

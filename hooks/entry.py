@@ -8,13 +8,15 @@ from typing import Any
 # EasyBuild loads this file by path, so its siblings are not importable yet.
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from easybuild.framework.easyblock import EasyBlock
+from easybuild.framework.easyconfig.easyconfig import EasyConfig
+
+from archstack.eb import bundled_source, patches, placement, provenance, source_edits
 from hooks import (
     accelerators,
     auditing,
     build_only,
-    bundled_source,
     compiler_flags,
-    downloads,
     dry_runs,
     emulation,
     evidence,
@@ -26,39 +28,34 @@ from hooks import (
     launching,
     native_flags,
     parameters,
-    placement,
     prebuilt_base,
-    provenance,
-    resuming,
     search_paths,
-    source_edits,
+    state,
 )
 
 parameters.register()
-dry_runs.adopt_build_family()
+patches.adopt_build_family()
 
 
 def start_hook() -> None:
     placement.refuse_other_installpath()
-    dry_runs.prepare()
+    patches.mend_dry_runs()
     accelerators.set_capabilities()
-    downloads.make_atomic()
+    patches.make_downloads_atomic()
     launching.allow_gpu_modules()
     # A signal or a crash skips the hooks that follow an installation.
     atexit.register(installation.end)
 
 
-def parse_hook(easyconfig: Any) -> None:
+def parse_hook(easyconfig: EasyConfig) -> None:
     host_probes.build_own_openssl(easyconfig)
     prebuilt_base.adapt_dependencies(easyconfig)
 
 
-def pre_easyblock_hook(app: Any) -> None:
+def pre_easyblock_hook(app: EasyBlock) -> None:
     failures.watch(app)
     dry_runs.begin(app)
     installation.begin(app)
-    auditing.begin()
-    emulation.begin()
     prebuilt_base.replace_host(app)
     compiler_flags.apply(app)
     host_injections.lead_rpath(app)
@@ -66,81 +63,83 @@ def pre_easyblock_hook(app: Any) -> None:
     known_problems.warn(app)
 
 
-def pre_fetch_hook(app: Any) -> None:
+def pre_fetch_hook(app: EasyBlock) -> None:
     if licence := app.cfg["licence_to_accept"]:
         app.check_accepted_eula(more_info=licence)
 
 
-def post_fetch_hook(app: Any) -> None:
+def post_fetch_hook(app: EasyBlock) -> None:
     provenance.check_commit(app)
 
 
-def pre_ready_hook(app: Any) -> None:
+def pre_ready_hook(app: EasyBlock) -> None:
     if app.build_in_installdir:
         installation.set_previous_aside()
 
 
-def post_extract_hook(app: Any) -> None:
+def post_extract_hook(app: EasyBlock) -> None:
     provenance.refuse_stand_in(app)
     bundled_source.copy_to_build_directory(app)
 
 
-def post_prepare_hook(app: Any) -> None:
+def post_prepare_hook(app: EasyBlock) -> None:
     emulation.prepare(app)
     native_flags.wrap_compilers(app)
     launching.allow_mpi_checks(app)
     build_only.keep_cuda_tools_for_checks(app)
 
 
-def pre_configure_hook(app: Any) -> None:
-    if not resuming.resumed_at():
+def pre_configure_hook(app: EasyBlock) -> None:
+    current = state.current()
+    if not current.resumed_at:
         source_edits.apply(app)
-    resuming.note_edited_source()
+    if current.steps:
+        current.steps.note_edited_source()
     host_probes.configure_for_target(app)
     prebuilt_base.give_clang_the_sysroot(app)
 
 
-def pre_install_hook(app: Any) -> None:
+def pre_install_hook(app: EasyBlock) -> None:
     installation.set_previous_aside()
 
 
-def post_postproc_hook(app: Any) -> None:
+def post_postproc_hook(app: EasyBlock) -> None:
     host_injections.lead_wrapper_rpath(app)
     search_paths.tidy(app)
 
 
-def pre_sanitycheck_hook(app: Any) -> None:
+def pre_sanitycheck_hook(app: EasyBlock) -> None:
     evidence.write_launchers(app)
 
 
-def pre_module_hook(app: Any) -> None:
+def pre_module_hook(app: EasyBlock) -> None:
     auditing.audit(app)
 
 
-def module_write_hook(app: Any, path: str, text: str) -> str:
+def module_write_hook(app: EasyBlock, path: str, text: str) -> str:
     text = build_only.without_build_tools(app, text)
     parts = (compiler_flags, provenance, auditing, host_injections, known_problems)
     return text + "".join(part.module_lines(app) for part in parts)
 
 
-def post_module_hook(app: Any) -> None:
+def post_module_hook(app: EasyBlock) -> None:
     installation.commit(app)
 
 
-def post_easyblock_hook(app: Any) -> None:
+def post_easyblock_hook(app: EasyBlock) -> None:
     installation.end()
 
 
-def pre_run_shell_cmd_hook(command: Any, **details: Any) -> str | None:
+def pre_run_shell_cmd_hook(command: str | list[str], **details: Any) -> str | None:
     return evidence.adapted_command(command, details["work_dir"])
 
 
-def post_run_shell_cmd_hook(command: Any, **details: Any) -> None:
+def post_run_shell_cmd_hook(command: str | list[str], **details: Any) -> None:
     failures.note_command(details, command)
     emulation.refuse_illegal_instruction()
 
 
-def fail_hook(error: Any) -> None:
+def fail_hook(error: object) -> None:
     failures.report(error)
 
 

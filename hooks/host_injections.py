@@ -1,11 +1,11 @@
 """Let a site put its GPU driver and its own MPI under what is built here, without rebuilding it."""
 
 from pathlib import Path
-from typing import Any
 
+from easybuild.framework.easyblock import EasyBlock
 from easybuild.tools.config import update_build_option
 
-from hooks import placement
+from archstack.eb import placement
 
 MPI_FAMILIES = ("OpenMPI", "MPICH")
 
@@ -14,22 +14,18 @@ def _family() -> str:
     return placement.trees().target.cpu.family
 
 
-def injected_wrapper() -> Path:
-    return placement.stack().injected_mpi(_family(), "MPIwrapper")
-
-
-def lead_rpath(app: Any) -> None:
+def lead_rpath(app: EasyBlock) -> None:
     folders = []
     if mpi_family := app.toolchain.mpi_family():
         folders.append(placement.stack().injected_mpi(_family(), mpi_family) / "lib")
     if app.name == "MPItrampoline":
-        folders.append(injected_wrapper() / "lib")
+        folders.append(placement.injected_wrapper() / "lib")
     if vendor := placement.support_of(app.cfg).gpu_vendor:
         folders.append(placement.stack().injected_drivers(_family(), vendor))
     update_build_option("rpath_override_dirs", ":".join(map(str, folders)) or None)
 
 
-def module_lines(app: Any) -> str:
+def module_lines(app: EasyBlock) -> str:
     if vendor := placement.support_of(app.cfg).gpu_vendor:
         drivers = placement.stack().injected_drivers(_family(), vendor)
         return _lua(f"needs_{vendor}.lua").replace("@DRIVERS@", str(drivers)).replace("@FAMILY@", _family())
@@ -38,8 +34,8 @@ def module_lines(app: Any) -> str:
     return ""
 
 
-def lead_wrapper_rpath(app: Any) -> None:
-    """What users link with Open MPI's `mpicc` follows the site's MPI too."""
+def lead_wrapper_rpath(app: EasyBlock) -> None:
+    """Make what users link with Open MPI's `mpicc` follow the site's MPI too."""
     if app.name != "OpenMPI" or app.dry_run:
         return
     rpath = f"-Wl,-rpath,{_injected_mpi(app)}/lib"
@@ -48,7 +44,7 @@ def lead_wrapper_rpath(app: Any) -> None:
             path.write_text(text.replace("\nlinker_flags=", f"\nlinker_flags={rpath} "))
 
 
-def _injected_mpi(app: Any) -> Path:
+def _injected_mpi(app: EasyBlock) -> Path:
     family = placement.tree_for(app.cfg).subdir.partition("/")[0]
     return placement.stack().injected_mpi(family, app.name)
 

@@ -1,20 +1,25 @@
 """Keep the build host out of those of EasyBuild's recipes that would choose their code by what they find on it."""
 
 import re
-from typing import Any
 
-from archstack.adaptations import BLAS_KERNELS as BLAS_KERNELS
-from archstack.adaptations import setting_for
-from hooks import placement
+from easybuild.framework.easyblock import EasyBlock
+from easybuild.framework.easyconfig.easyconfig import EasyConfig
+
+from archstack.eb import placement
+from archstack.model.adaptations import BLAS_KERNELS as BLAS_KERNELS
+from archstack.model.adaptations import setting_for
 
 
-def build_own_openssl(easyconfig: Any) -> None:
-    """Otherwise the installation is a set of links to the host's, which other hosts keep elsewhere, or lack."""
+def build_own_openssl(easyconfig: EasyConfig) -> None:
+    """Have OpenSSL built from its source.
+
+    Otherwise the installation is a set of links to the host's, which other hosts keep elsewhere, or lack.
+    """
     if "wrap_system_openssl" in easyconfig:
         easyconfig["wrap_system_openssl"] = False
 
 
-def configure_for_target(app: Any) -> None:
+def configure_for_target(app: EasyBlock) -> None:
     if setting := setting_for(app.name, placement.trees().target.cpu):
         with app.cfg.disable_templating():
             if app.name == "OpenBLAS":
@@ -25,12 +30,12 @@ def configure_for_target(app: Any) -> None:
                 app.cfg["configopts"] += f" {setting}"
 
 
-def _choose_openblas_kernels(easyconfig: Any, kernels: str) -> None:
+def _choose_openblas_kernels(easyconfig: EasyConfig, kernels: str) -> None:
     if not re.search(r"\bTARGET=", easyconfig["buildopts"]):
         easyconfig["buildopts"] += f" TARGET={kernels}"
 
 
-def _choose_blis_kernels(easyconfig: Any, kernels: str) -> None:
+def _choose_blis_kernels(easyconfig: EasyConfig, kernels: str) -> None:
     easyconfig["configopts"] = re.sub(r"(?<!\S)auto\s*$", kernels, easyconfig["configopts"])
     if easyconfig.get("cpu_architecture") == "auto":
         easyconfig["cpu_architecture"] = kernels

@@ -1,74 +1,22 @@
-"""Combinations of software that are known to be bad. Each is a file in easyconfigs/known_problems/."""
+"""Tell those who build or load a module of its known problems."""
 
 import json
-import tomllib
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from functools import cache
-from pathlib import Path
-from typing import Any
 
-from easybuild.tools.build_log import EasyBuildError, print_warning
+from easybuild.framework.easyblock import EasyBlock
+from easybuild.tools.build_log import print_warning
 
-from archstack import resources
-from hooks import placement
+from archstack.eb import known_problems
 
 
-@dataclass(frozen=True)
-class Condition:
-    commit: str | None = None
-    version: str = "*"  # a shell-style pattern
-
-    def holds_for(self, easyconfig: Any) -> bool:
-        clones = (source.get("git_config", {}) for source in easyconfig.get_ref("sources") if isinstance(source, dict))
-        pin = easyconfig["source_commit"] or next((clone.get("commit") for clone in clones), None)
-        # Either may be abbreviated.
-        is_commit = not self.commit or bool(pin and (pin.startswith(self.commit) or self.commit.startswith(pin)))
-        return is_commit and fnmatchcase(easyconfig.version, self.version)
-
-
-@dataclass(frozen=True)
-class Problem:
-    path: Path
-    text: str
-    conditions: dict[str, Condition]  # by software
-
-
-@cache
-def _problems() -> list[Problem]:
-    problems = []
-    for path in sorted(resources.KNOWN_PROBLEMS.glob("*.toml")):
-        try:
-            content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-            conditions = {name: Condition(**condition) for name, condition in content["software"].items()}
-            problems.append(
-                Problem(path, " ".join(f"{content['problem']} See {content['source']}".split()), conditions)
-            )
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise EasyBuildError(
-                f"{path} cannot be read ({error!r}). It needs `problem`, `source`, and a table `software` "
-                "that gives each software's `commit` or `version`."
-            ) from error
-    return problems
-
-
-def of(easyconfig: Any) -> list[Problem]:
-    """Those that this recipe is a part of, and whose other parts it depends on."""
-    candidates = [problem for problem in _problems() if easyconfig.name in problem.conditions]
-    parts = {each.name: each for each in placement.closure(easyconfig.path).values()} if candidates else {}
-    return [
-        problem
-        for problem in candidates
-        if all(name in parts and condition.holds_for(parts[name]) for name, condition in problem.conditions.items())
-    ]
-
-
-def warn(app: Any) -> None:
-    for problem in of(app.cfg):
+def warn(app: EasyBlock) -> None:
+    for problem in known_problems.of(app.cfg):
         print_warning("%s has a known problem. %s", app.full_mod_name, problem.text, silent=app.silent)
 
 
-def module_lines(app: Any) -> str:
-    """A JSON string without \\u escapes is a Lua string too. LmodWarning would make `module load` fail."""
-    texts = (f"{app.full_mod_name} has a known problem. {problem.text}" for problem in of(app.cfg))
+def module_lines(app: EasyBlock) -> str:
+    """Return the Lua code that prints the module's known problems when it is loaded.
+
+    A JSON string without \\u escapes is a Lua string too. LmodWarning would make `module load` fail.
+    """
+    texts = (f"{app.full_mod_name} has a known problem. {problem.text}" for problem in known_problems.of(app.cfg))
     return "".join(f'if mode() == "load" then LmodMessage({json.dumps(t, ensure_ascii=False)}) end\n' for t in texts)

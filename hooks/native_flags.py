@@ -5,8 +5,8 @@ import shlex
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
 
+from easybuild.framework.easyblock import EasyBlock
 from easybuild.tools.environment import setvar
 
 from hooks import compiler_flags
@@ -15,8 +15,11 @@ from hooks import compiler_flags
 _USUAL_NAMES = ("cc", "c++", "gcc", "g++", "gfortran", "clang", "clang++")
 
 
-def wrap_compilers(app: Any) -> None:
-    """A compiler that is called by its full path escapes this, and is left to the audit."""
+def wrap_compilers(app: EasyBlock) -> None:
+    """Put wrappers that drop -march=native ahead of the compilers.
+
+    A compiler that is called by its full path escapes this, and is left to the audit.
+    """
     template = Path(__file__).with_name("compiler_wrapper.sh").read_text()
     folder = tempfile.mkdtemp(prefix="target-flags-")
     c_compilers, fortran_compilers = app.toolchain.compilers()

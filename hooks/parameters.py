@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from easybuild.framework.easyconfig.default import BUILD, DEFAULT_CONFIG
+from archstack.eb import patches
 
 PARAMETERS: dict[str, tuple[Any, str]] = {
     "bundled_source": (None, "A folder of archstack's benchmarks/ to build, in place of sources"),
@@ -28,5 +28,4 @@ PARAMETERS: dict[str, tuple[Any, str]] = {
 
 
 def register() -> None:
-    for name, (default, description) in PARAMETERS.items():
-        DEFAULT_CONFIG[name] = [default, description, BUILD]
+    patches.add_parameters(PARAMETERS)

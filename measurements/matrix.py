@@ -13,8 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from archstack.ebconfig import eb_script
-from archstack.layout import Stack, Tree
+from archstack.eb.configuration import eb_script
+from archstack.stack.layout import Stack, Tree
 from measurements import median_seconds, print_against
 
 ARCHSTACK = [sys.executable, "-m", "archstack"]

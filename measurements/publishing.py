@@ -11,11 +11,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from archstack.files import remove_tree, write_atomically
-from archstack.layout import Stack
+from archstack.model.targets import Target, cpu_named
+from archstack.plumbing.files import remove_tree, write_atomically
 from archstack.publishing import packing
-from archstack.records import Record
-from archstack.targets import Target, cpu_named
+from archstack.stack.layout import Stack
+from archstack.stack.records import Record
 
 ROUNDS = 7
 GENERIC = Target(cpu_named("generic"))

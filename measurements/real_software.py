@@ -17,12 +17,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from archstack.base import COMPILER
-from archstack.build.offers import SHA256, Offers, files_in
-from archstack.files import remove_tree
-from archstack.layout import Stack, Tree
-from archstack.records import Record
-from archstack.selection import inspect_host
+from archstack.eb.offers import SHA256, Offers, files_in
+from archstack.model.trees import (
+    common_tree,
+)
+from archstack.plumbing.files import remove_tree
+from archstack.stack.base import COMPILER
+from archstack.stack.layout import Stack, Tree
+from archstack.stack.records import Record
+from archstack.stack.selection import inspect_host
 from measurements.registry_archives import DebianSources, download_sdist
 
 LISTS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
@@ -97,7 +100,7 @@ class Trial:
 
     def run(self, job: Job, command: str, published: Path) -> subprocess.CompletedProcess[str]:
         """Run a command with the job's module loaded from the published stack, which hides the one that was built."""
-        sysroot = next(Tree(self.stack.prefix, "x86_64/common").software.glob(f"{COMPILER}/*/sysroot"))
+        sysroot = next(Tree(self.stack.prefix, common_tree("x86_64")).software.glob(f"{COMPILER}/*/sysroot"))
         script = [
             "set -eo pipefail",
             f"source {self.stack.latest}/init/bash",

@@ -8,10 +8,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from archstack.initfiles import write_init
-from archstack.layout import Stack, Tree
-from archstack.selection import inspect_host
-from archstack.targets import CPUS
+from archstack.eb.init_folder import write_init
+from archstack.model.targets import CPUS
+from archstack.stack.layout import Stack, Tree
+from archstack.stack.selection import inspect_host
 from measurements import median_seconds, print_against
 
 VERSIONS_OF_EACH = 5

@@ -15,8 +15,8 @@ from typing import Any
 
 import rattler
 
-from archstack import resources
-from archstack.base import COMPILER, EASYSTACK_PREFIX, GENERATIONS, GLIBC_FLOOR
+from archstack.model import resources
+from archstack.stack.base import COMPILER, EASYSTACK_PREFIX, GENERATIONS, GLIBC_FLOOR
 from scripts.lock_conda import GATEWAY, solve
 
 SUBDIR_OF_FAMILY = {"x86_64": "linux-64", "aarch64": "linux-aarch64", "ppc64le": "linux-ppc64le"}

@@ -13,7 +13,7 @@ from typing import Any
 
 import rattler
 
-from archstack.base import GLIBC_FLOOR
+from archstack.stack.base import GLIBC_FLOOR
 
 # Packages that need a newer C library would narrow where the stack runs.
 OLDEST_GLIBC = GLIBC_FLOOR

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from archstack.files import remove_tree
-from archstack.layout import MAX_ROOT_LENGTH
+from archstack.plumbing.files import remove_tree
+from archstack.stack.layout import MAX_ROOT_LENGTH
 from tests.publishing import Signer
 from tests.slurm import Cluster
 from tests.support import InstalledStack, missing, wait_for

@@ -3,7 +3,7 @@
 import os
 import re
 
-from archstack.initfiles import write_init
+from archstack.eb.init_folder import write_init
 from tests.support import CPU_DESCRIPTIONS, write_tool
 
 ZEN2_LACKS = ("vaes", "vpclmulqdq", "pku", "ospke", "erms", "invpcid")

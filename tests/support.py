@@ -15,7 +15,7 @@ import archspec
 import easybuild
 import pytest
 
-from archstack.layout import Stack, Tree
+from archstack.stack.layout import Stack, Tree
 
 REPO = Path(__file__).resolve().parents[1]
 CPU_DESCRIPTIONS = Path(archspec.__file__).parent / "json" / "tests" / "targets"
@@ -135,7 +135,7 @@ def newer_easybuild(folder):
     """The variables for an EasyBuild with a later version, all of whose easyblocks and toolchains have changed."""
     package = shutil.copytree(Path(easybuild.__file__).parent, folder / "easybuild")
     version = package / "tools/version.py"
-    version.write_text(re.sub(r"LooseVersion\('[\d.]+'\)", "LooseVersion('5.99.0')", version.read_text()))
+    version.write_text(re.sub(r"LooseVersion\('[\d.]+'\)", "LooseVersion('5.4.99')", version.read_text()))
     for path in (*package.glob("easyblocks/generic/*.py"), *package.glob("toolchains/*.py")):
         path.write_text(f"{path.read_text()}\n# Changed.\n")
     return {"PYTHONPATH": folder}

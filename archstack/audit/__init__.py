@@ -11,14 +11,15 @@ from pathlib import Path
 
 from elftools.common.exceptions import ELFError
 
-from archstack import glibc
 from archstack.audit.device_code import code_names, device_code
 from archstack.audit.finding import Finding
 from archstack.audit.instructions import forbidden_uses
 from archstack.audit.libraries import Boundary, check_linkage
-from archstack.elf import ElfFile, Linkage, family_of, is_elf, needed_versions
-from archstack.records import Exceptions
-from archstack.targets import Target, cpu_named, parse_target
+from archstack.model import glibc
+from archstack.model.targets import parse_target
+from archstack.model.trees import family_of_tree, is_common, without_accelerator
+from archstack.plumbing.elf import ElfFile, Linkage, family_of, is_elf, needed_versions
+from archstack.stack.records import Exceptions
 
 GPU_MACHINES = ("EM_CUDA", "EM_AMDGPU")
 # GPU code that is no ELF file.
@@ -41,8 +42,8 @@ class Audit:
         self, tree: str, stack_folders: Sequence[Path], report: Report | None = None, glibc_floor: str | None = None
     ) -> None:
         self._glibc_floor = glibc_floor
-        self._is_common = tree.endswith("/common")
-        self._target = Target(cpu_named(tree.replace("/common", "/generic"))) if self._is_common else parse_target(tree)
+        self._is_common = is_common(tree)
+        self._target = parse_target(f"{family_of_tree(tree)}/generic" if self._is_common else tree)
         self._tree = tree
         self._stack_folders = stack_folders
         self.report = report or Report()
@@ -88,7 +89,7 @@ class Audit:
             self.report.bytes_decoded += decoded
             if uses:
                 found = ", ".join(f"{flag} ({place})" for flag, place in sorted(uses.items()))
-                self._add(file, f"only the instructions of {self._tree.partition('/accel')[0]}", found)
+                self._add(file, f"only the instructions of {without_accelerator(self._tree)}", found)
 
     def _check_glibc(self, file: Path, elf: ElfFile) -> None:
         needed = glibc.latest(*map(glibc.release_of, needed_versions(elf)))

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from archstack.audit import Audit
-from archstack.records import Exceptions
+from archstack.stack.records import Exceptions
 
 request = json.load(sys.stdin)
 folders = [Path(folder) for folder in request["stack_folders"]]

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from mmap import mmap
 
-from archstack.targets import Accelerator
+from archstack.model.targets import Accelerator
 
 EM_CUDA, EM_AMDGPU = 190, 224
 # In this OS ABI, which came with CUDA 12.8, a cubin's architecture is the second byte of e_flags, not the first.

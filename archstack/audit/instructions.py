@@ -7,8 +7,8 @@ from elftools.elf.constants import P_FLAGS, SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from archstack.audit import aarch64, x86
-from archstack.targets import Cpu
-from archstack.tuning import required_flags
+from archstack.model.targets import Cpu
+from archstack.model.tuning import required_flags
 
 _DECODERS = {"x86_64": x86.first_uses, "aarch64": aarch64.first_uses}
 # conda-forge and most distributions' prebuilt programs assume these, which no x86-64 made since 2006 lacks.

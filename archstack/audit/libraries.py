@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from archstack.audit.finding import Finding
-from archstack.elf import Linkage
+from archstack.plumbing.elf import Linkage
 
 # glibc, and the GPU drivers that cannot be shipped.
 HOST_LIBRARIES = (

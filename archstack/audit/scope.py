@@ -3,11 +3,14 @@
 from pathlib import Path
 
 from archstack.audit import Audit, Report
-from archstack.base import glibc_floor
 from archstack.errors import InputError
-from archstack.layout import Stack, Tree
-from archstack.records import Exceptions, Record
-from archstack.targets import Target
+from archstack.model.targets import Target
+from archstack.model.trees import (
+    common_tree,
+)
+from archstack.stack.base import glibc_floor
+from archstack.stack.layout import Stack, Tree
+from archstack.stack.records import Exceptions, Record
 
 
 def audit_target(stack: Stack, target: Target) -> Report:
@@ -26,7 +29,7 @@ def audit_target(stack: Stack, target: Target) -> Report:
 def audit_path(stack: Stack, target: Target, path: Path) -> Report:
     """Any file or folder, against the target. Installations keep their exceptions, and `common` its rules."""
     report, place = Report(), path.resolve()
-    common = Tree(stack.prefix, f"{target.cpu.family}/common")
+    common = Tree(stack.prefix, common_tree(target.cpu.family))
     overlaps_stack = False
     for tree in stack.installed_trees():
         against = tree.subdir if tree == common else target.path

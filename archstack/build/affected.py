@@ -4,21 +4,24 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from archstack import resources
 from archstack.build.easystack import Request
 from archstack.build.generations import generation_of
-from archstack.build.names import easystacks, own_easyconfigs, requests_for
+from archstack.build.names import easystacks, requests_for
 from archstack.build.resolution import Resolution, resolve
 from archstack.errors import InputError
-from archstack.layout import Stack
+from archstack.model import resources
+from archstack.model.repository import own_easyconfigs
+from archstack.stack.layout import Stack
 
 MAX_LIST_BYTES = 16 * 2**20
 # A change to one of these may change any key. The plan then finds out which ones it really did.
-_RULES_FOR_KEYS = {f"archstack/{name}.py" for name in ("keys", "adaptations", "targets", "tuning")}
+_RULES_FOR_KEYS = {
+    f"archstack/{name}.py" for name in ("stack/keys", "model/adaptations", "model/targets", "model/tuning")
+}
 
 
 def read_changed(source: Path) -> set[Path]:
-    """One path on each line, from the top of the checkout, as `git diff --name-only` prints them."""
+    """Read paths, one on each line and from the top of the repository, as `git diff --name-only` prints them."""
     try:
         with sys.stdin.buffer if source == Path("-") else source.open("rb") as file:
             data = file.read(MAX_LIST_BYTES + 1)
@@ -31,7 +34,7 @@ def read_changed(source: Path) -> set[Path]:
 
 
 def affected_requests(stack: Stack, names: list[str], changed: set[Path]) -> list[Request]:
-    """Out of the named recipes, the changed ones and the installed ones. A changed easystack affects all it lists."""
+    """Return those of the named, changed and installed recipes that the changed files affect."""
     installed = {
         f"{module.replace('/', '-')}.eb" for tree in stack.installed_trees() for module in tree.installed_modules()
     }

@@ -5,14 +5,15 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from archstack import __version__, origin
-from archstack.base import base_of
+from archstack import __version__
 from archstack.build.plan import Job
-from archstack.build_environment import added_variables
-from archstack.failure import Failure, describe_host
-from archstack.files import write_atomically
-from archstack.layout import Stack
-from archstack.redaction import redact, secret_values
+from archstack.eb.build_environment import added_variables
+from archstack.eb.failure import Failure, describe_host
+from archstack.model import origin
+from archstack.plumbing.files import write_atomically
+from archstack.plumbing.redaction import redact, secret_values
+from archstack.stack.base import base_of
+from archstack.stack.layout import Stack
 
 # Of a longer log, the report has the start and the end. GitHub takes attachments of up to 25 MB.
 MAX_LOG_BYTES = 4_000_000

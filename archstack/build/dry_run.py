@@ -5,19 +5,19 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from archstack import ebconfig
-from archstack.base import Base
-from archstack.build.recipe import Recipe
+from archstack.eb import configuration
+from archstack.eb.failure import relevant_lines
+from archstack.eb.recipe import Recipe
 from archstack.errors import ArchstackError
-from archstack.failure import relevant_lines
-from archstack.layout import Stack
-from archstack.targets import BUILD_HOST_VARIABLE, Target, build_family, parse_target
+from archstack.model.targets import BUILD_HOST_VARIABLE, Target, build_family, parse_target
+from archstack.stack.base import Base
+from archstack.stack.layout import Stack
 
 FAMILIES = ("x86_64", "aarch64")
 ACCELERATORS_OF_VENDOR = {
     None: [""],
-    "nvidia": ["/accel/nvidia/cc80", "/accel/nvidia/cc90"],
-    "amd": ["/accel/amd/gfx90a"],
+    "nvidia": ["/cc80", "/cc90"],
+    "amd": ["/gfx90a"],
 }
 
 
@@ -38,11 +38,11 @@ def extended_dry_run(recipes: list[Recipe], host: str, target: Target, lmod: Pat
     with tempfile.TemporaryDirectory() as root:
         # This host's prebuilt base is of no use to a host of another family.
         stack = Stack(Path(root), base=None if host == build_family() else Base.SOURCE)
-        environment = ebconfig.environment(stack, target, lmod)
+        environment = configuration.environment(stack, target, lmod)
         # EasyBuild would break its lines at 80 columns, even within a word.
         environment |= {BUILD_HOST_VARIABLE: host, "COLUMNS": "100000"}
         options = ["--extended-dry-run", "--disable-extended-dry-run-ignore-errors", "--accept-eula-for=.*"]
-        command = ebconfig.eb_command(*options, *(recipe.path for recipe in recipes))
+        command = configuration.eb_command(*options, *(recipe.path for recipe in recipes))
         result = subprocess.run(command, env=environment, capture_output=True, text=True)
     if result.returncode:
         lines = relevant_lines(result.stderr or result.stdout)

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from archstack import yamlfile
-from archstack.yamlfile import Value
+from archstack.plumbing import yamlfile
+from archstack.plumbing.yamlfile import Value
 
 # EasyBuild accepts the last two and acts on neither; dependencies are always resolved.
 _TOP_LEVEL_KEYS = ("easyconfigs", "easybuild_version", "robot")
@@ -25,12 +25,15 @@ class Request:
 
     @property
     def plain_options(self) -> tuple[str, ...]:
-        """Without those that force a rebuild."""
+        """Return the options without those that force a rebuild."""
         return tuple(option for option in self.options if option not in ("--rebuild", "--force", "-f"))
 
     @classmethod
     def for_file(cls, name: str, folder: Path, options: Sequence[str] = ()) -> Request:
-        """A file that exists relative to `folder` is taken from there, and so are the recipes beside it."""
+        """Return the request for a file name or a path.
+
+        A file that exists relative to `folder` is taken from there, and so are the recipes beside it.
+        """
         path = (folder / name).absolute()
         if not os.access(path, os.F_OK):  # unlike Path.exists, it does not raise on an overlong name
             return cls(name, tuple(options))

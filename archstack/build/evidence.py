@@ -6,10 +6,18 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from archstack.build.recipe import Recipe
+from archstack.build.names import default_easystacks, requests_for
+from archstack.build.resolution import resolve
+from archstack.eb.recipe import Recipe
 from archstack.errors import InputError
-from archstack.files import write_atomically
-from archstack.records import Record, Source
+from archstack.model.repository import own_easyconfigs
+from archstack.model.trees import (
+    accelerator_name,
+    family_of_tree,
+)
+from archstack.plumbing.files import write_atomically
+from archstack.stack.layout import Stack
+from archstack.stack.records import Record, Source
 
 FORMAT = 1
 LEVELS = ("resolved", "rehearsed", "compiled", "tested")  # weakest first
@@ -27,7 +35,7 @@ class Run:
 
     @classmethod
     def of_record(cls, record: Record) -> Run:
-        family, accelerator = record.tree.partition("/")[0], record.tree.partition("/accel/")[2].partition("/")[2]
+        family, accelerator = family_of_tree(record.tree), accelerator_name(record.tree)
         inputs = {name: record.inputs.get(name, "") for name in PROVED_INPUTS}
         unlocked = [source for source in record.sources if not source.is_locked]
         return cls(record.evidence, f"{family}/{accelerator}".rstrip("/"), record.remarks, inputs, unlocked)
@@ -47,7 +55,7 @@ class Ledger:
     folder: Path
 
     def runs(self, recipe: Recipe) -> list[Run]:
-        """The runs of the recipe as it is now, strongest first."""
+        """Return the runs of the recipe as it is now, strongest first."""
         path = self._file(recipe)
         if not path.exists():
             return []
@@ -67,7 +75,7 @@ class Ledger:
         return next((run.level for run in self.runs(recipe)), None)
 
     def add(self, recipe: Recipe, run: Run) -> None:
-        """It replaces a run of the same kind, and those of the recipe's earlier versions."""
+        """Record a run. It replaces a run of the same kind, and those of the recipe's earlier versions."""
         kept = [each for each in self.runs(recipe) if _rank(each) != _rank(run)]
         content = {"format": FORMAT, "runs": [asdict(each) for each in sorted([*kept, run], key=_rank)]}
         try:
@@ -81,3 +89,11 @@ class Ledger:
 
 def _rank(run: Run) -> tuple[int, str, str]:
     return -LEVELS.index(run.level), run.target, run.note
+
+
+def recipes_to_prove(stack: Stack) -> list[Recipe]:
+    """Return the repository's own recipes, and the others that its easystacks name."""
+    listed = (request.easyconfig for name in default_easystacks() for request in requests_for(name))
+    names = sorted({*(path.name for path in own_easyconfigs()), *listed})
+    resolution = resolve(stack, names, ())
+    return [resolution.recipes[module] for module in resolution.requested]

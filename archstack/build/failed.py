@@ -7,9 +7,9 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from archstack.failure import Failure
-from archstack.files import write_atomically
-from archstack.layout import Stack, Tree
+from archstack.eb.failure import Failure
+from archstack.plumbing.files import write_atomically
+from archstack.stack.layout import Stack, Tree
 
 FORMAT = 1
 

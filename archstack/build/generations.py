@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from archstack import resources
-from archstack.base import DEFAULT_GENERATION, EASYSTACK_PREFIX, GENERATIONS
 from archstack.errors import InputError
-from archstack.layout import Stack
+from archstack.model import resources
+from archstack.stack.base import DEFAULT_GENERATION, EASYSTACK_PREFIX, GENERATIONS
+from archstack.stack.layout import Stack
 
 # Where a software has a recipe for several, the first needs the least.
 _TOOLCHAINS = ("GCCcore", "GCC", "gfbf", "gompi", "foss")
@@ -81,7 +81,10 @@ def _candidate(path: Path, full_version: str) -> _Candidate | None:
 
 
 def _rank(candidate: _Candidate, generation: str) -> tuple[int, bool, int]:
-    """The stack's generation comes first, then the nearest other, and then what is tuned for no CPU."""
+    """Return a key that sorts the best recipe first.
+
+    The stack's generation comes first, then the nearest other, and then what is tuned for no CPU.
+    """
     order = list(GENERATIONS)
     distance = abs(order.index(candidate.generation) - order.index(generation)) if candidate.generation else len(order)
     toolchain = _TOOLCHAINS.index(candidate.toolchain) if candidate.toolchain else 0

@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from archstack import ebconfig
-from archstack.build_environment import callers_path
+from archstack.eb import configuration
+from archstack.eb.build_environment import callers_path
 from archstack.errors import InputError
-from archstack.layout import Stack
-from archstack.targets import Target, build_family, cpu_named
+from archstack.model.targets import Target, build_family, cpu_named
+from archstack.stack.layout import Stack
 
 
 def ask_helper(
@@ -25,11 +25,11 @@ def ask_helper(
 ) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as scratch:
         result_file = Path(scratch, "result.json")
-        environment = ebconfig.environment(stack, Target(cpu_named(f"{build_family()}/generic")), lmod=None)
+        environment = configuration.environment(stack, Target(cpu_named(f"{build_family()}/generic")), lmod=None)
         # Nothing is compiled here, and the caller's git may be the only one.
         environment["PATH"] = callers_path()
         environment.update(variables or {}, EASYBUILD_TMPDIR=scratch, EASYBUILD_TMP_LOGDIR=scratch)
-        command = [sys.executable, "-P", "-m", f"archstack.build.{program}", str(result_file), *options]
+        command = [sys.executable, "-P", "-m", f"archstack.eb.{program}", str(result_file), *options]
         progress = sys.stderr.fileno() if shows_progress else subprocess.DEVNULL
         process = subprocess.run(
             command, input=json.dumps(request), env=environment, stdout=progress, stderr=subprocess.PIPE, text=True

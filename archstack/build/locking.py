@@ -4,8 +4,11 @@ import json
 import re
 from pathlib import Path
 
+from archstack.eb.source_reports import SourceReport
 from archstack.errors import InputError
-from archstack.files import write_atomically
+from archstack.model import resources
+from archstack.plumbing.console import say
+from archstack.plumbing.files import write_atomically
 
 MAX_LINE_LENGTH = 120  # of EasyBuild's style check
 
@@ -31,3 +34,13 @@ def _write(path: Path, text: str) -> Path:
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Run this in a clone that you own.") from error
     return path
+
+
+def lock_sources(surveys: list[SourceReport]) -> None:
+    """Record the checksum of each file that has none, unless its recipe is EasyBuild's."""
+    for survey in surveys:
+        for file in survey.files:
+            if file.sha256 and not resources.is_easybuilds_recipe(Path(survey.easyconfig)):
+                changed = record_checksum(Path(survey.easyconfig), file.name, file.sha256)
+                file.is_locked = True
+                say(f"locked {file.name} to {file.sha256} in {changed}")

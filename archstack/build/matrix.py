@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from archstack import resources
-from archstack.base import is_base_recipe
 from archstack.build.evidence import Ledger
 from archstack.build.failed import failed_builds
 from archstack.build.plan import Plan
-from archstack.layout import Stack, Tree, TreeKind
-from archstack.records import Record
+from archstack.model import resources
+from archstack.model.trees import TreeKind
+from archstack.stack.base import is_base_recipe
+from archstack.stack.layout import Stack, Tree
+from archstack.stack.records import Record
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Cell:
 
 
 def cells(stack: Stack, planned: Plan, with_unlisted: bool) -> list[Cell]:
-    """A cell for each job and each unsupported pair; on request also for installed modules that no job stands for."""
+    """Return a cell for each job and unsupported pair; on request also for what else is installed or has failed."""
     found: dict[tuple[str, str], Cell] = {}
     ledger = Ledger(resources.EVIDENCE)
     failures = failed_builds(stack)

@@ -2,21 +2,21 @@
 
 from pathlib import Path
 
-from archstack import resources
-from archstack.base import DEFAULT_GENERATION, EASYSTACK_PREFIX
 from archstack.build import generations
 from archstack.build.easystack import Request, read_easystack
 from archstack.errors import InputError, did_you_mean
+from archstack.model import resources
+from archstack.model.repository import own_easyconfigs
+from archstack.stack.base import DEFAULT_GENERATION, EASYSTACK_PREFIX
 
 
 def easystacks() -> dict[str, Path]:
-    """The quick ones come first: their recipe is the one that a software's bare name means."""
+    """Map the easystacks' names to their files.
+
+    The quick ones come first: their recipe is the one that a software's bare name means.
+    """
     paths = sorted(resources.EASYSTACKS.glob("*.yml"), key=lambda path: (not path.stem.startswith("quick"), path.stem))
     return {path.stem: path for path in paths}
-
-
-def own_easyconfigs() -> list[Path]:
-    return sorted(resources.EASYCONFIGS.glob("*/*/*.eb"))
 
 
 def lmod_easyconfig() -> Path:
@@ -29,7 +29,10 @@ def default_easystacks() -> list[str]:
 
 
 def requests_for(name: str, generation: str = DEFAULT_GENERATION) -> list[Request]:
-    """`name` is an easystack, by name or path; an easyconfig, by file name or path; a software; or a module."""
+    """Return the recipes that a name stands for.
+
+    `name` is an easystack, by name or path; an easyconfig, by file name or path; a software; or a module.
+    """
     if name.lower().endswith((".yml", ".yaml")):
         return read_easystack(Path(name))
     if name.endswith(".eb"):

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from archstack import keys
-from archstack.base import is_base_recipe
 from archstack.build.easystack import Request
-from archstack.build.recipe import Recipe
 from archstack.build.resolution import Resolution, resolve
-from archstack.layout import Stack, Tree
-from archstack.records import Record, key_of
-from archstack.targets import Target
-from archstack.tuning import Tuning, tuning_for
+from archstack.eb.recipe import Recipe
+from archstack.model.targets import Target
+from archstack.model.tuning import Tuning, tuning_for
+from archstack.stack import keys
+from archstack.stack.base import is_base_recipe
+from archstack.stack.layout import Stack, Tree
+from archstack.stack.records import Record, key_of
 
 
 @dataclass(eq=False)
@@ -43,14 +43,14 @@ class Job:
 
     @cached_property
     def inputs(self) -> dict[str, str]:
-        """What the key would be made of if it were built now."""
+        """Return what the key would be made of if it were built now."""
         cpu, flags = (self.target.cpu, self.tuning.flags) if self.tuning else (None, "")
         dependency_keys = {job.recipe.module: job.key for job in self.dependencies}
         return keys.inputs_of(self.recipe.software, cpu, self.recipe.digests, flags, dependency_keys)
 
     @cached_property
     def key(self) -> str:
-        """The key that it has once the plan is carried out. What is not rebuilt keeps its own."""
+        """Return the key that it has once the plan is carried out. What is not rebuilt keeps its own."""
         if self.reason_to_build:
             return key_of(self.inputs)
         return self.record.key if self.record else ""
@@ -72,14 +72,14 @@ class Job:
 
     @cached_property
     def staleness(self) -> str | None:
-        """Why any build would build it."""
+        """Return why any build would build it."""
         if self.record is None:
             return "it has no record" if self.is_installed else "not installed"
         return self.record.reason_to_rebuild(self._changes(self.record).pressing)
 
     @cached_property
     def outdated(self) -> str | None:
-        """Why it would be built differently today, although it is rebuilt only on request."""
+        """Return why it would be built differently today, although it is rebuilt only on request."""
         if self.record is None or self.staleness:
             return None
         reasons = []
@@ -165,7 +165,7 @@ def _was_built_on(job: Job, dependency: Job) -> bool:
 
 
 def _variants_for(recipes: list[Recipe], target: Target) -> list[Recipe]:
-    """Where a software has a recipe for each family or GPU vendor, leave out the ones for the others."""
+    """Return the recipes without a software's variants for other CPU families or GPU vendors."""
     served = {recipe.software for recipe in recipes if recipe.support.is_meant_for(target)}
     return [recipe for recipe in recipes if recipe.software not in served or recipe.support.is_meant_for(target)]
 

@@ -3,29 +3,30 @@
 from collections import defaultdict
 from pathlib import Path
 
-from archstack import resources
 from archstack.build.easystack import Request
 from archstack.build.licences import OPTION
 from archstack.build.plan import Job
-from archstack.build.recipe import Recipe
 from archstack.build.resolution import resolve
-from archstack.build.sources import FetchOrder, Survey, may_download, survey_recipes
+from archstack.build.sources import FetchOptions, may_download, survey_recipes
+from archstack.eb.failure import Failure
+from archstack.eb.recipe import Recipe
+from archstack.eb.source_reports import SourceReport
 from archstack.errors import InputError
-from archstack.failure import Failure
-from archstack.layout import Stack
+from archstack.model import resources
+from archstack.stack.layout import Stack
 
 
 def survey_jobs(
     stack: Stack, jobs: list[Job], eb_options: list[str], variables: dict[str, str], checks: bool
-) -> list[Survey]:
+) -> list[SourceReport]:
     """Obtain the sources of all jobs, and check those of the recipes that have not been built as they are now."""
     to_check = [job for job in jobs if checks and _is_unproven(job.recipe) and _is_first_compilation(job)]
     recipes = [(job.recipe, job.options) for job in jobs if may_download(job) or job in to_check]
-    order = FetchOrder(to_check=[job.recipe.path for job in to_check])
+    order = FetchOptions(to_check=[job.recipe.path for job in to_check])
     return survey_recipes(stack, recipes, order, eb_options, variables)
 
 
-def failure_of(survey: Survey, builds_here: bool) -> Failure | None:
+def failure_of(survey: SourceReport, builds_here: bool) -> Failure | None:
     """Return why the recipe cannot be built, if its survey shows that."""
     lines = [line for problem in survey.problems for line in problem]
     if builds_here and survey.lacking_on_host:
@@ -38,7 +39,7 @@ def failure_of(survey: Survey, builds_here: bool) -> Failure | None:
     return None
 
 
-def check_requests(stack: Stack, requests: list[Request], archive: Path | None) -> list[Survey]:
+def check_requests(stack: Stack, requests: list[Request], archive: Path | None) -> list[SourceReport]:
     """Check the named recipes, for any target, and those of their dependencies that EasyBuild has not tested."""
     names_by_options = defaultdict(list)
     for request in requests:
@@ -54,7 +55,7 @@ def check_requests(stack: Stack, requests: list[Request], archive: Path | None) 
         raise InputError(
             f"--archive is for one recipe that has a source, and these are {len(chosen)}. Name a .eb file."
         )
-    order = FetchOrder(to_check=[recipe.path for recipe, _ in chosen], archive=str(archive) if archive else None)
+    order = FetchOptions(to_check=[recipe.path for recipe, _ in chosen], archive=str(archive) if archive else None)
     # Reading a file accepts no licence. Building from it will ask.
     return survey_recipes(stack, chosen, order, [f"{OPTION}=.*"], {})
 

@@ -9,15 +9,15 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from archstack import resources
-from archstack.base import base_of
 from archstack.build.helper import ask_helper
-from archstack.build.names import own_easyconfigs
-from archstack.build.recipe import Recipe
-from archstack.files import write_atomically
-from archstack.layout import Stack
-from archstack.records import digest
-from archstack.targets import build_family
+from archstack.eb.recipe import Recipe
+from archstack.model import resources
+from archstack.model.repository import own_easyconfigs
+from archstack.model.targets import build_family
+from archstack.plumbing.files import write_atomically
+from archstack.stack.base import base_of
+from archstack.stack.layout import Stack
+from archstack.stack.records import digest
 
 
 @dataclass(frozen=True)
@@ -42,13 +42,13 @@ def resolve(stack: Stack, names: list[str], options: tuple[str, ...]) -> Resolut
 
 
 def _candidate_files(options: tuple[str, ...]) -> list[str]:
-    """What could change the answer without being one of its input files: new recipes, and another resolver."""
+    """Return what could change the answer without being an input file: new recipes, and another resolver."""
     folders = [Path(option.removeprefix("--robot=")) for option in options if option.startswith("--robot=")]
     files = [*own_easyconfigs(), *resources.BASE.glob("*/*/*.eb"), *resources.SHARE.glob("easyblocks/**/*.py")]
     files += [path for folder in folders for path in folder.glob("*.eb")]
     easybuild = find_spec("easybuild")
-    programs = [resources.PACKAGE / "build", resources.PACKAGE / "support.py", resources.KNOWN_PROBLEMS]
-    programs += [resources.HOOKS, resources.PACKAGE / "ebconfig.py"]
+    programs = [resources.PACKAGE / "eb", resources.PACKAGE / "model", resources.KNOWN_PROBLEMS]
+    programs += [resources.HOOKS]
     programs += [Path(easybuild.origin).parent / "tools" / "version.py"] if easybuild and easybuild.origin else []
     return [*sorted(map(str, files)), digest(map(str, programs))]
 

@@ -3,21 +3,22 @@
 import hashlib
 import json
 import tempfile
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
-from archstack import keys
 from archstack.build import bug_report, failed, worker
 from archstack.build.plan import Job
+from archstack.eb.failure import NOTE_PREFIX, RESUME_VARIABLE, Failure, relevant_lines
 from archstack.errors import ArchstackError
-from archstack.failure import NOTE_PREFIX, RESUME_VARIABLE, Failure, relevant_lines
-from archstack.files import remove_tree
-from archstack.layout import Stack, TreeKind
-from archstack.records import KEEP_VARIABLE, OPTIONS_VARIABLE, Record
+from archstack.model.trees import TreeKind
+from archstack.plumbing.files import remove_tree
 from archstack.schedulers import OUTPUT_FILE, Handle, Scheduler, State, Status, Task
+from archstack.schedulers.waiting import watch
+from archstack.stack import keys
+from archstack.stack.layout import Stack
+from archstack.stack.records import KEEP_VARIABLE, OPTIONS_VARIABLE, Record
 
 
 @dataclass(frozen=True)
@@ -42,18 +43,20 @@ class Runner:
         self._progress = progress
         self._eb_options = eb_options
         self._live: dict[Job, Handle] = {}
-        self._ended_at: dict[Job, float] = {}
+        self._job_of: dict[Handle, Job] = {}
         self._outcomes: dict[Job, Outcome] = {}
 
     def run(self, jobs: list[Job]) -> list[Outcome]:
-        """Each job must come after its dependencies. A failure stops only the jobs that depend on it."""
+        """Build the jobs, and return their outcomes.
+
+        Each job must come after its dependencies. A failure stops only the jobs that depend on it.
+        """
         try:
             for job in jobs:
                 self._submit(job)
-            while self._live:
-                self._poll()
-                if self._live:
-                    time.sleep(self._scheduler.poll_seconds)
+            self._job_of = {handle: job for job, handle in self._live.items()}
+            for handle, status in watch(self._scheduler, self._live.values(), self._can_be_judged):
+                self._take(self._job_of[handle], status)
         finally:
             if not self._scheduler.outlives_command:
                 self._scheduler.cancel(self._live.values())
@@ -80,7 +83,9 @@ class Runner:
             variables[KEEP_VARIABLE] = "1"
         if job.resumes:
             variables[RESUME_VARIABLE] = "1"
-        order = worker.Order(str(self._stack.root), job.target.path, arguments, job.forced, str(Path.cwd()), variables)
+        order = worker.BuildInstructions(
+            str(self._stack.root), job.target.path, arguments, job.forced, str(Path.cwd()), variables
+        )
         order.save(folder)
         target = None if job.recipe.support.kind == TreeKind.COMMON else job.target
         after = [self._live[dependency] for dependency in job.dependencies if dependency in self._live]
@@ -90,32 +95,24 @@ class Runner:
             remove_tree(folder)
             self._finish(Outcome(job, failure=Failure("submit", str(error), [], "")))
 
-    def _poll(self) -> None:
-        statuses = self._scheduler.poll(self._live.values())
-        for job, handle in list(self._live.items()):
-            status = statuses[handle]
-            if culprit := self._failed_dependency(job):
-                self._scheduler.cancel([handle])
-                remove_tree(handle.directory)
-                self._finish(Outcome(job, blocked_by=culprit))
-            elif status.state == State.ENDED:
-                if self._can_be_judged(job, status):
-                    notes = _notes(handle.directory)
-                    self._finish(replace(_judge(job, handle.directory, status), notes=notes))
-            elif status.state == State.RUNNING:
-                self._progress.update(job, _current_step(handle.directory), is_running=True)
-            else:
-                self._progress.update(job, status.detail, is_running=False)
-
-    def _can_be_judged(self, job: Job, status: Status) -> bool:
+    def _take(self, job: Job, status: Status) -> None:
+        handle = self._live[job]
+        if culprit := self._failed_dependency(job):
+            self._scheduler.cancel([handle])
+            remove_tree(handle.directory)
+            self._finish(Outcome(job, blocked_by=culprit))
+        elif status.state == State.RUNNING:
+            self._progress.update(job, _current_step(handle.directory), is_running=True)
+        elif status.state == State.WAITING:
+            self._progress.update(job, status.detail, is_running=False)
         # A scheduler may drop a job for a dependency whose own end it has not yet reported.
-        if any(dependency in self._live for dependency in job.dependencies):
-            return False
-        folder = self._live[job].directory
-        if status.was_cut_short or (folder / worker.EXIT_STATUS_FILE).exists() or not folder.exists():
-            return True
-        waited = time.monotonic() - self._ended_at.setdefault(job, time.monotonic())
-        return waited >= self._scheduler.seconds_for_results
+        elif not any(dependency in self._live for dependency in job.dependencies):
+            notes = _notes(handle.directory)
+            self._finish(replace(_judge(job, handle.directory, status), notes=notes))
+
+    def _can_be_judged(self, handle: Handle, status: Status) -> bool:
+        has_results = (handle.directory / worker.EXIT_STATUS_FILE).exists() or not handle.directory.exists()
+        return has_results or bool(self._failed_dependency(self._job_of[handle]))
 
     def _failed_dependency(self, job: Job) -> Job | None:
         for dependency in job.dependencies:

@@ -8,47 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from archstack.build.helper import ask_helper
+from archstack.eb.source_reports import SourceFile, SourceReport
 
 if TYPE_CHECKING:
     from archstack.build.plan import Job
-    from archstack.build.recipe import Recipe
-    from archstack.layout import Stack
-
-MAX_PROBLEMS_SHOWN = 3
-
-
-@dataclass
-class SourceFile:
-    name: str
-    path: str  # where it is, or where to put it
-    is_new: bool = False
-    problem: list[str] = field(default_factory=list)  # a sentence, then details and the remedy
-    is_locked: bool = True
-    sha256: str | None = None  # only of a file that is not locked
-
-
-@dataclass
-class Survey:
-    module: str
-    easyconfig: str
-    files: list[SourceFile]
-    lacking_on_host: list[str]  # packages and commands
-    # The rest is filled in only where the sources were unpacked and checked.
-    tried: dict[str, int] = field(default_factory=dict)  # how many of each kind of thing
-    mismatches: list[str] = field(default_factory=list)  # each would fail the build
-    warnings: list[str] = field(default_factory=list)  # each may, or may give another product than the recipe means
-
-    @property
-    def problems(self) -> list[list[str]]:
-        """Return the first few files' problems. A prebuilt recipe has dozens of files, which all go missing at once."""
-        problems = [file.problem for file in self.files if file.problem]
-        if more := len(problems[MAX_PROBLEMS_SHOWN:]):
-            return [*problems[:MAX_PROBLEMS_SHOWN], [f"and {more} more; `archstack sources fetch --json` lists all."]]
-        return problems
+    from archstack.eb.recipe import Recipe
+    from archstack.stack.layout import Stack
 
 
 @dataclass(frozen=True)
-class FetchOrder:
+class FetchOptions:
     """What the fetcher does besides downloading and verifying."""
 
     import_from: str | None = None
@@ -64,38 +33,38 @@ def obtain(
     import_from: Path | None = None,
     for_any_recipe: bool = False,
     **variables: str,
-) -> list[Survey]:
+) -> list[SourceReport]:
     """Download what the source cache lacks, or take it from a folder, and verify all. Each recipe is met once.
 
     With `for_any_recipe`, it also takes from the folder whatever any other recipe of ours or EasyBuild's pins.
     """
     if import_from:
         variables["ARCHSTACK_OFFLINE"] = "1"
-    order = FetchOrder(import_from=str(import_from) if import_from else None, for_any_recipe=for_any_recipe)
+    order = FetchOptions(import_from=str(import_from) if import_from else None, for_any_recipe=for_any_recipe)
     return survey_recipes(stack, [(job.recipe, job.options) for job in jobs], order, eb_options, variables)
 
 
 def survey_recipes(
     stack: Stack,
     recipes: list[tuple[Recipe, tuple[str, ...]]],
-    order: FetchOrder,
+    order: FetchOptions,
     eb_options: list[str],
     variables: dict[str, str],
-) -> list[Survey]:
+) -> list[SourceReport]:
     """Run the fetcher on recipes, each of which comes with its easystack's options."""
     easyconfigs_by_options: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
     for recipe, options in recipes:
         # A recipe that an option such as from-commit downloaded is gone by now. Its own build fetches for it.
         if Path(recipe.path).exists():
             easyconfigs_by_options[options][recipe.path] = None
-    surveys: dict[str, Survey] = {}
+    surveys: dict[str, SourceReport] = {}
     for options, easyconfigs in easyconfigs_by_options.items():
         request = {**asdict(order), "easyconfigs": list(easyconfigs)}
         request["for_any_recipe"] = order.for_any_recipe and not surveys
         answer = ask_helper(stack, "fetcher", request, (*options, *eb_options), variables, shows_progress=True)
         for survey in answer["surveys"]:
             files = [SourceFile(**file) for file in survey["files"]]
-            surveys.setdefault(survey["module"], Survey(**{**survey, "files": files}))
+            surveys.setdefault(survey["module"], SourceReport(**{**survey, "files": files}))
     return list(surveys.values())
 
 

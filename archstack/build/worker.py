@@ -10,14 +10,14 @@ import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from archstack import ebconfig
 from archstack.build.names import lmod_easyconfig
-from archstack.failure import FAILURE_FILE_VARIABLE
-from archstack.files import remove_tree, write_atomically
-from archstack.layout import Stack
-from archstack.records import IF_STALE_VARIABLE
-from archstack.selection import inspect_host
-from archstack.targets import parse_target
+from archstack.eb import configuration
+from archstack.eb.failure import FAILURE_FILE_VARIABLE
+from archstack.model.targets import parse_target
+from archstack.plumbing.files import remove_tree, write_atomically
+from archstack.stack.layout import Stack
+from archstack.stack.records import IF_STALE_VARIABLE
+from archstack.stack.selection import inspect_host
 
 ORDER_FILE = "order.json"
 FAILURE_FILE = "failure.json"
@@ -26,7 +26,7 @@ COMMAND = (sys.executable, "-P", "-m", "archstack.build.worker")
 
 
 @dataclass(frozen=True)
-class Order:
+class BuildInstructions:
     root: str
     target: str
     arguments: list[str]
@@ -39,10 +39,10 @@ class Order:
 
 
 def run(folder: Path) -> int:
-    order = Order(**json.loads((folder / ORDER_FILE).read_text()))
+    order = BuildInstructions(**json.loads((folder / ORDER_FILE).read_text()))
     stack = Stack(Path(order.root))
     lmod = inspect_host(stack).lmod
-    environment = ebconfig.environment(stack, parse_target(order.target), lmod) | order.variables
+    environment = configuration.environment(stack, parse_target(order.target), lmod) | order.variables
     environment[FAILURE_FILE_VARIABLE] = str(folder / FAILURE_FILE)
     if not order.forced:
         environment[IF_STALE_VARIABLE] = "1"
@@ -50,12 +50,12 @@ def run(folder: Path) -> int:
     try:
         if lmod is None:
             print("== unpacking a first Lmod...", flush=True)
-            unpack = [sys.executable, "-P", "-m", "archstack.build.first_lmod", str(lmod_easyconfig()), str(scratch)]
+            unpack = [sys.executable, "-P", "-m", "archstack.eb.first_lmod", str(lmod_easyconfig()), str(scratch)]
             if status := subprocess.call(unpack, env=environment):
                 return status
             environment["LMOD_CMD"] = str(scratch / "prefix/lmod/lmod/libexec/lmod")
         quiet = ["--disable-trace", "--disable-show-progress-bar", "--output-style=no_color"]
-        command = ebconfig.eb_command("--rebuild", *quiet, *order.arguments)
+        command = configuration.eb_command("--rebuild", *quiet, *order.arguments)
         return subprocess.call(
             command, env=environment, cwd=order.directory if os.access(order.directory, os.X_OK) else folder
         )

@@ -9,7 +9,7 @@ import typer
 
 from archstack.cli.options import AsJson, OneTarget, Root, chosen_target, print_json
 from archstack.errors import InputError
-from archstack.layout import Stack
+from archstack.stack.layout import Stack
 
 
 def audit(

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from archstack.cli.build import SchedulerName
 from archstack.cli.options import AsJson, Root, Targets, chosen_targets, print_json
 from archstack.errors import ArchstackError, InputError, did_you_mean
-from archstack.layout import Stack
+from archstack.schedulers.registry import SchedulerName
+from archstack.stack.layout import Stack
 
 if TYPE_CHECKING:
+    from archstack.model.targets import Cpu, Target
     from archstack.studies.definition import Study
     from archstack.studies.results import Results
-    from archstack.targets import Cpu, Target
 
 
 def bench(
@@ -38,7 +38,7 @@ def bench(
     as_json: AsJson = False,
 ) -> None:
     """Run a scaling study. Run it again to go on after an interruption."""
-    from archstack.cli.progress import say
+    from archstack.plumbing.console import say
     from archstack.studies.codes import CODES
     from archstack.studies.definition import built_in, find_study
     from archstack.studies.machine import Machine
@@ -84,7 +84,7 @@ def _names_trees(texts: list[str] | None) -> bool:
 
 
 def _trees(stack: Stack, texts: list[str] | None) -> list[Cpu]:
-    from archstack.selection import inspect_host
+    from archstack.stack.selection import inspect_host
 
     runnable = inspect_host(stack).runnable
     if not _names_trees(texts):
@@ -98,7 +98,7 @@ def _trees(stack: Stack, texts: list[str] | None) -> list[Cpu]:
 def _here(stack: Stack, study: Study, planned: Results, folder: Path, time_limit: int) -> Results:
     from filelock import FileLock, Timeout
 
-    from archstack.cli.progress import say
+    from archstack.plumbing.console import say
     from archstack.studies.running import LOCK_FILE, make_folder, measure, resume
     from archstack.studies.tables import write_tables
 
@@ -119,7 +119,7 @@ def _here(stack: Stack, study: Study, planned: Results, folder: Path, time_limit
 
 
 def _through_slurm(stack: Stack, arguments: list[str], folder: Path, site: Path | None, node: Target | None) -> Results:
-    from archstack.cli.progress import say
+    from archstack.plumbing.console import say
     from archstack.schedulers.site_file import SiteFile
     from archstack.studies.batch import run_as_job
 
@@ -133,7 +133,7 @@ def _through_slurm(stack: Stack, arguments: list[str], folder: Path, site: Path 
 
 
 def _finish(results: Results, folder: Path, as_json: bool) -> None:
-    from archstack.cli.progress import say
+    from archstack.plumbing.console import say
     from archstack.report.table import table_text
 
     if as_json:

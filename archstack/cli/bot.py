@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from archstack import resources
 from archstack.cli.options import Root
 from archstack.errors import require_extra
+from archstack.model import resources
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Build, test and deploy pull requests.")
 

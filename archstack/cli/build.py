@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from archstack.base import Base
 from archstack.cli.completion import recipe_names
 from archstack.cli.options import (
     AcceptedLicences,
@@ -23,19 +21,13 @@ from archstack.cli.options import (
     stack_on,
 )
 from archstack.errors import ArchstackError, InputError
-from archstack.layout import Stack, TreeKind
-from archstack.targets import Target, build_family, require_real_build_host
+from archstack.model.targets import require_real_build_host
+from archstack.schedulers.registry import SchedulerName, scheduler_named
+from archstack.stack.layout import Stack
 
 if TYPE_CHECKING:
-    from archstack.build.easystack import Request
-    from archstack.build.plan import Job, Plan
+    from archstack.build.plan import Plan
     from archstack.build.runner import Outcome
-    from archstack.schedulers import Scheduler
-
-
-class SchedulerName(StrEnum):
-    LOCAL = "local"
-    SLURM = "slurm"
 
 
 def build(
@@ -73,10 +65,9 @@ def build(
     ] = False,
 ) -> None:
     """Build what is missing or out of date, with its dependencies. The default target is this host."""
-    from archstack.build.licences import acceptance_options
+    from archstack.build.building import BuildChoices, carry_out, warn_about
     from archstack.build.plan import plan
-    from archstack.cli.progress import say
-    from archstack.initfiles import write_init
+    from archstack.build.requests import chosen_requests, report_unsupported
 
     if keep_installed and (rebuild or rebuild_outdated):
         raise InputError("--keep-installed replaces nothing, so it cannot go with a rebuild. Leave one of them out.")
@@ -89,24 +80,15 @@ def build(
         stack.open_for_writing()
     planned = plan(stack, requests, targets, rebuild, keep_installed, rebuild_outdated)
     report_unsupported(planned, may_be_empty=bool(affected_by))
-    todo = [job for job in planned.jobs if job.reason_to_build]
-    for recipe in {job.recipe.module: job.recipe for job in planned.jobs}.values():
-        for problem in recipe.known_problems:
-            say(f"warning: {recipe.module} has a known problem. {problem}")
-    _note_bootstraps(stack, todo)
+    warn_about(stack, planned)
     if dry_run:
         _show_plan(planned, as_json, verbose)
         return
 
-    eb_options = acceptance_options(todo, accept_eula_for or [])
-    write_init(stack)
-    if not any(job.recipe.software == "Lmod" for job in todo):
-        todo = jobs_for_lmod(stack, targets[0]) + todo
-    for job in todo:
-        job.resumes = resume
-    builds_here = scheduler == SchedulerName.LOCAL
-    outcomes = _stopped_by_sources(stack, todo, eb_options, builds_here, verbose, checks=not skip_source_check)
-    outcomes = outcomes or run_jobs(stack, todo, chosen_scheduler, eb_options)
+    choices = BuildChoices(
+        accept_eula_for or [], scheduler == SchedulerName.LOCAL, not skip_source_check, resume, verbose
+    )
+    outcomes = carry_out(stack, planned, targets[0], chosen_scheduler, choices)
     if as_json:
         print_json(_as_json(planned, outcomes))
     built = sum(1 for outcome in outcomes if outcome.record)
@@ -115,26 +97,8 @@ def build(
     _summarise(stack, planned, built)
 
 
-def _note_bootstraps(stack: Stack, jobs: list[Job]) -> None:
-    """Say why GCC is about to be compiled, unless that is the base that was chosen."""
-    from archstack.base import COMPILER, GENERATIONS, base_of, chosen_base
-    from archstack.cli.progress import say
-
-    compilers = {job.recipe.module for job in jobs if job.recipe.software == COMPILER and not job.recipe.prebuilt_by}
-    if not compilers or chosen_base(stack) == Base.SOURCE:
-        return
-    if base_of(stack) == Base.SOURCE:
-        reason = f"no prebuilt base is locked for {build_family()}, so this host uses the source base"
-    else:
-        reason = f"the prebuilt base has only GCC {', '.join(GENERATIONS.values())}"
-    say(
-        f"note: {reason}. Bootstrapping {', '.join(sorted(compilers))} takes hours, "
-        "and what it compiles needs this host's glibc."
-    )
-
-
 def _summarise(stack: Stack, planned: Plan, built: int) -> None:
-    from archstack.cli.progress import say
+    from archstack.plumbing.console import say
 
     unchanged = [job for job in planned.jobs if not job.reason_to_build]
     kept = [job for job in unchanged if job.staleness]
@@ -144,108 +108,6 @@ def _summarise(stack: Stack, planned: Plan, built: int) -> None:
     if kept:
         counts.append(f"{len(kept)} kept although stale")
     say(f"{', '.join(counts)}. To use them: source {stack.latest}/init/bash")
-
-
-def chosen_requests(stack: Stack, names: list[str], affected_by: Path | None) -> list[Request]:
-    from archstack.build.affected import affected_requests, read_changed
-    from archstack.build.generations import generation_of
-    from archstack.build.names import requests_for
-    from archstack.cli.progress import say
-
-    if affected_by:
-        return affected_requests(stack, names, read_changed(affected_by))
-    generation = generation_of(stack, names)
-    requests = []
-    for name in names:
-        for request in requests_for(name, generation):
-            if request.is_chosen:
-                say(f"{name}: took {request.easyconfig} (this stack's generation is {generation})")
-            requests.append(request)
-    return requests
-
-
-def jobs_for_lmod(stack: Stack, target: Target) -> list[Job]:
-    """Nothing, if this host has an Lmod."""
-    from archstack.build.names import lmod_easyconfig, requests_for
-    from archstack.build.plan import plan
-    from archstack.selection import inspect_host
-
-    return [] if inspect_host(stack).lmod else plan(stack, requests_for(lmod_easyconfig().name), [target]).jobs
-
-
-def _stopped_by_sources(
-    stack: Stack, jobs: list[Job], eb_options: list[str], builds_here: bool, verbose: bool, checks: bool
-) -> list[Outcome]:
-    """Fetch and check first, so that nobody learns of a wrong source after hours of compiling. Empty if all is well."""
-    from archstack.build import preflight
-    from archstack.build.download_line import VERBOSE_VARIABLE
-    from archstack.build.runner import Outcome, remembered
-    from archstack.cli.progress import BuildProgress, say
-
-    failures = {}
-    for survey in preflight.survey_jobs(stack, jobs, eb_options, {VERBOSE_VARIABLE: "1"} if verbose else {}, checks):
-        for warning in survey.warnings:
-            say(f"warning: {survey.module}: {warning}")
-        if failure := preflight.failure_of(survey, builds_here):
-            failures[survey.module] = failure
-    failed = {
-        job: remembered(stack, Outcome(job, failure=failures[job.recipe.module]))
-        for job in jobs
-        if job.recipe.module in failures
-    }
-    if not failed:
-        return []
-    progress = BuildProgress(len(failures))
-    for outcome in {job.recipe.module: outcome for job, outcome in failed.items()}.values():
-        progress.finish(outcome)
-    say("Nothing was built: every source is fetched and checked before the first build starts.")
-    return [failed.get(job) or Outcome(job, blocked_by=next(iter(failed))) for job in jobs]
-
-
-def scheduler_named(stack: Stack, name: SchedulerName, slots: int, site: Path | None) -> Scheduler:
-    from archstack.schedulers.local import LocalScheduler
-    from archstack.schedulers.site_file import SiteFile
-    from archstack.schedulers.slurm import SlurmScheduler
-
-    if name == SchedulerName.LOCAL:
-        if site:
-            raise InputError("A site file is for Slurm. Add --scheduler slurm, or leave --site out.")
-        return LocalScheduler(slots)
-    return SlurmScheduler(SiteFile.chosen(site, stack.site_file))
-
-
-def run_jobs(stack: Stack, jobs: list[Job], scheduler: Scheduler, eb_options: list[str] | None = None) -> list[Outcome]:
-    from archstack.build.runner import Runner
-    from archstack.cli.progress import BuildProgress, say
-
-    try:
-        return Runner(stack, scheduler, BuildProgress(len(jobs)), eb_options or []).run(jobs)
-    except KeyboardInterrupt:
-        left = "The submitted jobs go on. " if scheduler.outlives_command else ""
-        say(f"\nInterrupted. {left}Run the same command again to carry on, with --resume to keep what was compiled.")
-        raise typer.Exit(130) from None
-
-
-def report_unsupported(planned: Plan, may_be_empty: bool = False) -> None:
-    from archstack.cli.progress import say
-
-    targets_by_cause: dict[tuple[str, str], list[str]] = {}
-    served = {job.recipe.software for job in planned.requested}
-    for item in planned.unsupported:
-        # Among several targets, nobody expects GPU software on those that have no GPU.
-        if item.recipe.support.gpu_vendor and not item.target.accelerator and item.recipe.software in served:
-            continue
-        targets_by_cause.setdefault((item.recipe.module, item.reason), []).append(item.target.path)
-    lines = [
-        f"{module} is not for {', '.join(paths[:3])}{f' and {len(paths) - 3} more' if paths[3:] else ''}: {reason}."
-        for (module, reason), paths in targets_by_cause.items()
-    ]
-    # Tools from the common tree are no answer to a request for a target that none of its software supports.
-    is_empty = all(job.recipe.support.kind == TreeKind.COMMON for job in planned.requested)
-    if lines and is_empty and not may_be_empty:
-        raise InputError("\n".join([*lines, "Choose another target with --target."]))
-    for line in lines:
-        say(f"note: {line}")
 
 
 def _show_plan(planned: Plan, as_json: bool, verbose: bool) -> None:

@@ -1,10 +1,11 @@
 """What a shell offers for the values of arguments and options."""
 
-from archstack.targets import ACCELERATORS, CPUS
+from archstack.model.targets import ACCELERATORS, CPUS
 
 
 def recipe_names(incomplete: str) -> list[str]:
-    from archstack.build.names import easystacks, own_easyconfigs
+    from archstack.build.names import easystacks
+    from archstack.model.repository import own_easyconfigs
 
     names = [*easystacks(), *sorted({path.parent.name for path in own_easyconfigs()})]
     return [name for name in names if name.startswith(incomplete)]

@@ -10,7 +10,7 @@ import typer
 
 from archstack.cli.options import OneTarget, Root, chosen_target
 from archstack.errors import ArchstackError
-from archstack.layout import Stack
+from archstack.stack.layout import Stack
 
 PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}
 
@@ -22,23 +22,25 @@ def eb(
     root: Root = None,
 ) -> None:
     """Run EasyBuild, configured for the stack. All other arguments go to it; -H lists them."""
-    from archstack import ebconfig
-    from archstack.cli.build import jobs_for_lmod, run_jobs
-    from archstack.initfiles import write_init
-    from archstack.schedulers.local import LocalScheduler
-    from archstack.selection import inspect_host
+    from archstack.build.building import jobs_for_lmod, run_jobs
+    from archstack.eb import configuration
+    from archstack.eb.init_folder import write_init
+    from archstack.schedulers import registry
+    from archstack.stack.selection import inspect_host
 
     stack = Stack.locate(root)
     chosen = chosen_target(stack, target)
     write_init(stack)
     if jobs := jobs_for_lmod(stack, chosen):
-        run_jobs(stack, jobs, LocalScheduler())
+        run_jobs(stack, jobs, registry.create(registry.SchedulerName.LOCAL))
     lmod = inspect_host(stack).lmod
     if lmod is None:
         raise ArchstackError("EasyBuild needs Lmod, which could not be installed.")
     if not env:
-        os.execve(sys.executable, ebconfig.eb_command(*context.args), ebconfig.environment(stack, chosen, lmod))
-    for name, value in ebconfig.stack_variables(stack, chosen, lmod).items():
+        os.execve(
+            sys.executable, configuration.eb_command(*context.args), configuration.environment(stack, chosen, lmod)
+        )
+    for name, value in configuration.stack_variables(stack, chosen, lmod).items():
         print(f"export {name}={shlex.quote(value)}")
     if shutil.which("eb") is None:
-        print(f'export PATH="$PATH":{shlex.quote(str(ebconfig.eb_script().parent))}')
+        print(f'export PATH="$PATH":{shlex.quote(str(configuration.eb_script().parent))}')

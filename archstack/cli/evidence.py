@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from archstack import resources
 from archstack.cli.options import AsJson, Root, print_json
 from archstack.errors import InputError
-from archstack.layout import Stack
+from archstack.model import resources
+from archstack.stack.layout import Stack
 
 if TYPE_CHECKING:
     from archstack.build.evidence import Run
-    from archstack.build.recipe import Recipe
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="How far each recipe has been proved.")
 
@@ -26,10 +25,10 @@ Folder = Annotated[Path | None, typer.Option("--in", metavar="DIR", help="The re
 @app.command()
 def show(folder: Folder = None, root: Root = None, as_json: AsJson = False) -> None:
     """Print each recipe's level, as a Markdown table."""
-    from archstack.build.evidence import Ledger
+    from archstack.build.evidence import Ledger, recipes_to_prove
 
     ledger = Ledger(folder or resources.EVIDENCE)
-    runs = {recipe.module: ledger.runs(recipe) for recipe in _recipes(Stack.locate(root))}
+    runs = {recipe.module: ledger.runs(recipe) for recipe in recipes_to_prove(Stack.locate(root))}
     if as_json:
         print_json({"format": 1, "recipes": {module: list(map(asdict, each)) for module, each in runs.items()}})
         return
@@ -41,13 +40,13 @@ def show(folder: Folder = None, root: Root = None, as_json: AsJson = False) -> N
 @app.command()
 def collect(folder: Folder = None, root: Root = None) -> None:
     """Keep the records of what is installed in a stack, where that is the recipe as it is now."""
-    from archstack.build.evidence import Ledger, Run
-    from archstack.records import Record
+    from archstack.build.evidence import Ledger, Run, recipes_to_prove
+    from archstack.stack.records import Record
 
     stack, ledger = Stack.locate(root), Ledger(folder or resources.EVIDENCE)
     if not stack.installed_trees():
         raise InputError(f"Nothing is installed in {stack.root}. Name a stack with --root.")
-    for recipe in _recipes(stack):
+    for recipe in recipes_to_prove(stack):
         built = {tree: Record.load(tree, recipe.module) for tree in stack.installed_trees()}
         for record in (each.standing(tree).record for tree, each in built.items() if each):
             if record.audit != "failed" and (run := Run.of_record(record)).proves(recipe):
@@ -61,17 +60,17 @@ def dry_run(folder: Folder = None, root: Root = None) -> None:
     from concurrent.futures import ThreadPoolExecutor
     from tempfile import TemporaryDirectory
 
-    from archstack.base import Base
     from archstack.build.dry_run import cases, extended_dry_run
-    from archstack.build.evidence import Ledger, Run
-    from archstack.selection import inspect_host
+    from archstack.build.evidence import Ledger, Run, recipes_to_prove
+    from archstack.stack.base import Base
+    from archstack.stack.selection import inspect_host
 
     ledger, lmod = Ledger(folder or resources.EVIDENCE), inspect_host(Stack.locate(root)).lmod
     if lmod is None:
         raise InputError("EasyBuild needs Lmod. Run `archstack build Lmod` first.")
     # On the prebuilt base, every recipe would seem to be for this host's family alone.
     with TemporaryDirectory() as scratch:
-        grouped = cases(_recipes(Stack(Path(scratch), base=Base.SOURCE)))
+        grouped = cases(recipes_to_prove(Stack(Path(scratch), base=Base.SOURCE)))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda case: extended_dry_run(grouped[case], case[0], case[1], lmod), grouped))
     for (host, target), recipes in grouped.items():
@@ -79,17 +78,6 @@ def dry_run(folder: Folder = None, root: Root = None) -> None:
         for recipe in recipes:
             ledger.add(recipe, Run.of_dry_run(recipe, name))
         print(f"{len(recipes)} recipes pass for {target.path} on {host}")
-
-
-def _recipes(stack: Stack) -> list[Recipe]:
-    """archstack's own, and those of EasyBuild's that an easystack names."""
-    from archstack.build.names import default_easystacks, own_easyconfigs, requests_for
-    from archstack.build.resolution import resolve
-
-    listed = (request.easyconfig for name in default_easystacks() for request in requests_for(name))
-    names = sorted({*(path.name for path in own_easyconfigs()), *listed})
-    resolution = resolve(stack, names, ())
-    return [resolution.recipes[module] for module in resolution.requested]
 
 
 def _cells(runs: list[Run]) -> list[str]:

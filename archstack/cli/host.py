@@ -9,16 +9,16 @@ import typer
 
 from archstack.cli.options import AsJson, Root, print_json
 from archstack.errors import InputError
-from archstack.layout import Stack, Tree
-from archstack.targets import ACCELERATORS, CPUS
+from archstack.model.targets import ACCELERATORS, CPUS
+from archstack.stack.layout import Stack, Tree
 
 if TYPE_CHECKING:
-    from archstack.selection import Selection
+    from archstack.stack.selection import Selection
 
 
 def init(root: Root = None) -> None:
     """Write the init files into the root. `build` does this too."""
-    from archstack.initfiles import write_init
+    from archstack.eb.init_folder import write_init
 
     stack = Stack.locate(root)
     write_init(stack)
@@ -31,7 +31,7 @@ def detect(
     as_json: AsJson = False,
 ) -> None:
     """Show which trees this host gets."""
-    from archstack.selection import select
+    from archstack.stack.selection import select
 
     stack = Stack.locate(root)
     selection = select(stack)
@@ -84,8 +84,8 @@ def _verdicts(stack: Stack, selection: Selection) -> dict[str, str]:
 
 def targets(root: Root = None, as_json: AsJson = False) -> None:
     """List the known targets, which of them this host runs, and which are installed."""
-    from archstack.selection import inspect_host
-    from archstack.tuning import ignored_flags, required_flags
+    from archstack.model.tuning import ignored_flags, required_flags
+    from archstack.stack.selection import inspect_host
 
     stack = Stack.locate(root)
     host = inspect_host(stack, with_gpus=True)
@@ -120,7 +120,7 @@ def targets(root: Root = None, as_json: AsJson = False) -> None:
 
 def doctor(root: Root = None, as_json: AsJson = False) -> None:
     """Check that this machine has what a build needs. Exits 1 if it does not."""
-    from archstack.doctor import Level, examine
+    from archstack.site.doctor import Level, examine
 
     findings = examine(Stack.locate(root))
     if as_json:

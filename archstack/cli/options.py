@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from archstack.base import Base, check_choice
 from archstack.cli.completion import target_names
 from archstack.errors import InputError
-from archstack.layout import Stack
-from archstack.targets import ACCELERATORS, CPUS, Target, cpu_named, parse_target
+from archstack.model.targets import ACCELERATORS, CPUS, Target, cpu_named, parse_target
+from archstack.stack.base import Base, check_choice
+from archstack.stack.layout import Stack
 
 Root = Annotated[
     str | None,
@@ -60,14 +60,14 @@ def stack_on(root: str | None, base: Base | None) -> Stack:
 
 
 def host_target(stack: Stack) -> Target:
-    """The best known target that this host can run, with its GPUs if one tree serves them all."""
-    from archstack.selection import inspect_host
+    """Return the best known target that this host can run, with its GPUs if one tree serves them all."""
+    from archstack.stack.selection import inspect_host
 
     return inspect_host(stack, with_gpus=True).best_target
 
 
 def chosen_targets(stack: Stack, texts: list[str] | None) -> list[Target]:
-    from archstack.selection import inspect_host
+    from archstack.stack.selection import inspect_host
 
     if not texts:
         return [host_target(stack)]
@@ -84,7 +84,7 @@ def chosen_targets(stack: Stack, texts: list[str] | None) -> list[Target]:
 
 
 def chosen_target(stack: Stack, text: str | None) -> Target:
-    from archstack.selection import inspect_host
+    from archstack.stack.selection import inspect_host
 
     if text and (text.strip().lower() == "all" or "," in text):
         raise InputError("This command takes one target. Run it once for each.")

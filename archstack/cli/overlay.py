@@ -10,7 +10,7 @@ import typer
 
 from archstack.cli.options import Root
 from archstack.errors import InputError
-from archstack.layout import Stack
+from archstack.stack.layout import Stack
 
 # Options after the command are that command's.
 PASS_THROUGH = {"allow_interspersed_args": False}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,8 +10,9 @@ import typer
 
 from archstack.cli.options import AsJson, OneTarget, Root, chosen_target, print_json
 from archstack.errors import ArchstackError, InputError
-from archstack.layout import Stack
+from archstack.plumbing.console import say
 from archstack.publishing import DEFAULT_MAX_GIB
+from archstack.stack.layout import Stack
 
 if TYPE_CHECKING:
     from archstack.publishing.destination import Destination, Outcome
@@ -36,7 +36,7 @@ def pack(
     as_json: AsJson = False,
 ) -> None:
     """Write signed tarballs of a target's trees, of common and of the init files. In an overlay, only what is new."""
-    from archstack.initfiles import write_init
+    from archstack.eb.init_folder import write_init
     from archstack.publishing import packing, signing
     from archstack.publishing.choosing import choose
     from archstack.publishing.overlay import NEW_FILES_VARIABLE
@@ -46,7 +46,7 @@ def pack(
     new_files = Path(folder) if (folder := os.environ.get(NEW_FILES_VARIABLE)) else None
     selection = choose(stack, chosen_target(stack, target), names or [], new_files)
     for line in selection.left_out:
-        _say(f"left out {line}")
+        say(f"left out {line}")
     try:
         out.mkdir(parents=True, exist_ok=True)
         tarballs = [packing.pack(stack, *part, out, key, max_gib) for part in selection.records.items()]
@@ -64,7 +64,7 @@ def pack(
     elif tarballs:
         print(*tarballs, sep="\n")
     else:
-        _say("There is nothing new to pack.")
+        say("There is nothing new to pack.")
 
 
 def publish(
@@ -134,7 +134,7 @@ def cvmfs_client(
     root: Root = None,
 ) -> None:
     """Write the configuration with which nodes mount a repository."""
-    from archstack.files import write_atomically
+    from archstack.plumbing.files import write_atomically
     from archstack.publishing.cvmfs import mount_of
     from archstack.publishing.cvmfs_files import client_files
 
@@ -151,11 +151,11 @@ def cvmfs_client(
 def _destination(to: str, prefix: str | None, wait: int, root: str | None) -> Destination:
     from archstack.publishing.caches import Spider
     from archstack.publishing.opening import open_destination
-    from archstack.selection import inspect_host
+    from archstack.stack.selection import inspect_host
 
     if (lmod := inspect_host(Stack.locate(root)).lmod) is None:
         raise InputError("Lmod writes the caches. Install it, or name with --root a stack that has its own.")
-    return open_destination(to, prefix, Spider(lmod), wait, _say)
+    return open_destination(to, prefix, Spider(lmod), wait, say)
 
 
 def _show(outcome: Outcome, to: str, dry_run: bool, as_json: bool) -> None:
@@ -168,7 +168,3 @@ def _show(outcome: Outcome, to: str, dry_run: bool, as_json: bool) -> None:
     for change in outcome.changes:
         print(f"{change.verb:8} {change.place}")
     print(f"{to} is {'still ' * dry_run}at revision {outcome.revision}.")
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)

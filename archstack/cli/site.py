@@ -7,7 +7,7 @@ import typer
 
 from archstack.cli.options import AcceptedLicences, Root
 from archstack.errors import InputError
-from archstack.layout import Stack
+from archstack.stack.layout import Stack
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Fill host_injections with what only the site has.")
 

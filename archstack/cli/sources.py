@@ -21,10 +21,10 @@ from archstack.cli.options import (
     stack_on,
 )
 from archstack.errors import ArchstackError, InputError
-from archstack.layout import Stack
+from archstack.stack.layout import Stack
 
 if TYPE_CHECKING:
-    from archstack.build.sources import Survey
+    from archstack.eb.source_reports import SourceReport
 
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Download, carry over, pin and check source archives."
@@ -48,12 +48,14 @@ def fetch(
     base: ChosenBase = None,
 ) -> None:
     """Download and verify every source of these recipes and their dependencies."""
+    from archstack.build.obtaining import obtain_named
+
     if to and ":" in str(to.absolute()):
         raise InputError(f"{to.absolute()} holds ':', at which EasyBuild would split it. Choose another folder.")
     cache = {"EASYBUILD_SOURCEPATH": str(to.absolute())} if to else {}
-    _finish(
-        _obtain(stack_on(root, base), names, target, accept_eula_for, None, affected_by, **cache), as_json, "downloaded"
-    )
+    stack = stack_on(root, base)
+    surveys = obtain_named(stack, names, chosen_targets(stack, target), accept_eula_for, None, affected_by, **cache)
+    _finish(surveys, as_json, "downloaded")
 
 
 @app.command("import")
@@ -70,10 +72,12 @@ def import_(
 ) -> None:
     """Copy the archives in a folder into the cache, whatever their names. Given names, list what those still lack."""
     from archstack.build.names import lmod_easyconfig
+    from archstack.build.obtaining import obtain_named
 
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the one that holds the archives.")
-    surveys = _obtain(stack_on(root, base), names or [], target, None, folder.absolute())
+    stack = stack_on(root, base)
+    surveys = obtain_named(stack, names or [], chosen_targets(stack, target), None, folder.absolute())
     for survey in surveys:
         # Lmod's files are taken if they are there. A build will say if this site needs them.
         if not names or Path(survey.easyconfig) == lmod_easyconfig():
@@ -90,8 +94,12 @@ def lock(
     as_json: AsJson = False,
 ) -> None:
     """Download the sources that have no checksum yet, and write their checksums into the recipes."""
-    surveys = _obtain(Stack.locate(root), names, target, accept_eula_for, None)
-    _lock(surveys)
+    from archstack.build.locking import lock_sources
+    from archstack.build.obtaining import obtain_named
+
+    stack = Stack.locate(root)
+    surveys = obtain_named(stack, names, chosen_targets(stack, target), accept_eula_for, None)
+    lock_sources(surveys)
     _finish(surveys, as_json, "downloaded")
 
 
@@ -107,9 +115,10 @@ def check(
     base: ChosenBase = None,
 ) -> None:
     """Try every edit, patch, submodule, file, make target and CMake option on the sources, compiling nothing."""
+    from archstack.build.locking import lock_sources
     from archstack.build.preflight import check_requests
-    from archstack.cli.build import chosen_requests
-    from archstack.cli.progress import say
+    from archstack.build.requests import chosen_requests
+    from archstack.plumbing.console import say
 
     if archive and not archive.is_file():
         raise InputError(f"There is no file {archive}. Name an archive of the software's source.")
@@ -118,7 +127,7 @@ def check(
     stack.open_for_writing()
     surveys = check_requests(stack, requests, archive.absolute() if archive else None)
     if also_lock:
-        _lock(surveys)
+        lock_sources(surveys)
     if as_json:
         print_json({"format": 1, "recipes": [asdict(survey) for survey in surveys]})
     failed = 0
@@ -133,53 +142,8 @@ def check(
         say("These recipes install prebuilt packages, so they have no source to check.")
 
 
-def _lock(surveys: list[Survey]) -> None:
-    from archstack import resources
-    from archstack.build.locking import record_checksum
-    from archstack.cli.progress import say
-
-    for survey in surveys:
-        for file in survey.files:
-            if file.sha256 and not resources.is_easybuilds_recipe(Path(survey.easyconfig)):
-                changed = record_checksum(Path(survey.easyconfig), file.name, file.sha256)
-                file.is_locked = True
-                say(f"locked {file.name} to {file.sha256} in {changed}")
-
-
-def _obtain(
-    stack: Stack,
-    names: list[str],
-    target: list[str] | None,
-    accepted: list[str] | None,
-    import_from: Path | None,
-    affected_by: Path | None = None,
-    **variables: str,
-) -> list[Survey]:
-    from archstack.build.licences import OPTION, acceptance_options
-    from archstack.build.names import default_easystacks, lmod_easyconfig, requests_for
-    from archstack.build.plan import plan
-    from archstack.build.sources import obtain
-    from archstack.cli.build import chosen_requests, jobs_for_lmod, report_unsupported
-
-    requests = chosen_requests(stack, names or default_easystacks(), affected_by)
-    targets = chosen_targets(stack, target)
-    stack.open_for_writing()
-    planned = plan(stack, requests, targets)
-    if not import_from:
-        report_unsupported(planned, may_be_empty=bool(affected_by))
-    jobs = planned.jobs
-    if affected_by:
-        jobs = [job for job in jobs + jobs_for_lmod(stack, targets[0]) if job.reason_to_build]
-    elif import_from or "EASYBUILD_SOURCEPATH" in variables:
-        # The site that these files are for may have no Lmod.
-        jobs = jobs + plan(stack, requests_for(lmod_easyconfig().name), targets[:1]).jobs
-    # Copying a file accepts no licence. Building from it will ask.
-    options = [f"{OPTION}=.*"] if import_from else acceptance_options(jobs, accepted or [])
-    return obtain(stack, jobs, options, import_from, not names, **variables)
-
-
-def _finish(surveys: list[Survey], as_json: bool, verb: str) -> None:
-    from archstack.cli.progress import say
+def _finish(surveys: list[SourceReport], as_json: bool, verb: str) -> None:
+    from archstack.plumbing.console import say
 
     if as_json:
         print_json({"format": 1, "recipes": [asdict(survey) for survey in surveys]})

@@ -10,8 +10,14 @@ import typer
 
 from archstack.cli.completion import recipe_names
 from archstack.cli.options import AsJson, Root, Targets, chosen_targets, print_json
-from archstack.layout import Stack
-from archstack.targets import ACCELERATORS, CPUS, Target
+from archstack.model.targets import ACCELERATORS, CPUS, Target
+from archstack.model.trees import (
+    accelerator_name,
+    is_common,
+    kind_of,
+    without_accelerator,
+)
+from archstack.stack.layout import Stack
 
 if TYPE_CHECKING:
     from archstack.build.matrix import Cell
@@ -80,15 +86,11 @@ def _print_matrix(matrix: list[Cell]) -> None:
 
 def _column_groups(widths: dict[str, int], room: int) -> list[list[str]]:
     """Common, CPU and accelerator trees hold different recipes, so each kind gets tables of its own."""
-
-    def kind(tree: str) -> int:
-        return 0 if tree.endswith("/common") else 2 if "/accel/" in tree else 1
-
     groups: list[list[str]] = []
-    for tree in sorted(widths, key=kind):
+    for tree in sorted(widths, key=kind_of):
         if (
             groups
-            and kind(groups[-1][0]) == kind(tree)
+            and kind_of(groups[-1][0]) == kind_of(tree)
             and sum(widths[each] + 2 for each in (*groups[-1], tree)) <= room
         ):
             groups[-1].append(tree)
@@ -99,6 +101,6 @@ def _column_groups(widths: dict[str, int], room: int) -> list[list[str]]:
 
 def _heading(tree: str) -> str:
     """A short form that --target takes."""
-    cpu, _, accelerator = tree.partition("/accel/")
-    short = cpu if cpu.endswith(("/generic", "/common")) else cpu.rpartition("/")[2]
-    return f"{short}/{accelerator.partition('/')[2]}" if accelerator else short
+    cpu, accelerator = without_accelerator(tree), accelerator_name(tree)
+    short = cpu if is_common(cpu) or cpu.endswith("/generic") else cpu.rpartition("/")[2]
+    return f"{short}/{accelerator}" if accelerator else short

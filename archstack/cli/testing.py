@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from archstack.cli.build import SchedulerName, scheduler_named
 from archstack.cli.completion import recipe_names
 from archstack.cli.options import AsJson, Root, Targets, print_json
 from archstack.errors import ArchstackError, InputError, require_studies_extra
-from archstack.layout import Stack
+from archstack.plumbing.console import say
+from archstack.schedulers.registry import SchedulerName, scheduler_named
+from archstack.stack.layout import Stack
 
 if TYPE_CHECKING:
     from archstack.testing.cases import Case
@@ -44,9 +45,9 @@ def test(
     """Check the installed modules on their values. The default is every tree that this host, or Slurm, can run."""
     require_studies_extra("reframe")
     from archstack.testing import runner
-    from archstack.testing.cases import Order
+    from archstack.testing.cases import TreeChecks
     from archstack.testing.junit import as_junit
-    from archstack.testing.keeping import Keeper
+    from archstack.testing.keeping import ResultRecorder
     from archstack.testing.workspace import workspace
 
     stack, is_local = Stack.locate(root), scheduler == SchedulerName.LOCAL
@@ -58,15 +59,15 @@ def test(
         _show_list(cases, as_json)
         return
 
-    orders = [Order(stack, list(group), timeout) for _, group in groupby(cases, lambda case: case.tree)]
-    keeper = Keeper(stack, cases)
+    orders = [TreeChecks(stack, list(group), timeout) for _, group in groupby(cases, lambda case: case.tree)]
+    keeper = ResultRecorder(stack, cases)
     results: list[Result] = []
     installations: list[dict[str, object]] = []
     # Emptied first, so that a bad path costs no run, and an interrupted run leaves no earlier verdict.
     _write(junit, "")
     with (
         workspace(stack, work, not is_local) as folder,
-        closing(runner.run(orders, chosen_scheduler, folder, _say)) as trees,
+        closing(runner.run(orders, chosen_scheduler, folder, say)) as trees,
     ):
         for tree_results in trees:
             results += tree_results.results
@@ -76,12 +77,12 @@ def test(
     results.sort(key=lambda result: cases.index(result.case))
     _write(junit, as_junit(results))
     if work:
-        _say(f"The checks' output is in {folder}.")
+        say(f"The checks' output is in {folder}.")
     _conclude(results, installations, as_json)
 
 
 def _chosen_cases(stack: Stack, names: list[str], targets: list[str], is_local: bool) -> list[Case]:
-    from archstack.selection import inspect_host
+    from archstack.stack.selection import inspect_host
     from archstack.testing.choosing import cases_in, testable_trees, trees_of_targets
     from archstack.testing.node import missing_hardware
 
@@ -91,7 +92,7 @@ def _chosen_cases(stack: Stack, names: list[str], targets: list[str], is_local: 
     elif is_local:
         host = inspect_host(stack, with_gpus=True)
         if others := [tree for tree in trees if missing_hardware(host, tree.subdir, with_gpu=True)]:
-            _say(f"note: left out {', '.join(tree.subdir for tree in others)}, which this host cannot run.")
+            say(f"note: left out {', '.join(tree.subdir for tree in others)}, which this host cannot run.")
         trees = [tree for tree in trees if tree not in others]
     return cases_in(stack, trees, names)
 
@@ -130,14 +131,14 @@ def _conclude(results: list[Result], installations: list[dict[str, object]], as_
         checks = [result.as_json() for result in results]
         print_json({"format": 1, "summary": summary, "checks": checks, "installations": installations})
     for reason, number in Counter(each["not_kept"] for each in installations if each["not_kept"]).items():
-        _say(f"note: the result was not kept for {number} of {len(installations)} installations: {reason}.")
+        say(f"note: the result was not kept for {number} of {len(installations)} installations: {reason}.")
     line = (
         f"{counts['passed']} passed on values, {counts['loads']} only loaded, {counts['failed']} failed, "
         f"{counts['skipped']} skipped" + (f", {counts['error']} did not run." if counts["error"] else ".")
     )
     if counts["failed"] or counts["error"]:
         raise ArchstackError(line)
-    _say(line)
+    say(line)
 
 
 def _write(path: Path | None, text: str) -> None:
@@ -146,7 +147,3 @@ def _write(path: Path | None, text: str) -> None:
             path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Give --junit another file.") from error
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)

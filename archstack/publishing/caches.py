@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from archstack import lmodcache
 from archstack.errors import ArchstackError
-from archstack.files import remove_tree, write_atomically
-from archstack.layout import Stack, Tree
+from archstack.plumbing.files import remove_tree, write_atomically
 from archstack.publishing.changes import Change
 from archstack.publishing.manifest import INIT
 from archstack.publishing.revision import Revision
+from archstack.stack import lmodcache
+from archstack.stack.layout import Stack, Tree
 
 _CACHE, _SETTINGS, _RULES = ".lmod/cache/spiderT.lua", ".lmod/lmodrc.lua", "modules/all/.modulerc.lua"
 _TIMESTAMP = ".lmod/cache/timestamp"

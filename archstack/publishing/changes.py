@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass, replace
 
+from archstack.model.targets import CPUS
+from archstack.model.trees import (
+    common_tree,
+    without_accelerator,
+)
 from archstack.publishing.manifest import INIT, Build, Place
 from archstack.publishing.revision import Revision
 from archstack.publishing.rules import Refusal
 from archstack.publishing.tarballs import Tarball
-from archstack.targets import CPUS
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ def _check_dependencies(build: Build, coming: dict[Place, Build | None], publish
     if not find(Place(place.version, INIT, INIT)):
         raise Refusal(f"{place} is refused: the stack would have no init files. Publish their tarball with it.")
     # A cross-build's tools are in its build host's common tree.
-    trees = [place.tree, place.tree.partition("/accel/")[0], *sorted({f"{cpu.family}/common" for cpu in CPUS})]
+    trees = [place.tree, without_accelerator(place.tree), *sorted({common_tree(cpu.family) for cpu in CPUS})]
     for module, key in build.dependencies.items():
         keys = [found.key for tree in trees if (found := find(replace(place, tree=tree, module=module)))]
         if not keys:

@@ -4,20 +4,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from archstack.errors import InputError, did_you_mean
-from archstack.layout import Stack, Tree
+from archstack.model.targets import Target
 from archstack.publishing.rules import Refusal, objection_to_results
-from archstack.records import Record
-from archstack.targets import Target
+from archstack.stack.layout import Stack, Tree
+from archstack.stack.records import Record
 
 
 @dataclass
-class Selection:
+class PackingList:
     records: dict[Tree, list[Record]] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
 
 
-def choose(stack: Stack, target: Target, names: list[str], new_files: Path | None) -> Selection:
-    """Those in the target's trees and in common; of these, the named ones, and those that are in `new_files`."""
+def choose(stack: Stack, target: Target, names: list[str], new_files: Path | None) -> PackingList:
+    """Return the installations of the target's trees that can be packed; if given, only the named and the new ones."""
     trees = stack.trees(target).visible
     if not (trees[0].is_installed or names or new_files):
         remedy = "Build it first, check --root, or name software of the common tree"
@@ -26,7 +26,7 @@ def choose(stack: Stack, target: Target, names: list[str], new_files: Path | Non
     known = {name for _, module in installed for name in (module, module.partition("/")[0])}
     if unknown := next((name for name in names if name not in known), None):
         raise InputError(f"{unknown} is not installed for {target.path}.{did_you_mean(unknown, known)}")
-    selection, withheld = Selection(), _Withheld(trees)
+    selection, withheld = PackingList(), _Withheld(trees)
     for tree, module in installed:
         is_new = not new_files or (new_files / tree.module_file(module).relative_to(stack.root)).is_file()
         if not (is_new and (not names or {module, module.partition("/")[0]} & set(names))):

@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import IO
 
 from archstack.errors import ArchstackError, InputError
-from archstack.files import write_atomically
-from archstack.layout import Stack
+from archstack.plumbing.files import write_atomically
 from archstack.publishing import cvmfs_files
 from archstack.publishing.changes import plan
 from archstack.publishing.destination import Destination, Outcome, unpack
 from archstack.publishing.revision import Revision, write_state
 from archstack.publishing.tarballs import Tarball
+from archstack.stack.layout import Stack
 
 MOUNT_VARIABLE = "ARCHSTACK_CVMFS_MOUNT"
 ALREADY_OPEN, LEASE_BUSY = 17, 16
@@ -41,7 +41,7 @@ def mount_of(repository: str) -> Path:
 
 
 @dataclass
-class Repository(Destination):
+class CvmfsRepository(Destination):
     name: str
     _lock: IO[str] = field(init=False)
 
@@ -77,7 +77,7 @@ class Repository(Destination):
             return Outcome(head["number"] + 1, changes)
 
     def roll_back(self, number: int | None, dry_run: bool) -> Outcome:
-        """CernVM-FS drops the later revisions, whoever published them."""
+        """Go back to a revision. CernVM-FS drops the later revisions, whoever published them."""
         with contextlib.nullcontext() if dry_run else self._exclusive():
             if not dry_run:
                 self._abort_if_ours()

@@ -4,9 +4,14 @@ import re
 from pathlib import Path
 
 from archstack.errors import InputError
-from archstack.files import write_atomically
-from archstack.layout import Stack, Tree
+from archstack.model.trees import (
+    accelerator_tree,
+    common_tree,
+    is_common,
+)
+from archstack.plumbing.files import write_atomically
 from archstack.publishing.revision import STATE
+from archstack.stack.layout import Stack, Tree
 
 INJECTIONS_VARIABLE, DEFAULT_INJECTIONS = "ARCHSTACK_HOST_INJECTIONS", "/opt/archstack"
 
@@ -14,9 +19,9 @@ INJECTIONS_VARIABLE, DEFAULT_INJECTIONS = "ARCHSTACK_HOST_INJECTIONS", "/opt/arc
 def dirtab_lines() -> list[str]:
     """A nested catalog for the init files, and in each tree for its modules and for each installation."""
     stack = Stack(Path("/"), "*")
-    cpus = ["*/generic", "*/common", "*/*/*", "aarch64/*"]
+    cpus = ["*/generic", common_tree("*"), "*/*/*", "aarch64/*"]
     folders = [Path("/", STATE), stack.prefix, stack.init]
-    for subdir in (*cpus, *(f"{cpu}/accel/*/*" for cpu in cpus if cpu != "*/common")):
+    for subdir in (*cpus, *(accelerator_tree(cpu) for cpu in cpus if not is_common(cpu))):
         tree = Tree(stack.prefix, subdir)
         folders += [tree.software, tree.installation("*/*"), tree.modules.parent]
     return list(map(str, folders))

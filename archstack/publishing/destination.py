@@ -31,11 +31,11 @@ class Destination(ABC):
 
     @abstractmethod
     def publish(self, tarballs: list[Tarball]) -> Outcome:
-        """All of them in one revision, or nothing."""
+        """Publish all the tarballs in one revision, or none of them."""
 
     @abstractmethod
     def roll_back(self, number: int | None, dry_run: bool) -> Outcome:
-        """To that revision; by default to the one before."""
+        """Go back to that revision; by default to the one before."""
 
     def apply(
         self,

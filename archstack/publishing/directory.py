@@ -16,14 +16,14 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from archstack.errors import ArchstackError, InputError
-from archstack.files import copy_atomically, remove_tree, symlink_atomically
-from archstack.layout import Stack
+from archstack.plumbing.files import copy_atomically, remove_tree, symlink_atomically
 from archstack.publishing import caches
 from archstack.publishing.changes import Change, plan
 from archstack.publishing.destination import Destination, Outcome, unpack
 from archstack.publishing.manifest import Build, Place
 from archstack.publishing.revision import STATE, Revision, read_state, write_state
 from archstack.publishing.tarballs import Tarball
+from archstack.stack.layout import Stack
 
 KEPT_REVISIONS = 20
 
@@ -56,7 +56,7 @@ class Directory(Destination):
             return Outcome(self.published.head["number"], changes)
 
     def roll_back(self, number: int | None, dry_run: bool) -> Outcome:
-        """As a new revision, so that it can be undone too."""
+        """Go back to a revision by publishing a new one, so that this can be undone too."""
         changes = self._changes_back_to(number)
         if dry_run:
             return Outcome(self.published.head["number"], changes)

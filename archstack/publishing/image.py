@@ -5,11 +5,11 @@ import subprocess
 from pathlib import Path
 
 from archstack.errors import ArchstackError, InputError
-from archstack.files import temporary_sibling
-from archstack.layout import Stack
+from archstack.model.targets import Target
+from archstack.plumbing.files import temporary_sibling
 from archstack.publishing.cvmfs_files import DEFAULT_INJECTIONS
 from archstack.publishing.revision import Revision
-from archstack.targets import Target
+from archstack.stack.layout import Stack
 
 
 def export(published: Revision, target: Target, image: Path) -> str:

@@ -12,8 +12,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from archstack.errors import InputError
-from archstack.layout import Stack, Tree
-from archstack.targets import ACCELERATORS, CPUS
+from archstack.model.targets import ACCELERATORS, CPUS
+from archstack.model.trees import (
+    common_tree,
+)
+from archstack.stack.layout import Stack, Tree
 
 FORMAT = 1
 INIT = "init"  # in place of a tree, and of a module
@@ -23,7 +26,7 @@ MAX_FILE_NAME = 255
 MAX_PATH = 2048
 
 MODULE = re.compile(r"\w[\w.+-]*/\.?\w[\w.+-]*", re.ASCII)
-TREES = {INIT, *(f"{cpu.family}/common" for cpu in CPUS), *(cpu.path for cpu in CPUS)}
+TREES = {INIT, *(common_tree(cpu.family) for cpu in CPUS), *(cpu.path for cpu in CPUS)}
 TREES |= {f"{cpu.path}/{accelerator.path}" for cpu in CPUS for accelerator in ACCELERATORS}
 
 

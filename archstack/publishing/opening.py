@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable
 
 from archstack.errors import InputError
-from archstack.layout import Stack
 from archstack.publishing.caches import Spider
-from archstack.publishing.cvmfs import Repository
+from archstack.publishing.cvmfs import CvmfsRepository
 from archstack.publishing.destination import Destination
 from archstack.publishing.directory import Directory
+from archstack.stack.layout import Stack
 
 CVMFS = "cvmfs:"
 
@@ -22,7 +22,7 @@ def open_destination(
         name = to.removeprefix(CVMFS)
         if prefix not in (None, f"/cvmfs/{name}"):
             raise InputError(f"Clients mount this repository at /cvmfs/{name}. Leave --prefix out.")
-        return Repository(f"/cvmfs/{name}", spider, wait_seconds, say, name)
+        return CvmfsRepository(f"/cvmfs/{name}", spider, wait_seconds, say, name)
     if not to or to.startswith("/cvmfs/"):
         raise InputError(f"{to!r} is no directory to publish to. For a repository, write {CVMFS}NAME.")
     directory = Directory("", spider, wait_seconds, say, Stack.locate(to).root)

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from archstack.errors import InputError
-from archstack.files import remove_tree
-from archstack.layout import Stack, Tree
+from archstack.plumbing.files import remove_tree
 from archstack.publishing.directory import live_root
 from archstack.publishing.revision import Revision, read_state, write_state
+from archstack.stack.layout import Stack, Tree
 
 NEW_FILES_VARIABLE = "ARCHSTACK_OVERLAY_NEW_FILES"
 

@@ -11,9 +11,8 @@ from typing import IO
 
 import zstandard
 
-from archstack import origin
-from archstack.files import temporary_sibling, write_atomically
-from archstack.layout import Stack, Tree
+from archstack.model import origin
+from archstack.plumbing.files import temporary_sibling, write_atomically
 from archstack.publishing import rules, signing
 from archstack.publishing.choosing import results_of
 from archstack.publishing.manifest import (
@@ -29,7 +28,8 @@ from archstack.publishing.manifest import (
     signature_of,
 )
 from archstack.publishing.sbom import bill_of_materials
-from archstack.records import Record
+from archstack.stack.layout import Stack, Tree
+from archstack.stack.records import Record
 
 LEVEL = 3
 # The output is the same for any number, and each takes some 25 MB.

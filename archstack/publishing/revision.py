@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from archstack.errors import InputError
-from archstack.files import remove_tree, symlink_atomically, write_atomically
-from archstack.layout import PUBLISHERS_FOLDER, Stack
+from archstack.plumbing.files import remove_tree, symlink_atomically, write_atomically
 from archstack.publishing.manifest import Build, Place
+from archstack.stack.layout import PUBLISHERS_FOLDER, Stack
 
 FORMAT = 1
 STATE = PUBLISHERS_FOLDER

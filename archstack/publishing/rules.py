@@ -5,8 +5,8 @@ import stat
 from pathlib import Path
 
 from archstack.errors import ArchstackError
-from archstack.layout import Stack
 from archstack.publishing.manifest import INIT, MAX_FILE_NAME, MAX_MEMBERS, MAX_PATH, Member, Place, Unit, digest_of
+from archstack.stack.layout import Stack
 
 MODES = {"dir": (0o755,), "file": (0o644, 0o755), "link": (0o777,)}
 # OpenSSL links to these, so that it trusts whom the host trusts today.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from archstack import __version__
-from archstack.records import Record
+from archstack.stack.records import Record
 
 
 def bill_of_materials(records: list[Record]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from archstack.errors import InputError
-from archstack.files import write_atomically
+from archstack.plumbing.files import write_atomically
 from archstack.report.text import printable
 
 PAGE_NAME = "report.html"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
-from archstack.targets import Target
+from archstack.model.targets import Target
 
 OUTPUT_FILE = "output.txt"
 
@@ -60,5 +60,5 @@ class Scheduler(ABC):
     def cancel(self, handles: Collection[Handle]) -> None: ...
 
     def find(self, name: str) -> Handle | None:
-        """A task of this name that an earlier command submitted and that has not ended."""
+        """Return the task of this name that an earlier command submitted, if it has not ended."""
         return None

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
-from archstack import yamlfile
 from archstack.errors import InputError
-from archstack.targets import Accelerator, Cpu, Target, accelerator_named, parse_target
-from archstack.yamlfile import Value
+from archstack.model.targets import Accelerator, Cpu, Target, accelerator_named, parse_target
+from archstack.plumbing import yamlfile
+from archstack.plumbing.validation import from_yaml, matching
+from archstack.plumbing.yamlfile import Value
 
 SITE_FORMAT = 1
 
@@ -27,6 +29,32 @@ Resources = dict[str, list[str]]  # key of the file: sbatch arguments
 
 
 @dataclass(frozen=True)
+class _Resources:
+    account: str | None = None
+    constraint: str | None = None
+    cpus: str | None = None
+    gpus: str | None = None
+    memory: str | None = None
+    partition: str | None = None
+    qos: str | None = None
+    time: str | None = None
+    options: list[Annotated[str, matching("(?s)--.*", "a long sbatch option, such as --name or --name=value")]] = field(
+        default_factory=list
+    )
+
+
+@dataclass(frozen=True)
+class _Slurm:
+    defaults: _Resources = field(default_factory=_Resources)
+    targets: dict[str, _Resources] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _File:
+    slurm: _Slurm = field(default_factory=_Slurm)
+
+
+@dataclass(frozen=True)
 class SiteFile:
     defaults: Resources = field(default_factory=dict)
     targets: dict[Cpu | Accelerator | Target, Resources] = field(default_factory=dict)
@@ -37,43 +65,39 @@ class SiteFile:
 
     @classmethod
     def read(cls, path: Path) -> SiteFile:
-        top = yamlfile.load(path).fields("`format:` and `slurm:`", ["format", "slurm"])
-        if "format" in top and top["format"].text("a number") != str(SITE_FORMAT):
-            raise top["format"].error(f"this archstack reads format {SITE_FORMAT}. Upgrade it.")
-        slurm = top["slurm"].fields("`defaults:` and `targets:`", ["defaults", "targets"]) if "slurm" in top else {}
-        site = cls(_resources(slurm["defaults"]) if "defaults" in slurm else {})
-        for name, value in (slurm["targets"].fields("targets") if "targets" in slurm else {}).items():
+        document = yamlfile.load(path)
+        slurm = from_yaml(_File, document, SITE_FORMAT).slurm
+        site = cls(_arguments(slurm.defaults, document.at(["slurm", "defaults"])))
+        for name, resources in slurm.targets.items():
+            entry = document.at(["slurm", "targets", name])
             try:
                 subject = accelerator_named(name) or parse_target(name)
             except InputError as error:
-                raise value.error(str(error)) from error
+                raise entry.error(str(error)) from error
             key = subject.cpu if isinstance(subject, Target) and not subject.accelerator else subject
             if key in site.targets:
-                raise value.error(f"{name!r} is a target that is already listed. Merge the two.")
-            site.targets[key] = _resources(value)
+                raise entry.error(f"{name!r} is a target that is already listed. Merge the two.")
+            site.targets[key] = _arguments(resources, entry)
         return site
 
     def sbatch_arguments(self, target: Target | None) -> list[str]:
-        """For each key, the most specific entry wins: CPU with accelerator, then accelerator, CPU and defaults."""
+        """Return sbatch's arguments for a target.
+
+        For each key, the most specific entry wins: CPU with accelerator, then accelerator, CPU and defaults.
+        """
         resources = dict(self.defaults)
         for subject in (target.cpu, target.accelerator, target) if target else ():
             resources.update(self.targets.get(subject, {}) if subject else {})
         return [argument for arguments in resources.values() for argument in arguments]
 
 
-def _resources(value: Value) -> Resources:
-    resources: Resources = {}
-    for key, setting in value.fields("resources", [*SBATCH_OPTION_OF_KEY, "options"]).items():
-        if setting.is_empty:
-            resources[key] = []
-        elif key == "options":
-            resources[key] = [_option(item) for item in setting.items("sbatch options")]
-        else:
-            resources[key] = [SBATCH_OPTION_OF_KEY[key] + setting.text(f"a value for {key}")]
-    return resources
-
-
-def _option(item: Value) -> str:
-    if not (text := item.text("an sbatch option")).startswith("--"):
-        raise item.error(f"{text!r} is not a long sbatch option. Write it as --name or --name=value.")
-    return text
+def _arguments(resources: _Resources, entry: Value) -> Resources:
+    """Return sbatch's arguments for each key of the entry. A key with no value takes a less specific one's back."""
+    arguments: Resources = {}
+    for key in entry.fields("resources"):
+        if key == "options":
+            arguments[key] = resources.options
+        elif key in SBATCH_OPTION_OF_KEY:
+            value = getattr(resources, key)
+            arguments[key] = [] if value is None else [SBATCH_OPTION_OF_KEY[key] + value]
+    return arguments

@@ -3,11 +3,12 @@
 import subprocess
 import tempfile
 
-from archstack import ebconfig
+from archstack.eb import configuration
 from archstack.errors import ArchstackError, InputError
-from archstack.layout import Stack, TreeKind
-from archstack.selection import inspect_host
-from archstack.targets import Target, cpu_named
+from archstack.model.targets import Target, cpu_named
+from archstack.model.trees import TreeKind
+from archstack.stack.layout import Stack
+from archstack.stack.selection import inspect_host
 
 
 def install_cuda(stack: Stack) -> list[str]:
@@ -19,10 +20,10 @@ def install_cuda(stack: Stack) -> list[str]:
     if not modules:
         raise InputError(f"The stack in {stack.root} has no prebuilt CUDA module. Check --root.")
     with tempfile.TemporaryDirectory() as folder:
-        environment = ebconfig.environment(Stack.locate(folder), target, inspect_host(stack).lmod)
+        environment = configuration.environment(Stack.locate(folder), target, inspect_host(stack).lmod)
         environment["ARCHSTACK_INSTALL_ROOT"] = str(stack.root)
         recipes = [f"{module.replace('/', '-')}.eb" for module in modules]
-        command = ebconfig.eb_command("--accept-eula-for=CUDA", "--disable-trace", *recipes)
+        command = configuration.eb_command("--accept-eula-for=CUDA", "--disable-trace", *recipes)
         result = subprocess.run(command, env=environment, capture_output=True, text=True)
     if result.returncode != 0:
         raise ArchstackError(f"CUDA was not installed. {result.stderr.strip().rpartition('ERROR: ')[2]}")

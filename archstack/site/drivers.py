@@ -7,10 +7,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from archstack.elf import Linkage, is_elf
 from archstack.errors import ArchstackError, InputError
-from archstack.layout import Stack
+from archstack.plumbing.elf import Linkage, is_elf
 from archstack.site.links import replace_links
+from archstack.stack.layout import Stack
 
 # For each vendor: the library that must be there, and all that are linked. AMD's driver is in the kernel; what
 # programs need from the host is the HIP runtime of the ROCm that matches it.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from archstack.errors import InputError
-from archstack.files import remove_tree, symlink_atomically
+from archstack.plumbing.files import remove_tree, symlink_atomically
 
 
 def replace_links(folder: Path, links: Mapping[str, Path]) -> None:

@@ -6,11 +6,11 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from archstack.elf import Linkage, is_elf
 from archstack.errors import InputError
-from archstack.layout import Stack
+from archstack.plumbing.elf import Linkage, is_elf
 from archstack.site import mpiwrapper
 from archstack.site.links import replace_links
+from archstack.stack.layout import Stack
 
 # The major number of the library is the name of its ABI.
 FAMILY_OF_SONAME = {"libmpi.so.40": "OpenMPI", "libmpi.so.12": "MPICH", "libmpich.so.12": "MPICH"}

@@ -8,10 +8,10 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from archstack.eb.failure import relevant_lines
 from archstack.errors import ArchstackError, InputError
-from archstack.failure import relevant_lines
-from archstack.layout import Stack
 from archstack.site.links import replace_folder
+from archstack.stack.layout import Stack
 
 NAME = "MPIwrapper"
 COMPILER_OF_LANGUAGE = {"C": "mpicc", "CXX": "mpicxx", "Fortran": "mpifort"}

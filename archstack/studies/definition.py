@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from archstack import yamlfile
+from pydantic import AfterValidator, Field
+
 from archstack.errors import InputError, did_you_mean
+from archstack.plumbing import yamlfile
+from archstack.plumbing.validation import OneOrMore, from_yaml, one_of
+from archstack.plumbing.yamlfile import Value
 from archstack.studies.codes import CODES
-from archstack.yamlfile import Value
 
 FORMAT = 1
 FOLDER = Path(__file__).with_name("definitions")
 MAX_POINTS = 2000
-_LARGEST = {"ranks": 32_768, "threads": 4096, "size": 1000, "cycles": 1_000_000}
 
 
 class Shape(NamedTuple):
@@ -49,6 +50,48 @@ class Study:
         return self.path.stem
 
 
+def _checked_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w-]{0,39}", name):
+        raise ValueError("a series' name goes into file names. Use up to 40 letters, digits, - and _.")
+    return name
+
+
+_AT_LEAST_ONE = Field(min_length=1)
+_Ranks = Annotated[OneOrMore[Annotated[int, Field(ge=1, le=32_768)]], _AT_LEAST_ONE]
+_Threads = Annotated[OneOrMore[Annotated[int, Field(ge=1, le=4096)]], _AT_LEAST_ONE]
+_Sizes = Annotated[OneOrMore[Annotated[int, Field(ge=0, le=1000)]], _AT_LEAST_ONE]
+_Cycles = Annotated[OneOrMore[Annotated[int, Field(ge=1, le=1_000_000)]], _AT_LEAST_ONE]
+
+
+@dataclass(frozen=True)
+class _FittedEntry:
+    ranks: _Ranks | None = None
+    threads: _Threads | None = None
+    size: _Sizes | None = None
+    cycles: _Cycles | None = None
+
+
+@dataclass(frozen=True)
+class _SeriesEntry:
+    name: Annotated[str, AfterValidator(_checked_name)]
+    codes: Annotated[OneOrMore[Annotated[str, one_of(CODES)]], _AT_LEAST_ONE]
+    variant: str
+    size: _Sizes
+    cycles: _Cycles
+    ranks: _Ranks = field(default_factory=lambda: [1])
+    threads: _Threads = field(default_factory=lambda: [1])
+    scaling: Annotated[str, one_of(("strong", "weak", "none"))] = "none"
+    every_target: bool = False
+    fitted: _FittedEntry = field(default_factory=_FittedEntry)
+
+
+@dataclass(frozen=True)
+class _StudyFile:
+    series: list[_SeriesEntry]
+    description: str = ""
+    columns: list[Annotated[str, one_of(Shape._fields)]] = field(default_factory=list)
+
+
 def built_in() -> dict[str, Path]:
     return {path.stem: path for path in sorted(FOLDER.glob("*.yml"))}
 
@@ -64,78 +107,38 @@ def find_study(name: str) -> Study:
 
 
 def _read(path: Path) -> Study:
-    file = yamlfile.load(path)
-    top = file.fields("a study", ["format", "description", "columns", "series"])
-    if "format" in top and top["format"].text("a number") != str(FORMAT):
-        raise top["format"].error(f"this archstack reads format {FORMAT}. Upgrade it.")
-    series = [_series(item) for item in _required(file, top, "series").items("series")]
+    document = yamlfile.load(path)
+    content = from_yaml(_StudyFile, document, FORMAT)
+    series = [_series(entry, document.at(["series", index])) for index, entry in enumerate(content.series)]
     curves = [(each.name, code) for each in series for code in each.codes]
     if not curves or len(set(curves)) < len(curves):
-        raise top["series"].error("list at least one series, and give those of one code different names.")
+        raise document.at(["series"]).error("list at least one series, and give those of one code different names.")
     if sum(max(len(each.shapes), len(each.fitted_shapes)) * len(each.codes) for each in series) > MAX_POINTS:
         raise InputError(f"{path} has more than the limit of {MAX_POINTS} points. Split it.")
-    columns = [_choice(item, Shape._fields) for item in top["columns"].items("columns")] if "columns" in top else []
-    return Study(path, top["description"].text("a text") if "description" in top else "", series, columns)
+    return Study(path, content.description, series, content.columns)
 
 
-def _series(value: Value) -> Series:
-    keys = value.fields("a series", ["name", "scaling", "codes", "variant", "every_target", "fitted", *Shape._fields])
-    name = _required(value, keys, "name").text("a name")
-    if not re.fullmatch(r"\w[\w-]{0,39}", name):
-        raise keys["name"].error("a series' name goes into file names. Use up to 40 letters, digits, - and _.")
-    codes = [_choice(item, CODES) for item in _as_list(_required(value, keys, "codes"))]
-    variant = _required(value, keys, "variant").text("a variant")
-    for code in codes:
-        if variant not in CODES[code].variants:
-            raise keys["variant"].error(f"{code} has no variant {variant!r}. It has {', '.join(CODES[code].variants)}.")
-    every_target = keys["every_target"].boolean() if "every_target" in keys else False
-    if every_target is None:
-        raise keys["every_target"].error("expected true or false.")
-    for key in ("size", "cycles"):
-        _required(value, keys, key)
-    fitted = keys["fitted"].fields("numbers", Shape._fields) if "fitted" in keys else {}
-    shapes, fitted_shapes = (_shapes(value, each, variant, codes) for each in (keys, keys | fitted))
-    scaling = _choice(keys["scaling"], ("strong", "weak", "none")) if "scaling" in keys else "none"
-    return Series(name, scaling, codes, variant, every_target, shapes, fitted_shapes)
+def _series(entry: _SeriesEntry, place: Value) -> Series:
+    for code in entry.codes:
+        if entry.variant not in CODES[code].variants:
+            known = ", ".join(CODES[code].variants)
+            raise place.at(["variant"]).error(f"{code} has no variant {entry.variant!r}. It has {known}.")
+    shapes = _shapes([getattr(entry, key) for key in Shape._fields], entry, place)
+    fitted = _shapes([getattr(entry.fitted, key) or getattr(entry, key) for key in Shape._fields], entry, place)
+    return Series(entry.name, entry.scaling, entry.codes, entry.variant, entry.every_target, shapes, fitted)
 
 
-def _shapes(series: Value, keys: dict[str, Value], variant: str, codes: list[str]) -> list[Shape]:
-    """Lists run side by side, and a single number holds for every point."""
-    lists = [[_number(item, key) for item in _as_list(keys[key])] if key in keys else [1] for key in Shape._fields]
-    count = max(map(len, lists))
+def _shapes(lists: list[list[int]], entry: _SeriesEntry, place: Value) -> list[Shape]:
+    """Return the points of lists that run side by side. A single number holds for every point."""
+    count, variant = max(map(len, lists)), entry.variant
     if any(len(each) not in (1, count) for each in lists):
-        raise series.error("the lists of ranks, threads, size and cycles run side by side. Give them one length.")
+        raise place.error("the lists of ranks, threads, size and cycles run side by side. Give them one length.")
     shapes = list(dict.fromkeys(map(Shape._make, zip(*(each * (count // len(each)) for each in lists), strict=True))))
     for shape in shapes:
         if round(shape.ranks ** (1 / 3)) ** 3 != shape.ranks:
-            raise series.error(f"LULESH cannot run on {shape.ranks} ranks. Give a cube: 1, 8, 27, ...")
+            raise place.error(f"LULESH cannot run on {shape.ranks} ranks. Give a cube: 1, 8, 27, ...")
         if (shape.ranks > 1 and variant.endswith("single")) or (shape.threads > 1 and variant.startswith("ser")):
-            raise series.error(f"{variant} cannot use {shape.ranks} x {shape.threads} cores. Choose another variant.")
-        if shape.size == 0 and any(CODES[code].program == "lulesh" for code in codes):
-            raise series.error("only miniBUDE has a default size. Give one of 1 or more.")
+            raise place.error(f"{variant} cannot use {shape.ranks} x {shape.threads} cores. Choose another variant.")
+        if shape.size == 0 and any(CODES[code].program == "lulesh" for code in entry.codes):
+            raise place.error("only miniBUDE has a default size. Give one of 1 or more.")
     return shapes
-
-
-def _number(value: Value, key: str) -> int:
-    text, least = value.text("a number"), 0 if key == "size" else 1
-    if not (re.fullmatch("[0-9]{1,9}", text) and least <= int(text) <= _LARGEST[key]):
-        raise value.error(f"{key} is {text!r}. Give a whole number from {least} to {_LARGEST[key]}.")
-    return int(text)
-
-
-def _as_list(value: Value) -> list[Value]:
-    if not (items := [value] if value.is_text else value.items("values")):
-        raise value.error("expected at least one value.")
-    return items
-
-
-def _choice(value: Value, known: Collection[str]) -> str:
-    if (text := value.text("a name").lower()) not in known:
-        raise value.error(f"{text!r} is not known.{did_you_mean(text, known)} Choose from {', '.join(known)}.")
-    return text
-
-
-def _required(parent: Value, keys: dict[str, Value], key: str) -> Value:
-    if key not in keys:
-        raise parent.error(f"`{key}:` is missing. Add it.")
-    return keys[key]

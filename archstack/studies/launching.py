@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from archstack.errors import ArchstackError, InputError
-from archstack.layout import Stack
-from archstack.mpi_settings import ON_ONE_NODE
+from archstack.model.mpi_settings import ON_ONE_NODE
+from archstack.stack.layout import Stack
 from archstack.studies.results import Point
 
 _SCRIPTS = Path(__file__).parent

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from archstack.errors import InputError
-from archstack.layout import Stack, Tree, TreeKind
-from archstack.records import Record
+from archstack.model.targets import Cpu, Target
+from archstack.model.trees import TreeKind
+from archstack.stack.layout import Stack, Tree
+from archstack.stack.records import Record
 from archstack.studies.codes import CODES
 from archstack.studies.definition import Series, Shape, Study
 from archstack.studies.machine import Machine
 from archstack.studies.results import MODES, Point, Results
-from archstack.targets import Cpu, Target
 
 
 @dataclass(frozen=True)

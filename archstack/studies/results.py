@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from archstack.errors import InputError
-from archstack.files import write_atomically
+from archstack.plumbing.files import write_atomically
 
 FORMAT = 1
 FILE_NAME = "results.json"

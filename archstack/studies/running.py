@@ -6,8 +6,8 @@ from functools import cache, partial
 from pathlib import Path
 
 from archstack.errors import InputError
-from archstack.layout import Stack
 from archstack.schedulers import OUTPUT_FILE
+from archstack.stack.layout import Stack
 from archstack.studies import launching
 from archstack.studies.codes import CODES
 from archstack.studies.outputs import read_output

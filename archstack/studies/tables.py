@@ -5,7 +5,7 @@ import io
 from collections import defaultdict
 from pathlib import Path
 
-from archstack.files import write_atomically
+from archstack.plumbing.files import write_atomically
 from archstack.studies.results import MODES, Point, Results
 
 CSV_COLUMNS = ["code", "series", "mode", "target", "ranks", "threads", "size", "cycles", "median", "spread", "grind_ns"]

@@ -6,9 +6,13 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from archstack.files import write_atomically
-from archstack.layout import Stack, Tree
-from archstack.targets import Target, parse_target
+from archstack.model.targets import Target, parse_target
+from archstack.model.trees import (
+    family_of_tree,
+    is_common,
+)
+from archstack.plumbing.files import write_atomically
+from archstack.stack.layout import Stack, Tree
 from archstack.testing.catalogue import Check
 
 ORDER_FILE = "order.json"
@@ -17,12 +21,12 @@ ORDER_VARIABLE = "ARCHSTACK_TEST_ORDER"
 
 
 def target_of(subdir: str) -> Target | None:
-    """None for a common tree."""
-    return None if subdir.endswith("/common") else parse_target(subdir)
+    """Return the tree's target; None for a common tree."""
+    return None if is_common(subdir) else parse_target(subdir)
 
 
 def generic_tree(stack: Stack, subdir: str) -> Tree:
-    return Tree(stack.prefix, f"{subdir.partition('/')[0]}/generic")
+    return Tree(stack.prefix, f"{family_of_tree(subdir)}/generic")
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Order:
+class TreeChecks:
     """The cases of one tree."""
 
     stack: Stack
@@ -58,7 +62,7 @@ class Order:
         write_atomically(folder / ORDER_FILE, json.dumps({**content, "cases": list(map(asdict, self.cases))}))
 
     @classmethod
-    def read(cls, folder: Path) -> Order:
+    def read(cls, folder: Path) -> TreeChecks:
         content = json.loads((folder / ORDER_FILE).read_text())
         cases = [Case(case["tree"], case["module"], Check(**case["check"])) for case in content["cases"]]
         return cls(Stack(Path(content["root"])), cases, content["seconds"])

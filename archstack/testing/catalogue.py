@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any
 
-from archstack import resources
+from archstack.model import resources
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,13 @@ from pathlib import Path
 
 from archstack.build.names import easystacks, requests_for
 from archstack.errors import InputError, did_you_mean
-from archstack.layout import Stack, Tree
-from archstack.records import Record
-from archstack.selection import Selection
-from archstack.targets import parse_target
+from archstack.model.targets import parse_target
+from archstack.model.trees import (
+    common_tree,
+)
+from archstack.stack.layout import Stack, Tree
+from archstack.stack.records import Record
+from archstack.stack.selection import Selection
 from archstack.testing.cases import Case, generic_tree, target_of
 from archstack.testing.catalogue import checks_of
 
@@ -40,7 +43,7 @@ def trees_of_targets(installed: list[Tree], texts: list[str], host: Selection) -
             choices = ", ".join(subdir for subdir in subdirs if target_of(subdir))
             remedy = f"choose from {choices}" if choices else "leave --target out"
             raise InputError(f"Nothing is installed for {target.path}. Build it, or {remedy}.")
-        wanted.update([target.path, target.cpu.path, f"{target.cpu.family}/common"])
+        wanted.update([target.path, target.cpu.path, common_tree(target.cpu.family)])
     return [tree for tree in installed if tree.subdir in wanted]
 
 

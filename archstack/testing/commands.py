@@ -3,10 +3,10 @@
 import os
 import shlex
 
-from archstack import resources
-from archstack.layout import Stack, Tree
-from archstack.mpi_settings import ON_ONE_NODE
-from archstack.selection import Selection
+from archstack.model import resources
+from archstack.model.mpi_settings import ON_ONE_NODE
+from archstack.stack.layout import Stack, Tree
+from archstack.stack.selection import Selection
 from archstack.testing.cases import Case, generic_tree, target_of
 
 TUNED_OUTPUT, GENERIC_OUTPUT = "tuned.out", "generic.out"

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from contextlib import suppress
 
-from archstack.layout import Stack, Tree
-from archstack.records import Findings, Record
+from archstack.stack.layout import Stack, Tree
+from archstack.stack.records import CheckResults, Record
 from archstack.testing.cases import Case
 from archstack.testing.results import Result, TreeResults, Verdict
 
 
-class Keeper:
+class ResultRecorder:
     """Made before the checks run, so that it can tell an installation that was replaced meanwhile."""
 
     def __init__(self, stack: Stack, cases: list[Case]) -> None:
@@ -17,7 +17,7 @@ class Keeper:
         self._stamps = {(case.tree, case.module): self._stamp(case.tree, case.module) for case in cases}
 
     def keep(self, tree_results: TreeResults) -> list[dict[str, object]]:
-        """One entry for each installation of which a value check ran."""
+        """Record the results, and return an entry for each installation of which a value check ran."""
         grouped: dict[tuple[str, str], list[Result]] = defaultdict(list)
         for result in tree_results.results:
             if result.case.check.judges_values:
@@ -41,7 +41,7 @@ class Keeper:
         if not (record := Record.load(tree, module)):
             return "the installation has no record"
         try:
-            merged(Findings.load(tree, record), results).save(tree, record)
+            merged(CheckResults.load(tree, record), results).save(tree, record)
         except OSError as error:
             return f"the stack cannot be written to ({error.strerror})"
         return None
@@ -52,7 +52,7 @@ class Keeper:
         return None
 
 
-def merged(earlier: Findings, results: list[Result]) -> Findings:
+def merged(earlier: CheckResults, results: list[Result]) -> CheckResults:
     """A failure stands until that check passes. The host's half of a GPU program proves nothing of the other half."""
     failed = [
         result.case.check.name
@@ -63,4 +63,4 @@ def merged(earlier: Findings, results: list[Result]) -> Findings:
     # The generic tree need not be installed.
     essential = [result for result in results if not result.case.check.against_generic]
     all_passed = bool(essential) and all(result.verdict == Verdict.PASSED for result in essential)
-    return Findings(earlier.have_passed or all_passed, failed)
+    return CheckResults(earlier.have_passed or all_passed, failed)

@@ -3,8 +3,13 @@
 import os
 from pathlib import Path
 
-from archstack.layout import Stack, Tree
-from archstack.selection import Selection, select
+from archstack.model.trees import (
+    family_of_tree,
+    has_accelerator,
+    without_accelerator,
+)
+from archstack.stack.layout import Stack, Tree
+from archstack.stack.selection import Selection, select
 from archstack.testing.cases import Case, generic_tree, target_of
 from archstack.testing.catalogue import needs_of
 from archstack.testing.commands import overrides
@@ -20,7 +25,7 @@ def stand_in_variable() -> str | None:
 def missing_hardware(host: Selection, subdir: str, with_gpu: bool) -> str | None:
     target = target_of(subdir)
     if target is None:
-        family = subdir.partition("/")[0]
+        family = family_of_tree(subdir)
         return None if host.runnable[0].family == family else f"the node is not {family}"
     if target.cpu not in host.runnable:
         return f"the node's CPU cannot run {target.cpu.path}"
@@ -45,8 +50,8 @@ def reason_to_skip(stack: Stack, host: Selection, case: Case) -> str | None:
 
 def _hidden_by_a_better_tree(stack: Stack, subdir: str) -> str | None:
     """An override can name only an installed CPU tree, and a GPU tree may lie under one that is not."""
-    cpu, _, accelerator = subdir.partition("/accel/")
-    if not accelerator or Tree(stack.prefix, cpu).is_installed:
+    cpu = without_accelerator(subdir)
+    if not has_accelerator(subdir) or Tree(stack.prefix, cpu).is_installed:
         return None
     chosen = select(stack, overrides(stack, subdir)).variable("ACCEL_SOFTWARE_SUBDIR")
     return f"init gives this node the GPU tree under {chosen}" if chosen and chosen != cpu else None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from archstack.files import write_atomically
+from archstack.plumbing.files import write_atomically
 from archstack.testing.cases import Case
 
 RESULTS_FILE = "results.json"

@@ -9,11 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from archstack import resources
 from archstack.errors import ArchstackError
-from archstack.selection import Selection, inspect_host
+from archstack.model import resources
+from archstack.model.trees import (
+    has_accelerator,
+)
+from archstack.stack.selection import Selection, inspect_host
 from archstack.testing import commands, node
-from archstack.testing.cases import ORDER_VARIABLE, Case, Order
+from archstack.testing.cases import ORDER_VARIABLE, Case, TreeChecks
 from archstack.testing.results import Result, TreeResults, Verdict, end_of
 
 REPORT_FILE = "report.json"
@@ -27,8 +30,8 @@ def main() -> None:
     signals: list[int] = []
     signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
     folder = Path.cwd()
-    order = Order.read(folder)
-    host = inspect_host(order.stack, with_gpus="/accel/" in order.tree)
+    order = TreeChecks.read(folder)
+    host = inspect_host(order.stack, with_gpus=has_accelerator(order.tree))
     reasons = {case.name: node.reason_to_skip(order.stack, host, case) for case in order.cases}
     runnable = [case for case in order.cases if not reasons[case.name]]
     entries = _run_reframe(replace(order, cases=runnable), host, folder / "reframe") if runnable else {}
@@ -44,7 +47,7 @@ def main() -> None:
     TreeResults(results, node.stand_in_variable()).write(folder)
 
 
-def _run_reframe(order: Order, host: Selection, folder: Path) -> dict[str, dict[str, Any]]:
+def _run_reframe(order: TreeChecks, host: Selection, folder: Path) -> dict[str, dict[str, Any]]:
     if not host.lmod:
         raise ArchstackError("The node has no Lmod. Install it, or run `archstack build Lmod`.")
     order.write(folder)

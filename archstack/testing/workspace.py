@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from archstack.errors import InputError
-from archstack.files import remove_tree
-from archstack.layout import Stack
+from archstack.plumbing.files import remove_tree
+from archstack.stack.layout import Stack
 
 # ReFrame splits and expands paths as a shell would, and sbatch expands %.
 _UNSAFE = re.compile(r"""[\s'"`$%\\]""")

@@ -10,23 +10,11 @@ from typing import Any
 import requests
 
 from archstack import __version__
-from archstack.errors import ArchstackError
+from bot.forge.interface import Rejected, TryLater
 
 TIMEOUT_SECONDS = 30
 LONGEST_PAUSE = 900
 MAX_REMEMBERED = 500
-
-
-class TryLater(ArchstackError):
-    """The forge is down, or wants a pause. A request that changes something may have done so."""
-
-
-class Rejected(ArchstackError):
-    """The same request would fail again."""
-
-    def __init__(self, message: str, status: int) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from itertools import count
 
-from bot.forge import Forge, Remark, login_of, seconds
 from bot.forge.client import Client
+from bot.forge.interface import Remark
+from bot.forge.rest import RestForge, login_of, seconds
 from bot.store import PullId
 
 
-class Gitea(Forge):
+class Gitea(RestForge):
     latest_first = "sort=recentupdate"
 
     def __init__(self, url: str, secret: str) -> None:

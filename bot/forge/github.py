@@ -7,8 +7,9 @@ from functools import cached_property
 import jwt
 
 from archstack.errors import InputError
-from bot.forge import Forge, Remark, login_of, seconds
 from bot.forge.client import Client
+from bot.forge.interface import Remark
+from bot.forge.rest import RestForge, login_of, seconds
 from bot.store import PullId
 
 HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
@@ -16,7 +17,7 @@ HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "202
 SECONDS_BEFORE_EXPIRY = 600
 
 
-class GitHub(Forge):
+class GitHub(RestForge):
     latest_first = "sort=updated&direction=desc"
 
     def __init__(self, url: str, secret: str) -> None:

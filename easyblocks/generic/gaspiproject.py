@@ -9,7 +9,7 @@ from easybuild.tools.build_log import EasyBuildError
 
 class GaspiProject(CMakeProject):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        from hooks import placement
+        from archstack.eb import placement
 
         super().__init__(*args, **kwargs)
         files = placement.dependency_files(self.cfg)

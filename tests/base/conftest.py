@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from archstack.files import remove_tree
+from archstack.plumbing.files import remove_tree
 from measurements.real_software import Trial
 from tests.support import InstalledStack, missing, require
 

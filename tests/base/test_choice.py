@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from archstack import resources
-from archstack.base import GENERATIONS, choice_file
 from archstack.build.names import requests_for
-from archstack.targets import BUILD_HOST_VARIABLE
+from archstack.model import resources
+from archstack.model.targets import BUILD_HOST_VARIABLE
+from archstack.stack.base import GENERATIONS, choice_file
 from tests.support import refused, succeeded, write_recipe
 
 COMPILER = ("GCCcore", "x86_64/common")

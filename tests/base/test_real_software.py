@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from archstack import resources
-from archstack.elf import Linkage
-from archstack.records import Record
+from archstack.model import resources
+from archstack.plumbing.elf import Linkage
+from archstack.stack.records import Record
 from measurements.real_software import LISTS
 from tests import hosts
 from tests.publishing import manifest_of

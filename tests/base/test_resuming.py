@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from archstack.records import Record
+from archstack.stack.records import Record
 from tests.support import run, start_archstack, succeeded, wait_for, write_recipe
 
 GENERIC = "x86_64/generic"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from archstack.files import remove_tree
+from archstack.plumbing.files import remove_tree
 from tests.publishing import COMMON, Builder, Place
 from tests.support import succeeded, write_recipe, write_tool
 

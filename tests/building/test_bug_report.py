@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from archstack.redaction import REMOVED, redact
+from archstack.plumbing.redaction import REMOVED, redact
 from tests.support import write_recipe
 
 SECRETS = {

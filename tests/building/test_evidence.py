@@ -8,7 +8,7 @@ import pytest
 from archstack.build.evidence import Ledger, Run
 from archstack.build.resolution import resolve
 from archstack.errors import InputError
-from archstack.records import Record
+from archstack.stack.records import Record
 from tests.support import REPO, refused, succeeded, write_recipe
 
 

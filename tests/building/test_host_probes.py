@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from archstack.targets import BUILD_HOST_VARIABLE, CPUS
+from archstack.model.targets import BUILD_HOST_VARIABLE, CPUS
 from hooks.host_probes import BLAS_KERNELS
 from tests.support import succeeded, write_recipe
 

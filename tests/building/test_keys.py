@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from archstack.initfiles import RECIPE_FOLDERS
-from archstack.records import Record
+from archstack.stack.initfiles import RECIPE_FOLDERS
+from archstack.stack.records import Record
 from tests.support import REPO, refused, require, run, succeeded, write_recipe
 
 COMMON = "x86_64/common"
@@ -84,10 +84,10 @@ def test_the_key_follows_the_content_of_easyblocks_and_benchmarks_but_not_their_
     assert changed_by("toolchains/clompi.py", "\n") == {"LULESH-Enzyme"}
     assert changed_by("easyblocks/prebuiltenzyme.py", "\n") == {"Enzyme", "LULESH-Enzyme"}
     assert changed_by("hooks/evidence.py", "\n") == set()
-    assert changed_by("archstack/ebconfig.py", "\n") == set()
-    assert changed_by("archstack/keys.py", "EPOCH += 1\n") == {software for software, _ in original}
-    assert changed_by("archstack/keys.py", "SOFTWARE_EPOCHS['Enzyme'] = 2\n") == {"Enzyme", "LULESH-Enzyme"}
-    assert changed_by("archstack/doctor.py", "\n") == set()
+    assert changed_by("archstack/eb/configuration.py", "\n") == set()
+    assert changed_by("archstack/stack/keys.py", "EPOCH += 1\n") == {software for software, _ in original}
+    assert changed_by("archstack/stack/keys.py", "SOFTWARE_EPOCHS['Enzyme'] = 2\n") == {"Enzyme", "LULESH-Enzyme"}
+    assert changed_by("archstack/site/doctor.py", "\n") == set()
 
 
 def test_the_key_holds_still_where_a_toolchain_has_two_files_of_one_name(stack, tmp_path):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from archstack.records import Record
+from archstack.stack.records import Record
 from tests.support import succeeded, write_recipe
 
 BAD_TMLQCD, BAD_QUDA = "020dfa3632ec214a11c72905ff15da0b23ceadde", "c310d9c53431e2cf75a86e2cf0956ebcc2b9e12e"

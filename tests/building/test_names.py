@@ -5,7 +5,7 @@ import pytest
 from archstack.build.generations import generation_of
 from archstack.build.names import requests_for
 from archstack.errors import InputError
-from archstack.files import write_atomically
+from archstack.plumbing.files import write_atomically
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import json
 from collections import Counter
 
-from archstack.targets import CPUS
+from archstack.model.targets import CPUS
 from tests.support import refused, succeeded
 
 

@@ -6,10 +6,11 @@ import re
 import pytest
 
 from archstack.build.dry_run import extended_dry_run
-from archstack.build.names import default_easystacks, own_easyconfigs, requests_for
+from archstack.build.names import default_easystacks, requests_for
 from archstack.build.resolution import resolve
-from archstack.selection import inspect_host
-from archstack.targets import BUILD_HOST_VARIABLE, parse_target
+from archstack.model.repository import own_easyconfigs
+from archstack.model.targets import BUILD_HOST_VARIABLE, parse_target
+from archstack.stack.selection import inspect_host
 from tests.support import REPO, InstalledStack, archstack, missing, refused, require, run, succeeded
 
 FAMILIES = ["x86_64", "aarch64"]

@@ -9,7 +9,7 @@ import socket
 
 import pytest
 
-from archstack.records import Record
+from archstack.stack.records import Record
 from tests.building.forge import CHECK
 from tests.support import refused, succeeded, write_recipe
 

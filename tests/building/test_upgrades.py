@@ -5,10 +5,11 @@ import shutil
 
 import pytest
 
-from archstack import adaptations, keys
-from archstack.initfiles import RECIPE_FOLDERS
-from archstack.records import Record
-from archstack.targets import CPUS, cpu_named
+from archstack.model import adaptations
+from archstack.model.targets import CPUS, cpu_named
+from archstack.stack import keys
+from archstack.stack.initfiles import RECIPE_FOLDERS
+from archstack.stack.records import Record
 from tests.support import REPO, archstack, newer_easybuild, refused, succeeded, write_recipe
 
 COMMON = "x86_64/common"
@@ -31,7 +32,7 @@ def test_a_newer_easybuild_is_reported_and_rebuilds_only_on_request(stack, app, 
     assert results(stack, extra, env=newer) == {"Lib": "current", "App": "current", "Extra": "built"}
     assert set(results(stack, extra, env=newer).values()) == {"current"}
     table = succeeded(stack.archstack("status", extra, env=newer)).stdout
-    assert "and this is 5.99.0" in table
+    assert "and this is 5.4.99" in table
     assert "--rebuild-outdated" in table
 
     assert set(results(stack, extra, "--rebuild-outdated", env=newer).values()) == {"built"}

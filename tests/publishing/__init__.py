@@ -10,11 +10,11 @@ from pathlib import Path
 
 import zstandard
 
-from archstack.files import remove_tree, write_atomically
-from archstack.layout import Stack, Tree
+from archstack.plumbing.files import remove_tree, write_atomically
 from archstack.publishing import packing, signing
 from archstack.publishing.manifest import Manifest, digest_of, metadata_of, signature_of
-from archstack.records import Record, Source, key_inputs
+from archstack.stack.layout import Stack, Tree
+from archstack.stack.records import Record, Source, key_inputs
 from tests.support import InstalledStack, archstack, require, require_overlays, run, succeeded
 
 GENERIC, COMMON, HASWELL = "x86_64/generic", "x86_64/common", "x86_64/intel/haswell"

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
+from archstack.model.targets import CPUS
 from archstack.publishing.cvmfs_files import dirtab_lines
-from archstack.targets import CPUS
 from tests.publishing import COMMON, Builder
 from tests.support import ARCHSTACK, archstack, refused, run, succeeded
 

@@ -13,7 +13,7 @@ from archstack.cli.main import app
 from archstack.publishing.caches import Spider
 from archstack.publishing.directory import Directory
 from archstack.publishing.tarballs import Tarball
-from archstack.selection import inspect_host
+from archstack.stack.selection import inspect_host
 from tests.publishing import HASWELL
 from tests.support import ARCHSTACK, require_overlays, run, succeeded
 

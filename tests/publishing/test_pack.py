@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from archstack.publishing.manifest import metadata_of, signature_of
-from archstack.records import Findings, Source
+from archstack.stack.records import CheckResults, Source
 from tests.publishing import COMMON, GENERIC, HASWELL, contents, manifest_of
 from tests.support import refused, require, run, succeeded
 
@@ -95,7 +95,7 @@ def test_an_unproved_build_is_refused(builder, details, phrase):
 
 
 def test_a_build_that_failed_its_tests_is_refused(builder):
-    Findings(failed=["energy"]).save(builder.tree(GENERIC), builder.install("App"))
+    CheckResults(failed=["energy"]).save(builder.tree(GENERIC), builder.install("App"))
     assert "has failed `archstack test`" in builder.pack().stderr
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from archstack.errors import InputError
-from archstack.targets import parse_target
+from archstack.model.targets import parse_target
 from bot import comment
 from bot.commands import command_lines, parse
 from bot.results import Problem, Result, Row

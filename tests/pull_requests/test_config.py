@@ -51,7 +51,7 @@ def test_the_file_may_come_from_windows(read):
         ("token_file: token", "token_file: absent", "No such file"),
         ("token_file: token", "", "give either token_file"),
         ("easystacks: [quick]", "", "easystacks must be given"),
-        ("# local_jobs: 1", "local_jobs: 0", "a number from 1"),
+        ("# local_jobs: 1", "local_jobs: 0", "local_jobs is '0'. It must be greater than or equal to 1"),
         ("# sandbox_folders: []", "sandbox_folders: [.]", "which pull requests can read"),
         ("state_folder: state", f"state_folder: {sys.prefix}/state", "which pull requests can read"),
     ],

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from archstack.files import remove_tree
+from archstack.plumbing.files import remove_tree
 from tests.publishing import Place, in_clean_namespace
 from tests.pull_requests import GENERIC, HASWELL, WEBHOOK_SECRET, write_config
 from tests.pull_requests.gitea import REPOSITORY, Gitea, free_port, is_up

@@ -8,8 +8,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from archstack.errors import InputError
-from bot.forge.client import Rejected, TryLater
 from bot.forge.github import GitHub, GitHubApp
+from bot.forge.interface import Rejected, TryLater
 from bot.store import PullId
 from tests.pull_requests.mock_github import APP_ID, TOKEN
 

@@ -15,8 +15,8 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from archstack.base import is_base_recipe
-from hooks.provenance import STAND_IN_MARKER
+from archstack.eb.provenance import STAND_IN_MARKER
+from archstack.stack.base import is_base_recipe
 from tests import hosts
 from tests.support import InstalledStack, require, run, succeeded, write_recipe
 

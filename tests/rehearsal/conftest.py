@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from archstack.build.names import requests_for
-from archstack.files import remove_tree
+from archstack.plumbing.files import remove_tree
 from tests.rehearsal import GPU_TARGET, HERE, TARGET, Rehearsal
 from tests.rehearsal.julia_server import JuliaServer
 from tests.support import REPO, InstalledStack, missing, require, run, succeeded

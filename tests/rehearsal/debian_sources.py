@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from archstack import resources
-from archstack.base import COMPILER
-from archstack.records import Record
-from archstack.selection import inspect_host
+from archstack.model import resources
+from archstack.stack.base import COMPILER
+from archstack.stack.records import Record
+from archstack.stack.selection import inspect_host
 from tests.rehearsal import Rehearsal
 from tests.support import REPO, InstalledStack, succeeded
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from archstack.records import Record
+from archstack.stack.records import Record
 from tests.rehearsal import GPU_TARGET
 from tests.support import REPO, succeeded
 

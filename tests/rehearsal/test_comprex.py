@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from archstack.records import Record
+from archstack.stack.records import Record
 from tests.support import REPO, run, succeeded, wait_for
 
 GPI = "GPI-2/1.5.1-GCC-12.3.0-ethernet"

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from archstack.records import Record
+from archstack.stack.records import Record
 from tests.rehearsal import replace_in
 from tests.support import REPO, run, succeeded
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from archstack.build.names import own_easyconfigs
+from archstack.model.repository import own_easyconfigs
 from tests.rehearsal import GPU_TARGET, TARGET
 from tests.support import succeeded
 

@@ -1,6 +1,9 @@
-"""Print, as JSON, what the archstack on PYTHONPATH offers: each public name and option, with its parameters."""
+"""Print, as JSON, what the archstack on PYTHONPATH offers: each public name and option, with its parameters.
 
-import importlib
+Given the names of modules, it looks only at those.
+"""
+
+import importlib.util
 import inspect
 import json
 import pkgutil
@@ -20,14 +23,15 @@ def parameters(thing):
     return [(each.name, each.kind.name, each.default is each.empty) for each in listed]
 
 
-def names_in(module, only_its_own):
-    for name, thing in vars(module).items():
-        is_own = name.isupper() or getattr(thing, "__module__", None) == module.__name__
+def names_in(module_name, only_its_own):
+    module = importlib.import_module(module_name)
+    for name, thing in inspect.getmembers(module):
+        is_own = name.isupper() or getattr(thing, "__module__", None) == module_name
         if not name.startswith("_") and (is_own or not only_its_own):
-            yield f"{module.__name__}.{name}", parameters(thing)
+            yield f"{module_name}.{name}", parameters(thing)
             for member, value in inspect.getmembers(thing) if inspect.isclass(thing) else ():
                 if not member.startswith("_"):
-                    yield f"{module.__name__}.{name}.{member}", parameters(value)
+                    yield f"{module_name}.{name}.{member}", parameters(value)
 
 
 def options_of(command, words):
@@ -40,10 +44,12 @@ def options_of(command, words):
 
 offered = dict(options_of(get_command(app), "archstack"))
 top = Path(archstack.__file__).parents[1]
-for package in ("archstack", "bot", "hooks"):
-    for found in pkgutil.walk_packages([str(top / package)], f"{package}."):
-        offered[found.name] = []
-        if not found.name.endswith("__main__"):
-            # A name that has moved may be imported in its old place.
-            offered |= names_in(importlib.import_module(found.name), only_its_own=sys.argv[1] == "own")
-print(json.dumps(offered))
+packages = ("archstack", "bot", "hooks")
+own = [found.name for package in packages for found in pkgutil.walk_packages([str(top / package)], f"{package}.")]
+for module in sys.argv[1:] or own:
+    if module.endswith("__main__"):
+        offered |= {module: []} if importlib.util.find_spec(module) else {}
+    else:
+        # A name that has moved may be imported in its old place.
+        offered |= {module: [], **dict(names_in(module, only_its_own=not sys.argv[1:]))}
+print(json.dumps({"modules": own, "offered": offered}))

@@ -21,8 +21,8 @@ def takes_the_same_calls(old, new):
 
 
 def test_every_name_and_option_is_there_and_takes_the_same_calls(release):
-    old = json.loads(release.python(DESCRIBE, "own").stdout)
-    new = json.loads(Release(REPO).python(DESCRIBE, "all").stdout)
+    modules, old = json.loads(release.python(DESCRIBE).stdout).values()
+    new = json.loads(Release(REPO).python(DESCRIBE, *modules).stdout)["offered"]
     assert {"archstack.build.plan.plan", "hooks.entry.parse_hook", "archstack build --rebuild"} <= old.keys()
     assert sorted(old.keys() - new.keys()) == []
     assert [name for name in old if not takes_the_same_calls(old[name], new[name])] == []

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from archstack import resources
 from archstack.build.names import default_easystacks, requests_for
 from archstack.build.resolution import resolve
-from archstack.layout import Stack
-from archstack.records import digest
+from archstack.model import resources
+from archstack.stack.layout import Stack
+from archstack.stack.records import digest
 from tests.publishing import Place, contents, in_clean_namespace
 from tests.pull_requests import write_config
 from tests.pull_requests.conftest import INSTANT

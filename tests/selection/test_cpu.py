@@ -5,9 +5,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from archstack.selection import select
-from archstack.targets import CPUS, HIDEABLE_FLAGS, cpu_named
-from archstack.tuning import required_flags
+from archstack.model.targets import CPUS, HIDEABLE_FLAGS, cpu_named
+from archstack.model.tuning import required_flags
+from archstack.stack.selection import select
 from tests import hosts
 from tests.support import CPU_DESCRIPTIONS, InstalledStack, refused, succeeded
 

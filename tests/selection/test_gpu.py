@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from archstack.selection import select
+from archstack.stack.selection import select
 from tests import hosts
 from tests.support import refused, succeeded
 

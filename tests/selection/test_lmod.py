@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from archstack.initfiles import write_init
+from archstack.eb.init_folder import write_init
 from tests import hosts
 from tests.shells import Shell
 from tests.support import run, succeeded, write_recipe

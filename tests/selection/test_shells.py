@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from archstack.initfiles import write_init
+from archstack.eb.init_folder import write_init
 from tests import hosts
 from tests.shells import ENTRY_POINT, Shell, all_text, user_visible
 from tests.support import succeeded

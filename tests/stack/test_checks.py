@@ -10,11 +10,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from archstack.build.names import own_easyconfigs
-from archstack.files import remove_tree
-from archstack.initfiles import write_init
-from archstack.records import Findings, Record
-from archstack.selection import inspect_host
+from archstack.eb.init_folder import write_init
+from archstack.model.repository import own_easyconfigs
+from archstack.plumbing.files import remove_tree
+from archstack.stack.records import CheckResults, Record
+from archstack.stack.selection import inspect_host
 from archstack.testing.catalogue import Check, checks_of, value_checks
 from archstack.testing.judging import WrongResult, judge
 from tests import hosts
@@ -210,11 +210,11 @@ def test_a_pass_clears_a_failure_and_a_rebuild_forgets_both(stack, tmp_path):
 @pytest.mark.parametrize(
     ("built", "findings", "state", "level", "note"),
     [
-        (("rehearsed", "a stand-in"), Findings(True), "rehearsed", "rehearsed", "a stand-in"),
-        (("rehearsed", ""), Findings(True, ["a"]), "failed", "rehearsed", "`archstack test` failed: a"),
-        (("tested", "under QEMU"), Findings(True), "tested", "tested", "by `archstack test`"),
-        (("tested", ""), Findings(True, ["a"]), "failed", "compiled", "`archstack test` failed: a"),
-        (("compiled", "no GPU"), Findings(), "compiled", "compiled", "no GPU"),
+        (("rehearsed", "a stand-in"), CheckResults(True), "rehearsed", "rehearsed", "a stand-in"),
+        (("rehearsed", ""), CheckResults(True, ["a"]), "failed", "rehearsed", "`archstack test` failed: a"),
+        (("tested", "under QEMU"), CheckResults(True), "tested", "tested", "by `archstack test`"),
+        (("tested", ""), CheckResults(True, ["a"]), "failed", "compiled", "`archstack test` failed: a"),
+        (("compiled", "no GPU"), CheckResults(), "compiled", "compiled", "no GPU"),
     ],
 )
 def test_findings_move_the_level(stack, built, findings, state, level, note):
@@ -229,7 +229,7 @@ def test_what_the_node_lacks_is_skipped_and_leaves_an_earlier_failure_standing(s
     add_program(stack, CC80, "QUDA/1.0", "invert_test", "exit 1")
     add_program(stack, "aarch64/generic", JULIA, "julia", "exit 1")
     add_program(stack, GENERIC, "CUDA/1.0-prebuilt", "nothing", "exit 1")
-    Findings(failed=["residuals"]).save(stack.tree(CC80), Record.load(stack.tree(CC80), "QUDA/1.0"))
+    CheckResults(failed=["residuals"]).save(stack.tree(CC80), Record.load(stack.tree(CC80), "QUDA/1.0"))
     content = report(stack, "--target=all", env=hosts.nvidia_gpus(tmp_path, "7.0"))
     assert content["summary"] == {"passed": 0, "loads": 0, "failed": 0, "skipped": 3, "error": 0}
     details = by_name(content, "detail")

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from archstack.files import remove_tree
-from archstack.records import Record
+from archstack.plumbing.files import remove_tree
+from archstack.stack.records import Record
 from tests import hosts
 from tests.support import REPO, refused, run, succeeded, write_program_recipe
 

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from archstack.records import Record
+from archstack.stack.records import Record
 from tests import hosts
 from tests.support import PORT, require, run, succeeded, write_program_recipe
 

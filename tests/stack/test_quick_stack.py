@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import rattler.package_streaming
 
-from archstack.elf import Linkage
-from archstack.targets import CPUS
-from archstack.tuning import required_flags, tuning_for
+from archstack.model.targets import CPUS
+from archstack.model.tuning import required_flags, tuning_for
+from archstack.plumbing.elf import Linkage
 from tests.support import ARCHSTACK, PORT, REPO, require, run, succeeded, write_program_recipe
 
 EXAMPLE = "$EBROOTENZYME/share/enzyme/derivative.c"

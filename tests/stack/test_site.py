@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from archstack.files import remove_tree
+from archstack.plumbing.files import remove_tree
 from tests.support import missing, refused, require, run, succeeded, write_program_recipe, write_recipe, write_tool
 
 HOST_LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")

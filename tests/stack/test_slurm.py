@@ -7,9 +7,9 @@ import pytest
 from archstack.build.names import requests_for
 from archstack.build.plan import plan
 from archstack.build.runner import Runner
+from archstack.model.targets import parse_target
 from archstack.schedulers.site_file import SiteFile
 from archstack.schedulers.slurm import SlurmScheduler
-from archstack.targets import parse_target
 from tests.support import refused, start_archstack, wait_for, write_program_recipe, write_recipe
 
 GENERIC, HASWELL = "x86_64/generic", "x86_64/intel/haswell"

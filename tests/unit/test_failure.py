@@ -1,4 +1,4 @@
-from archstack.failure import MAX_LINES, relevant_lines
+from archstack.eb.failure import MAX_LINES, relevant_lines
 
 
 def test_the_first_complaint_is_kept_when_a_parallel_build_buries_it():

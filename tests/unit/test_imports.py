@@ -1,24 +1,15 @@
-"""Imports run one way."""
+"""What import-linter does not check: outside packages, old names, and the one place that patches EasyBuild."""
 
 import ast
+import hashlib
+import json
+import re
 import sys
 
-import pytest
+from archstack.old_names import MODULES, NAMES
+from tests.support import REPO, run, succeeded
 
-from tests.support import REPO
-
-LEVEL_OF_PACKAGE = {"cli": 3, "__main__": 3}
-LEVEL_OF_PACKAGE |= dict.fromkeys(
-    ["audit", "build", "compare", "publishing", "report", "schedulers", "site", "studies", "testing"], 1
-)
-FOLDERS = ["archstack", "bot", "hooks", "easyblocks", "toolchains"]
-SOURCES = [path for name in FOLDERS for path in (REPO / name).rglob("*.py")]
-
-
-def level(parts):
-    if parts[0] == "bot":
-        return 2
-    return LEVEL_OF_PACKAGE.get(parts[1].removesuffix(".py"), 0) if parts[0] == "archstack" and parts[1:] else 0
+SOURCES = [path for name in ("archstack", "bot", "easyblocks", "hooks") for path in (REPO / name).rglob("*.py")]
 
 
 def imported_modules(path):
@@ -29,20 +20,33 @@ def imported_modules(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("folder", FOLDERS)
-def test_no_module_imports_from_a_higher_level(folder):
-    paths = [path for path in SOURCES if path.is_relative_to(REPO / folder)]
-    upward = [
-        f"{path.relative_to(REPO)} imports {module}"
-        for path in paths
-        for module in imported_modules(path)
-        if level(module.split(".")) > level(path.relative_to(REPO).parts)
-    ]
-    assert paths
-    assert upward == []
-
-
 def test_compare_needs_only_the_standard_library():
     modules = {module for path in (REPO / "archstack/compare").glob("*.py") for module in imported_modules(path)}
     outside = {module for module in modules if module.partition(".")[0] not in sys.stdlib_module_names}
     assert {".".join(module.split(".")[:2]) for module in outside} == {"archstack.compare", "archstack.errors"}
+
+
+def test_todays_code_uses_no_old_name():
+    old = {*MODULES, *(f"{module}.{name}" for module, names in NAMES.items() for name in names)}
+    used = {module for path in SOURCES for module in imported_modules(path)}
+    assert "archstack.stack.layout.Stack" in used
+    assert {name for name in used if {name, name.rpartition(".")[0]} & old} == set()
+
+
+def test_an_old_module_is_the_new_one_and_still_runs():
+    program = "import archstack.layout as old, archstack.stack.layout as new; assert old is new"
+    succeeded(run([sys.executable, "-P", "-c", f"{program}; from hooks.failures import wrong_checksum"]))
+    result = run([sys.executable, "-P", "-m", "archstack.build.first_lmod"])
+    assert "archstack/eb/first_lmod.py" in result.stderr
+    assert "not enough values to unpack" in result.stderr
+
+
+def test_one_module_patches_easybuild():
+    patch = re.compile(r"^\s*easybuild\.[\w.]+ = |patch\.object\(easybuild|DEFAULT_CONFIG\[", re.MULTILINE)
+    assert [path.name for path in SOURCES if patch.search(path.read_text())] == ["patches.py"]
+
+
+def test_each_harmless_edit_is_of_an_easyblock_as_it_is_now():
+    entries = json.loads((REPO / "archstack/stack/harmless_edits.json").read_text())
+    now = {name: hashlib.sha256((REPO / name).read_bytes()).hexdigest() for name in entries}
+    assert now == {name: entry["now"] for name, entry in entries.items()}

@@ -1,8 +1,8 @@
 import pytest
 
 from archstack.errors import InputError
+from archstack.model.targets import parse_target
 from archstack.schedulers.site_file import SiteFile
-from archstack.targets import parse_target
 
 TEXT = """\
 format: 1
@@ -52,7 +52,7 @@ def test_the_most_specific_entry_wins_key_by_key(tmp_path, target, arguments):
         ("    cc80:", "    amd/zen3:", "already listed"),
         ("format: 1", "format: 2", "line 1: this archstack reads format 1"),
         ("[--exclusive]", "[script.sh]", "line 6: 'script.sh' is not a long sbatch option"),
-        ("gpus: 2", "gpus: [2]", "line 16: expected a value for gpus"),
+        ("gpus: 2", "gpus: [2]", "line 16: gpus is ['2']. Give a text"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, old, new, message):

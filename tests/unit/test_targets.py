@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from archstack.errors import InputError
-from archstack.targets import ACCELERATORS, CPUS, Target, cpu_named, parse_target
-from archstack.tuning import ignored_flags, required_flags, tuning_for
+from archstack.model.targets import ACCELERATORS, CPUS, Target, cpu_named, parse_target
+from archstack.model.tuning import ignored_flags, required_flags, tuning_for
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from archstack.layout import Tree
-from archstack.transaction import Transaction
+from archstack.stack.layout import Tree
+from archstack.stack.transaction import Transaction
 
 MODULE = "App/1.0"
 

@@ -1,0 +1,104 @@
+"""Carry a plan out: check the licences and the sources, write the init files, and run the jobs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from archstack.build import preflight
+from archstack.build.licences import acceptance_options
+from archstack.build.names import lmod_easyconfig, requests_for
+from archstack.build.plan import Job, Plan, plan
+from archstack.build.progress import BuildProgress
+from archstack.build.runner import Outcome, Runner, remembered
+from archstack.eb.download_line import VERBOSE_VARIABLE
+from archstack.eb.init_folder import write_init
+from archstack.errors import Interrupted
+from archstack.model.targets import Target, build_family
+from archstack.plumbing.console import say
+from archstack.schedulers import Scheduler
+from archstack.stack.base import COMPILER, GENERATIONS, Base, base_of, chosen_base
+from archstack.stack.layout import Stack
+from archstack.stack.selection import inspect_host
+
+
+@dataclass(frozen=True)
+class BuildChoices:
+    accepted_licences: Sequence[str] = ()
+    builds_here: bool = True  # so this host must have the recipes' packages
+    checks_sources: bool = True
+    resumes: bool = False
+    is_verbose: bool = False
+
+
+def warn_about(stack: Stack, planned: Plan) -> None:
+    """Tell the user what in the plan they may not expect."""
+    for recipe in {job.recipe.module: job.recipe for job in planned.jobs}.values():
+        for problem in recipe.known_problems:
+            say(f"warning: {recipe.module} has a known problem. {problem}")
+    _note_bootstraps(stack, [job for job in planned.jobs if job.reason_to_build])
+
+
+def carry_out(
+    stack: Stack, planned: Plan, target: Target, scheduler: Scheduler, choices: BuildChoices
+) -> list[Outcome]:
+    """Build what the plan says must be built. If this host has no Lmod, install one first, for that target."""
+    jobs = [job for job in planned.jobs if job.reason_to_build]
+    eb_options = acceptance_options(jobs, list(choices.accepted_licences))
+    write_init(stack)
+    if not any(job.recipe.software == "Lmod" for job in jobs):
+        jobs = jobs_for_lmod(stack, target) + jobs
+    for job in jobs:
+        job.resumes = choices.resumes
+    return _stopped_by_sources(stack, jobs, eb_options, choices) or run_jobs(stack, jobs, scheduler, eb_options)
+
+
+def jobs_for_lmod(stack: Stack, target: Target) -> list[Job]:
+    """Nothing, if this host has an Lmod."""
+    return [] if inspect_host(stack).lmod else plan(stack, requests_for(lmod_easyconfig().name), [target]).jobs
+
+
+def run_jobs(stack: Stack, jobs: list[Job], scheduler: Scheduler, eb_options: list[str] | None = None) -> list[Outcome]:
+    try:
+        return Runner(stack, scheduler, BuildProgress(len(jobs)), eb_options or []).run(jobs)
+    except KeyboardInterrupt:
+        left = "The submitted jobs go on. " if scheduler.outlives_command else ""
+        raise Interrupted(
+            f"{left}Run the same command again to carry on, with --resume to keep what was compiled."
+        ) from None
+
+
+def _stopped_by_sources(stack: Stack, jobs: list[Job], eb_options: list[str], choices: BuildChoices) -> list[Outcome]:
+    """Fetch and check first, so that nobody learns of a wrong source after hours of compiling. Empty if all is well."""
+    failures = {}
+    variables = {VERBOSE_VARIABLE: "1"} if choices.is_verbose else {}
+    for survey in preflight.survey_jobs(stack, jobs, eb_options, variables, choices.checks_sources):
+        for warning in survey.warnings:
+            say(f"warning: {survey.module}: {warning}")
+        if failure := preflight.failure_of(survey, choices.builds_here):
+            failures[survey.module] = failure
+    failed = {
+        job: remembered(stack, Outcome(job, failure=failures[job.recipe.module]))
+        for job in jobs
+        if job.recipe.module in failures
+    }
+    if not failed:
+        return []
+    progress = BuildProgress(len(failures))
+    for outcome in {job.recipe.module: outcome for job, outcome in failed.items()}.values():
+        progress.finish(outcome)
+    say("Nothing was built: every source is fetched and checked before the first build starts.")
+    return [failed.get(job) or Outcome(job, blocked_by=next(iter(failed))) for job in jobs]
+
+
+def _note_bootstraps(stack: Stack, jobs: list[Job]) -> None:
+    """Say why GCC is about to be compiled, unless that is the base that was chosen."""
+    compilers = {job.recipe.module for job in jobs if job.recipe.software == COMPILER and not job.recipe.prebuilt_by}
+    if not compilers or chosen_base(stack) == Base.SOURCE:
+        return
+    if base_of(stack) == Base.SOURCE:
+        reason = f"no prebuilt base is locked for {build_family()}, so this host uses the source base"
+    else:
+        reason = f"the prebuilt base has only GCC {', '.join(GENERATIONS.values())}"
+    say(
+        f"note: {reason}. Bootstrapping {', '.join(sorted(compilers))} takes hours, "
+        "and what it compiles needs this host's glibc."
+    )

@@ -1,0 +1,53 @@
+"""Which compiler a recipe is built with, and which glibc that allows it to need."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+from easybuild.framework.easyconfig.easyconfig import EasyConfig, process_easyconfig
+from easybuild.tools.build_log import EasyBuildError
+
+from archstack.eb import placement
+from archstack.stack import base
+
+ARCHSPEC_NAME_OF_FAMILY = {"Clang": "clang", "GCC": "gcc", "Intel": "oneapi", "LLVM": "clang", "ROCm": "clang"}
+
+
+def compiler_of(easyconfig: EasyConfig) -> tuple[str, str] | None:
+    """Return archspec's name for the toolchain's compiler, and its version. The system toolchain has none."""
+    toolchain = easyconfig.toolchain
+    if toolchain.is_system_toolchain():
+        return None
+    name = ARCHSPEC_NAME_OF_FAMILY.get(toolchain.comp_family(), toolchain.comp_family())
+    for part in [*(toolchain.tcdeps or []), {"name": toolchain.name, "version": toolchain.version}]:
+        if part["name"] == toolchain.COMPILER_MODULE_NAME[0]:
+            return name, part["version"].split("-")[0]
+    raise EasyBuildError(f"The toolchain {toolchain.name}/{toolchain.version} names no compiler.")
+
+
+def uses_prebuilt_base() -> bool:
+    return os.environ.get(base.BASE_VARIABLE) == base.Base.PREBUILT and base.recipe_folder().is_dir()
+
+
+@cache
+def compiler_under(path: str) -> EasyConfig | None:
+    """Return the easyconfig of the GCCcore that the recipe is, or is built on; None if there is none."""
+    easyconfig = process_easyconfig(path)[0]["ec"]
+    if easyconfig.name == base.COMPILER:
+        return easyconfig
+    files = placement.dependency_files(easyconfig)
+    # Its own toolchain comes first: a dependency of the SYSTEM toolchain may be built by another compiler.
+    toolchain = None if easyconfig.toolchain.is_system_toolchain() else files.get(easyconfig.toolchain.mod_full_name)
+    return next(filter(None, (compiler_under(file) for file in (toolchain, *files.values()) if file)), None)
+
+
+def has_prebuilt_compiler(easyconfig: EasyConfig) -> bool:
+    compiler = compiler_under(easyconfig.path) if uses_prebuilt_base() else None
+    return compiler is not None and base.is_base_recipe(Path(compiler.path))
+
+
+def glibc_floor(easyconfig: EasyConfig) -> str | None:
+    """Return the latest glibc that the installation may need. What a bootstrapped GCC compiles has no such limit."""
+    if not uses_prebuilt_base() or (compiler_under(easyconfig.path) and not has_prebuilt_compiler(easyconfig)):
+        return None
+    return base.GLIBC_FLOOR

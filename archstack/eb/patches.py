@@ -1,0 +1,73 @@
+"""Every change that archstack makes to EasyBuild's own modules. Importing this refuses an untested EasyBuild."""
+
+import contextlib
+import os
+import platform
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from unittest import mock
+
+import easybuild.easyblocks.generic.configuremake
+import easybuild.framework.easyblock
+import easybuild.tools.filetools
+import easybuild.tools.hooks
+import easybuild.tools.toolchain.toolchain
+from easybuild.framework.easyconfig.constants import EASYCONFIG_CONSTANTS
+from easybuild.framework.easyconfig.default import BUILD, DEFAULT_CONFIG
+from easybuild.tools.build_log import EasyBuildError
+from easybuild.tools.config import build_option
+
+from archstack.eb import downloads
+from archstack.eb.versions import objection_to_version
+from archstack.model.targets import build_family
+
+if _objection := objection_to_version():
+    raise EasyBuildError(_objection)
+
+
+def add_parameters(parameters: Mapping[str, tuple[object, str]]) -> None:
+    """Give every easyblock these easyconfig parameters, each of which has a default and a description."""
+    for name, (default, description) in parameters.items():
+        DEFAULT_CONFIG[name] = [default, description, BUILD]
+
+
+def make_downloads_atomic() -> None:
+    """Replace EasyBuild's downloads, which leave a cut-off file under its final name to fail every later build."""
+    easybuild.framework.easyblock.download_file = downloads.download_then_rename
+    easybuild.framework.easyblock.get_source_tarball_from_git = downloads.clone_then_rename
+    easybuild.framework.easyblock.derive_alt_pypi_url = downloads.ask_pypi_for_address
+    easybuild.easyblocks.generic.configuremake.download_file = downloads.download_config_guess
+
+
+def adopt_build_family() -> None:
+    """Make `uname` name the CPU family that a dry run is for, since recipes choose sources and options by it."""
+    if (family := build_family()) != os.uname().machine:
+        host = platform.uname()._replace(machine=family)
+        platform.uname = lambda: host
+        EASYCONFIG_CONSTANTS["ARCH"] = (family, EASYCONFIG_CONSTANTS["ARCH"][1])
+
+
+def mend_dry_runs() -> None:
+    """Keep an extended dry run away from the compiler wrappers, which it only pretends to write."""
+    if build_option("extended_dry_run"):
+        easybuild.tools.toolchain.toolchain.adjust_permissions = lambda *args, **kwargs: None
+        # Older EasyBuilds lack this toolchain.
+        with contextlib.suppress(ImportError, AttributeError):
+            from easybuild.toolchains.compiler.rocm_compilers import ROCmCompilers
+
+            del ROCmCompilers.prepare_rpath_wrappers
+
+
+@contextlib.contextmanager
+def removing_folders_with(remove: Callable[[str], None]) -> Iterator[None]:
+    """Have an easyblock's steps call this function in place of removing a folder."""
+    with mock.patch.object(easybuild.framework.easyblock, "remove_dir", remove):
+        yield
+
+
+@contextlib.contextmanager
+def keeping_bytes() -> Iterator[None]:
+    """Keep EasyBuild's substitutions from changing a file's line endings, and its bytes that are not UTF-8."""
+    exactly = partial(open, encoding="utf-8", errors="surrogateescape", newline="")
+    with mock.patch.object(easybuild.tools.filetools, "open_file", exactly):
+        yield

@@ -1,0 +1,123 @@
+"""Which tree a recipe is installed in."""
+
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from easybuild.framework.easyconfig.easyconfig import EasyConfig, process_easyconfig, robot_find_easyconfig
+from easybuild.tools.build_log import EasyBuildError
+from easybuild.tools.config import ConfigurationVariables, install_path
+from easybuild.tools.module_naming_scheme.utilities import det_full_ec_version
+
+from archstack.model.support import Support
+from archstack.model.targets import parse_target
+from archstack.model.trees import TreeKind
+from archstack.stack.layout import Stack, Tree, Trees
+
+VENDOR_OF_TOOLKIT = {"CUDA": "nvidia", "CUDAcore": "nvidia", "HIP": "amd", "ROCm": "amd", "ROCm-LLVM": "amd"}
+
+
+@cache
+def trees() -> Trees:
+    """Return the trees of the target that EasyBuild was configured for."""
+    try:
+        prefix, target = os.environ["ARCHSTACK_INSTALL_PREFIX"], os.environ["ARCHSTACK_INSTALL_TARGET"]
+    except KeyError as error:
+        raise EasyBuildError(f'{error} is not set. Run `archstack eb`, or eval "$(archstack eb --env)".') from error
+    return Trees(Path(prefix), parse_target(target))
+
+
+def stack() -> Stack:
+    """Return the stack that is being built, or that a user's own prefix extends."""
+    return Stack(Path(os.environ["ARCHSTACK_INSTALL_ROOT"]))
+
+
+def injected_wrapper() -> Path:
+    """Return where a site's MPIwrapper lies, once the site has injected its own MPI."""
+    return stack().injected_mpi(trees().target.cpu.family, "MPIwrapper")
+
+
+def is_extension() -> bool:
+    """Return whether this is a build through archstack-extend, on top of the stack and not into it."""
+    return trees().prefix != stack().prefix
+
+
+def tree_for(easyconfig: EasyConfig) -> Tree:
+    support = support_of(easyconfig)
+    if reason := support.objection(trees().target):
+        raise EasyBuildError(f"{easyconfig.full_mod_name} cannot be built for {trees().target.path}: {reason}.")
+    return trees().of_kind(support.kind)
+
+
+def support_of(easyconfig: EasyConfig) -> Support:
+    """Return which targets the recipe is for. It goes into `common` if neither it nor a dependency has a toolchain."""
+    kind = TreeKind.COMMON if easyconfig.toolchain.is_system_toolchain() else TreeKind.CPU
+    vendor = easyconfig["gpu_vendor"]
+    if vendor not in (None, *VENDOR_OF_TOOLKIT.values()):
+        raise EasyBuildError(f"gpu_vendor is {vendor!r} in {easyconfig.path}. Write 'nvidia' or 'amd'.")
+    unsupported = dict(easyconfig["unsupported_targets"])
+    prebuilt_family = _family_of_conda_subdir(easyconfig.get("conda_subdir"))
+    for dependency in _dependencies(easyconfig):
+        vendor = vendor or VENDOR_OF_TOOLKIT.get(dependency["name"])
+        if path := _easyconfig_of(dependency):
+            inherited = _support_of_file(path)
+            kind, vendor = max(kind, inherited.kind), vendor or inherited.gpu_vendor
+            prebuilt_family = prebuilt_family or inherited.prebuilt_family
+            unsupported = {**inherited.unsupported, **unsupported}
+        elif not dependency["system"]:
+            kind = max(kind, TreeKind.CPU)
+    cross_family = getattr(easyconfig.toolchain, "CROSS_COMPILES_FOR", None)
+    return Support(TreeKind.ACCELERATOR if vendor else kind, vendor, cross_family, unsupported, prebuilt_family)
+
+
+def _family_of_conda_subdir(subdir: str | None) -> str | None:
+    if subdir == "linux-64":
+        return "x86_64"
+    return subdir and subdir.removeprefix("linux-")
+
+
+def dependency_files(easyconfig: EasyConfig) -> dict[str, str | None]:
+    """Map the modules that a recipe needs, its toolchain included, to their easyconfigs, where they have one."""
+    return {dependency["full_mod_name"]: _easyconfig_of(dependency) for dependency in _dependencies(easyconfig)}
+
+
+def closure(path: str) -> dict[str, EasyConfig]:
+    """Map the modules of that easyconfig, and of all that it needs, to their parsed easyconfigs."""
+    found: dict[str, EasyConfig] = {}
+    paths, seen = [path], {path}
+    while paths:
+        easyconfig = process_easyconfig(paths.pop())[0]["ec"]
+        found[easyconfig.full_mod_name] = easyconfig
+        new = {file for file in dependency_files(easyconfig).values() if file} - seen
+        seen |= new
+        paths += sorted(new)
+    return found
+
+
+def _dependencies(easyconfig: EasyConfig) -> list[dict[str, Any]]:
+    return [dependency for dependency in easyconfig.all_dependencies if not dependency.get("external_module")]
+
+
+def _easyconfig_of(dependency: dict[str, Any]) -> str | None:
+    path: str | None = robot_find_easyconfig(dependency["name"], det_full_ec_version(dependency))
+    return path
+
+
+@cache
+def _support_of_file(path: str) -> Support:
+    return support_of(process_easyconfig(path)[0]["ec"])
+
+
+def refuse_other_installpath() -> None:
+    """Refuse --installpath.
+
+    EasyBuild's own installation path is only a scratch folder, so another one would be silently ignored.
+    """
+    trees()
+    paths = {Path(install_path("software")).parent, Path(ConfigurationVariables()["installpath"])}
+    if paths != {Path(os.environ["EASYBUILD_PREFIX"])}:
+        raise EasyBuildError(
+            "archstack chooses the tree for each installation, so leave out --installpath. To install elsewhere, "
+            "use --root with `archstack eb`, or ARCHSTACK_USER_INSTALL with archstack-extend."
+        )

@@ -1,0 +1,88 @@
+"""What an installation was really built from."""
+
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from easybuild.framework.easyblock import EasyBlock
+from easybuild.framework.easyconfig.easyconfig import EasyConfig
+from easybuild.tools.build_log import EasyBuildError
+from easybuild.tools.hooks import FETCH_STEP, run_hook
+
+from archstack.plumbing.archives import commit_of
+from archstack.stack.records import Record, Source
+
+# Every stand-in of the tests has this file at its top.
+STAND_IN_MARKER = "ARCHSTACK-STAND-IN"
+
+
+def _substitute(app: EasyBlock) -> str | None:
+    """Return what the tests' own hook file put in place of the recipe's source. No command or variable sets it."""
+    return getattr(app, "substitute_for_source", None)
+
+
+def is_locked(file: dict[str, Any]) -> bool:
+    """Return whether a checksum pins the file.
+
+    EasyBuild takes a checksum as a string, or nested in tuples and dictionaries.
+    """
+    return bool(file.get("is_generated") or re.search(r"\b[0-9a-f]{64}\b", repr(file["checksum"])))
+
+
+def commit_objection(app: EasyBlock, path: str) -> str | None:
+    """Until its checksum is recorded, the commit that an archive names is all that ties it to the pin."""
+    pin, found = app.cfg["source_commit"], commit_of(Path(path))
+    if not pin or _substitute(app) or (found or "").startswith(pin):
+        return None
+    return f"{Path(path).name} is not an archive of commit {pin}: it names {found or 'no commit'}."
+
+
+def fetch(app: EasyBlock) -> None:
+    """Run EasyBuild's fetch step, outside an installation."""
+    run_hook(FETCH_STEP, app.hooks, pre_step_hook=True, args=[app])
+    app.fetch_step(skip_checksums=True)
+
+
+def verify_sources(app: EasyBlock) -> None:
+    app.checksum_step()
+    check_commit(app)
+
+
+def check_commit(app: EasyBlock) -> None:
+    if app.src and not app.dry_run and (objection := commit_objection(app, app.src[0]["path"])):
+        raise EasyBuildError(f"{objection} Delete {app.src[0]['path']}, and build again.")
+
+
+def refuse_stand_in(app: EasyBlock) -> None:
+    for source in () if _substitute(app) else app.src:
+        if Path(source["finalpath"], STAND_IN_MARKER).exists():
+            raise EasyBuildError(f"{source['path']} is a stand-in from archstack's tests. Delete it, and build again.")
+
+
+def rehearsal_note(app: EasyBlock, dependencies: Iterable[Record | None]) -> str | None:
+    """Return why the installation is only a rehearsal, if it is."""
+    if substitute := _substitute(app):
+        return f"on {substitute}"
+    if any(record and record.evidence == "rehearsed" for record in dependencies):
+        return "from its real source, on rehearsed dependencies"
+    return None
+
+
+def prebuilt_by(easyconfig: EasyConfig) -> str | None:
+    return easyconfig["prebuilt_by"] or ("conda-forge" if easyconfig.get("conda_subdir") else None)
+
+
+def module_lines(app: EasyBlock) -> str:
+    builder = prebuilt_by(app.cfg)
+    # A JSON string without \u escapes is a Lua string too.
+    return f"whatis({json.dumps(f'Prebuilt by: {builder}', ensure_ascii=False)})\n" if builder else ""
+
+
+def sources_of(app: EasyBlock) -> list[Source]:
+    return [
+        Source(file["name"], file["sha256"], is_locked(file), commit_of(Path(file["path"])))
+        for file in (*app.src, *app.patches)
+        if "sha256" in file
+    ]

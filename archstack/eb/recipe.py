@@ -1,0 +1,34 @@
+"""What planning needs to know of an easyconfig."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from archstack.model.support import Support
+
+
+@dataclass(frozen=True)
+class Recipe:
+    module: str
+    path: str
+    dependencies: list[str]  # modules: toolchain, build and run-time dependencies
+    compiler: tuple[str, str] | None  # archspec's name, and the version
+    support: Support
+    licence_to_accept: str | None
+    input_files: dict[str, list[str]]
+    digests: dict[str, str]  # of each group of input files
+    has_parts: bool = False  # extensions or components, whose sources EasyBuild may name by itself
+    known_problems: list[str] = field(default_factory=list)
+    own_digests: dict[str, str] = field(default_factory=dict)  # without the files that came with EasyBuild
+    easybuild_version: str | None = None  # that read it
+    prebuilt_by: str | None = None
+    has_source_needs: bool = False  # so `sources check` has something to try
+
+    @property
+    def software(self) -> str:
+        return self.module.partition("/")[0]
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Recipe:
+        return cls(**{**fields, "support": Support(**fields["support"])})

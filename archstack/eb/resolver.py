@@ -1,0 +1,99 @@
+"""Have EasyBuild parse easyconfigs and find their dependencies.
+
+This is a program of its own, because EasyBuild's configuration is global to a process.
+It reads the names of the easyconfigs as JSON on standard input, and its arguments are the result file and eb options.
+"""
+
+import json
+import logging
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+from easybuild.framework.easyconfig.easyconfig import process_easyconfig
+from easybuild.framework.easyconfig.tools import det_easyconfig_paths
+from easybuild.tools.build_log import EasyBuildError
+from easybuild.tools.config import build_option
+from easybuild.tools.hooks import load_hooks
+from easybuild.tools.options import set_up_configuration
+from easybuild.tools.version import VERSION
+
+from archstack.eb import (
+    compilers,
+    inputs,
+    known_problems,
+    placement,
+    provenance,
+    source_check,
+)
+from archstack.eb.recipe import Recipe
+from archstack.errors import InputError, did_you_mean
+from archstack.model.repository import own_easyconfigs
+
+# EasyBuild's easyblocks ask for these, where its recipes do not say so.
+LICENCES_OF_EASYBLOCKS = {"CUDA": "https://docs.nvidia.com/cuda/eula/index.html"}
+
+
+def configure_easybuild(options: list[str]) -> None:
+    # --fetch is the one mode in which EasyBuild needs no modules tool.
+    set_up_configuration(args=["--fetch", "--robot", *options], silent=True)
+    # Nobody reads this process's log, and writing it would take most of the time.
+    logging.disable(logging.INFO)
+    load_hooks(build_option("hooks"))
+
+
+def locate(name: str) -> str:
+    try:
+        return str(det_easyconfig_paths([name])[0])
+    except EasyBuildError as error:
+        suggestion = did_you_mean(name, [path.name for path in own_easyconfigs()])
+        raise InputError(f"No easyconfig {name!r}.{suggestion} `archstack eb --search NAME` finds others.") from error
+
+
+def describe(path: str, known: dict[str, Recipe]) -> Recipe:
+    """Add the recipe to `known`, after everything that it needs."""
+    if path not in known:
+        easyconfig = process_easyconfig(path)[0]["ec"]
+        dependencies = placement.dependency_files(easyconfig)
+        for module, file in dependencies.items():
+            if not file:
+                raise InputError(f"{Path(path).name} needs {module}, which has no easyconfig. Add one beside it.")
+            describe(file, known)
+        files = inputs.input_files(easyconfig)
+        known[path] = Recipe(
+            module=easyconfig.full_mod_name,
+            path=path,
+            dependencies=list(dependencies),
+            compiler=compilers.compiler_of(easyconfig),
+            support=placement.support_of(easyconfig),
+            licence_to_accept=easyconfig["licence_to_accept"] or LICENCES_OF_EASYBLOCKS.get(easyconfig.name),
+            input_files=files,
+            digests=inputs.digests(files),
+            has_parts=any(key in easyconfig and easyconfig.get_ref(key) for key in ("exts_list", "components")),
+            known_problems=[problem.text for problem in known_problems.of(easyconfig)],
+            own_digests=inputs.own_digests(files),
+            easybuild_version=str(VERSION),
+            prebuilt_by=provenance.prebuilt_by(easyconfig),
+            has_source_needs=source_check.has_something_to_check(easyconfig),
+        )
+    return known[path]
+
+
+def main() -> None:
+    result_file, *options = sys.argv[1:]
+    names = json.load(sys.stdin)
+    known: dict[str, Recipe] = {}
+    result: dict[str, object]
+    try:
+        configure_easybuild(options)
+        requested = [describe(locate(name), known).module for name in names]
+        result = {"requested": requested, "recipes": [asdict(recipe) for recipe in known.values()]}
+    except RecursionError:
+        result = {"error": f"The dependencies of {', '.join(names)} form a cycle, or a chain of hundreds. Break it."}
+    except (EasyBuildError, InputError) as error:
+        result = {"error": str(error)}
+    Path(result_file).write_text(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()

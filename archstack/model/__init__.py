@@ -1,0 +1,1 @@
+"""What can be built, apart from any stack: targets, tuning, support and repositories."""

@@ -1,0 +1,44 @@
+"""Where the recipes, hooks and init files of this archstack are: inside the wheel, or beside the package."""
+
+import sys
+import sysconfig
+from functools import cache
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parents[1]
+SHARE = PACKAGE / "share" if (PACKAGE / "share").is_dir() else PACKAGE.parent
+
+EASYCONFIGS = SHARE / "easyconfigs"
+KNOWN_PROBLEMS = EASYCONFIGS / "known_problems"
+EASYSTACKS = SHARE / "easystacks"
+BASE = SHARE / "base"
+INIT = SHARE / "init"
+BENCHMARKS = SHARE / "benchmarks"
+CHECKS = SHARE / "checks"
+HOOKS = SHARE / "hooks"
+EVIDENCE = SHARE / "evidence"
+
+
+def is_easybuilds_recipe(path: Path) -> bool:
+    """Return whether an easyconfig is one of those that were installed with EasyBuild."""
+    return any(path.resolve().is_relative_to(folder) for folder in easybuilds_recipe_folders())
+
+
+def came_with_easybuild(path: Path) -> bool:
+    """Return whether a recipe, patch, easyblock or toolchain is EasyBuild's own."""
+    return is_easybuilds_recipe(path) or any(path.resolve().is_relative_to(folder) for folder in _easybuilds_code())
+
+
+@cache
+def easybuilds_recipe_folders() -> list[Path]:
+    schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
+    return [Path(sysconfig.get_path("data", scheme), "easybuild", "easyconfigs").resolve() for scheme in schemes]
+
+
+@cache
+def _easybuilds_code() -> list[Path]:
+    """Return where EasyBuild's easyblocks and toolchains may lie.
+
+    The framework and the easyblocks are two packages, which may lie in different folders of the search path.
+    """
+    return [Path(folder, "easybuild", part).resolve() for folder in sys.path for part in ("easyblocks", "toolchains")]

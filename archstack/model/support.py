@@ -1,0 +1,43 @@
+"""Which targets a recipe can be built for."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from archstack.model.targets import Target, build_family
+from archstack.model.trees import TreeKind
+
+_EXAMPLE_ACCELERATOR = {"nvidia": "cc80", "amd": "gfx90a"}
+
+
+@dataclass(frozen=True)
+class Support:
+    kind: TreeKind
+    gpu_vendor: str | None
+    cross_family: str | None  # what its toolchain compiles for, if not the build host's own family
+    unsupported: dict[str, str]  # pattern of the end of a target's path: reason
+    prebuilt_family: str | None = None  # set if it, or something that it needs, is unpacked for one family only
+
+    def is_meant_for(self, target: Target) -> bool:
+        """Return False for another family's or GPU vendor's variant, whose absence is no hole in the matrix."""
+        return self._mismatch(target) is None
+
+    def objection(self, target: Target, host_family: str | None = None) -> str | None:
+        """Return why the recipe cannot be built for the target, if it cannot."""
+        if self.kind == TreeKind.COMMON:
+            return self._mismatch(target, host_family)
+        path = target.path if self.kind == TreeKind.ACCELERATOR else target.cpu.path
+        declared = (reason for pattern, reason in self.unsupported.items() if fnmatchcase(f"/{path}", f"*/{pattern}"))
+        return self._mismatch(target, host_family) or next(declared, None)
+
+    def _mismatch(self, target: Target, host_family: str | None = None) -> str | None:
+        host_family = host_family or build_family()
+        if self.prebuilt_family not in (None, host_family):
+            return f"it needs packages that are prebuilt for {self.prebuilt_family} hosts"
+        family = self.cross_family or host_family
+        if self.kind != TreeKind.COMMON and target.cpu.family != family:
+            native = "" if self.cross_family or self.prebuilt_family else f", unless the host is {target.cpu.family}"
+            return f"its toolchain compiles for {family} only{native}"
+        if self.gpu_vendor and self.gpu_vendor != (target.accelerator and target.accelerator.vendor):
+            example = _EXAMPLE_ACCELERATOR[self.gpu_vendor]
+            return f"it is for {self.gpu_vendor} GPUs, so it needs a target such as {example}"
+        return None

@@ -1,0 +1,51 @@
+"""The names of a stack's trees, such as `x86_64/common`, `x86_64/amd/zen3` and `x86_64/amd/zen3/accel/nvidia/cc80`."""
+
+from enum import IntEnum
+
+_COMMON, _ACCELERATOR = "/common", "/accel/"
+
+
+class TreeKind(IntEnum):
+    """A recipe is at least as specific as the most specific of its dependencies."""
+
+    COMMON = 0
+    CPU = 1
+    ACCELERATOR = 2
+
+
+def common_tree(family: str) -> str:
+    """Return the name of the tree for what is tuned for no CPU of that family."""
+    return f"{family}{_COMMON}"
+
+
+def accelerator_tree(cpu: str, accelerator: str = "*/*") -> str:
+    """Return the name of the tree for `vendor/name` under a CPU's tree; by default, a pattern for all of them."""
+    return f"{cpu}{_ACCELERATOR}{accelerator}"
+
+
+def kind_of(tree: str) -> TreeKind:
+    if tree.endswith(_COMMON):
+        return TreeKind.COMMON
+    return TreeKind.ACCELERATOR if _ACCELERATOR in tree else TreeKind.CPU
+
+
+def is_common(tree: str) -> bool:
+    return kind_of(tree) == TreeKind.COMMON
+
+
+def has_accelerator(tree: str) -> bool:
+    return kind_of(tree) == TreeKind.ACCELERATOR
+
+
+def family_of_tree(tree: str) -> str:
+    return tree.partition("/")[0]
+
+
+def without_accelerator(tree: str) -> str:
+    """Return the CPU tree that an accelerator's lies under, or any other tree as it is."""
+    return tree.partition(_ACCELERATOR)[0]
+
+
+def accelerator_name(tree: str) -> str:
+    """Return the name of the tree's accelerator, such as cc80; or nothing."""
+    return tree.partition(_ACCELERATOR)[2].partition("/")[2]

@@ -1,0 +1,107 @@
+"""Find out what would stop a build on this machine."""
+
+import os
+import platform
+import shutil
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from importlib import metadata
+
+from archstack.errors import InputError
+from archstack.model import glibc
+from archstack.stack.base import GLIBC_FLOOR
+from archstack.stack.layout import Stack
+from archstack.stack.selection import inspect_host
+
+GLIBC_FOR_PREBUILT_ENZYME = glibc.numbers(GLIBC_FLOOR)
+GIGABYTES_FOR_QUICK_STACK = 3
+NEEDED_COMMANDS = {"bash": "bash", "grep": "grep", "ldd": "libc-bin", "timeout": "coreutils"}
+OPTIONAL_COMMANDS = {
+    "qemu-aarch64": "builds for CPUs that this host cannot run are not tested; install qemu-user",
+    "bwrap": "there are no overlays and no bot; install bubblewrap",
+    "ssh-keygen": "tarballs cannot be signed or published; install openssh-client",
+    "sbatch": "--scheduler slurm is not available",
+}
+
+
+class Level(StrEnum):
+    OK = "ok"
+    NOTE = "note"
+    PROBLEM = "PROBLEM"
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    level: Level
+    text: str
+
+
+def examine(stack: Stack) -> list[Finding]:
+    return [*_software(), *_host(stack), *_root(stack), *_commands()]
+
+
+def _software() -> Iterator[Finding]:
+    yield Finding("python", Level.OK, f"{platform.python_version()} at {sys.executable}")
+    try:
+        version = metadata.version("easybuild-framework")
+        from archstack.eb.versions import objection_to_version
+
+        objection = objection_to_version()
+        yield Finding("easybuild", Level.PROBLEM if objection else Level.OK, objection or version)
+    except metadata.PackageNotFoundError:
+        yield Finding("easybuild", Level.PROBLEM, "not installed; reinstall archstack with its dependencies")
+    library, version = platform.libc_ver()
+    if library == "glibc" and tuple(map(int, version.split(".")[:2])) >= GLIBC_FOR_PREBUILT_ENZYME:
+        yield Finding("glibc", Level.OK, version)
+    else:
+        text = f"{version or 'not found'}; the prebuilt compilers need {GLIBC_FLOOR}, so build on a newer distribution"
+        yield Finding("glibc", Level.PROBLEM, text)
+
+
+def _host(stack: Stack) -> Iterator[Finding]:
+    host = inspect_host(stack, with_gpus=True)
+    try:
+        target = host.best_target
+    except InputError as error:
+        yield Finding("target", Level.PROBLEM, str(error))
+        return
+    if target.cpu.family == "x86_64":
+        yield Finding("target", Level.OK, target.path)
+    else:
+        yield Finding("target", Level.PROBLEM, f"{target.path}; the quick toolchain runs on x86_64, so build there")
+    for reason in (*host.values("notice"), *host.values("gpu_reason")):
+        yield Finding("gpu", Level.NOTE, reason)
+    if host.lmod:
+        yield Finding("lmod", Level.OK, str(host.lmod))
+    else:
+        yield Finding("lmod", Level.NOTE, "none found; the first build installs the stack's own")
+
+
+def _root(stack: Stack) -> Iterator[Finding]:
+    try:
+        stack.check_root_name()
+    except InputError as error:
+        yield Finding("root", Level.PROBLEM, str(error))
+        return
+    existing = next(path for path in (stack.root, *stack.root.parents) if os.access(path, os.F_OK))
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        yield Finding("root", Level.PROBLEM, f"cannot write to {existing}; choose another root with --root")
+        return
+    free = shutil.disk_usage(existing).free / 1e9
+    if free < GIGABYTES_FOR_QUICK_STACK:
+        text = f"{stack.root} has {free:.1f} GB free, and the quick stack needs {GIGABYTES_FOR_QUICK_STACK}; make room"
+        yield Finding("root", Level.PROBLEM, text)
+    else:
+        yield Finding("root", Level.OK, f"{stack.root}, {free:.0f} GB free")
+
+
+def _commands() -> Iterator[Finding]:
+    for command, package in NEEDED_COMMANDS.items():
+        if not shutil.which(command):
+            yield Finding("commands", Level.PROBLEM, f"no {command}; install the package {package}")
+    for command, consequence in OPTIONAL_COMMANDS.items():
+        if not shutil.which(command):
+            yield Finding("commands", Level.NOTE, f"no {command}, so {consequence}")

@@ -1,0 +1,96 @@
+"""What a stack stands on: conda-forge's compilers and build tools, or a GCC that EasyBuild bootstraps."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+
+from archstack.errors import InputError
+from archstack.model import resources
+from archstack.model.targets import build_family
+from archstack.model.trees import (
+    common_tree,
+)
+from archstack.stack.layout import Stack, Tree
+from archstack.stack.records import Record
+
+FORMAT = 1
+BASE_VARIABLE = "ARCHSTACK_INSTALL_BASE"
+COMPILER = "GCCcore"
+# That of RHEL 8. The prebuilt compilers compile against it.
+GLIBC_FLOOR = "2.28"
+# EasyBuild's generations that have a prebuilt base, each with its GCC.
+GENERATIONS = {"2023a": "12.3.0", "2023b": "13.2.0", "2024a": "13.3.0", "2025a": "14.2.0", "2025b": "14.3.0"}
+# That of archstack's own recipes. Its compiler also stands in for the host's, under the SYSTEM toolchain.
+DEFAULT_GENERATION = "2023a"
+EASYSTACK_PREFIX = "base-"
+
+
+class Base(StrEnum):
+    PREBUILT = "prebuilt"
+    SOURCE = "source"
+
+
+def recipe_folder() -> Path:
+    """Return the folder of the prebuilt base's recipes for the build host's family, which may have none."""
+    return resources.BASE / build_family()
+
+
+def is_base_recipe(path: Path) -> bool:
+    return path.resolve().is_relative_to(resources.BASE)
+
+
+def base_of(stack: Stack) -> Base:
+    """Return the base that a build on this host uses."""
+    return chosen_base(stack) if recipe_folder().is_dir() else Base.SOURCE
+
+
+def glibc_floor(stack: Stack) -> str | None:
+    """Return the latest glibc that the stack's programs may need. A bootstrapped GCC needs its build host's."""
+    return GLIBC_FLOOR if base_of(stack) == Base.PREBUILT else None
+
+
+def chosen_base(stack: Stack) -> Base:
+    """Return the base that the stack's compilers are of; before it has one, the base that was asked for."""
+    return _base_of_compilers(stack) or Base(stack.base or _remembered(stack) or Base.PREBUILT)
+
+
+def check_choice(stack: Stack) -> None:
+    """Refuse a base that was asked for, if the stack already stands on the other one."""
+    if stack.base and (present := _base_of_compilers(stack)) and present != stack.base:
+        holds = "a bootstrapped GCC" if present == Base.SOURCE else "a prebuilt GCC"
+        raise InputError(
+            f"{stack.root} holds {holds}, so it keeps the {present} base. "
+            f"Leave --base out, or build the {stack.base} base into another root."
+        )
+
+
+def choice_file(stack: Stack) -> Path:
+    """Return the file that remembers the stack's base. It lies among the init files, so it is published with them."""
+    return stack.init / "base.json"
+
+
+def encoded_choice(stack: Stack) -> str:
+    return json.dumps({"format": FORMAT, "base": chosen_base(stack)}) + "\n"
+
+
+def _remembered(stack: Stack) -> Base | None:
+    path = choice_file(stack)
+    try:
+        content = json.loads(path.read_text(encoding="utf-8-sig"))
+        if content["format"] > FORMAT:
+            raise InputError(f"{path} has format {content['format']}, from a later archstack. Upgrade archstack.")
+        return Base(content["base"])
+    except OSError:
+        return None
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged ({error}). Delete it, and name the base with `build --base`.") from error
+
+
+def _base_of_compilers(stack: Stack) -> Base | None:
+    common = Tree(stack.prefix, common_tree(build_family()))
+    versions = [path.stem for path in common.modules.glob(f"{COMPILER}/[0-9]*.lua")]
+    records = {version: Record.load(common, f"{COMPILER}/{version}") for version in versions}
+    if any(record and record.prebuilt_by for record in records.values()):
+        return Base.PREBUILT
+    # A compiler whose record is lost says nothing, if the stack remembers its base.
+    return Base.SOURCE if any(records.values()) or (versions and not _remembered(stack)) else None

@@ -1,0 +1,71 @@
+"""Write a stack's init folder."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from archstack.errors import InputError
+from archstack.model import resources
+from archstack.plumbing.files import symlink_atomically, write_atomically
+from archstack.stack import base, lmodcache
+from archstack.stack.layout import Stack
+from archstack.stack.records import BUILD_LEFTOVERS
+from archstack.stack.selection import inspect_host, target_table
+
+ENTRY_POINTS = {
+    "sh": "posix.sh",
+    "bash": "posix.sh",
+    "zsh": "posix.sh",
+    "ksh": "posix.sh",
+    "csh": "csh.csh",
+    "fish": "fish.fish",
+}
+
+Files = Iterator[tuple[str | Path, str | bytes]]
+
+
+def write_init_files(stack: Stack, easybuild_files: Files) -> None:
+    """Bring the init files and caches up to date, and point `latest` here unless a later version is installed."""
+    stack.open_for_writing()
+    try:
+        written = set()
+        for name, content in (*easybuild_files, *_selection_files(stack)):
+            write_atomically(stack.init / name, content)
+            written.add(stack.init / name)
+        for path in set(files_in(stack.init / "easybuild")) - written:
+            path.unlink(missing_ok=True)
+        if not stack.latest.exists() or stack.latest.resolve().name <= stack.version:
+            symlink_atomically(stack.latest, stack.prefix.relative_to(stack.root))
+        lmod = inspect_host(stack).lmod
+        for tree in stack.installed_trees():
+            lmodcache.refresh(tree, lmod)
+    except OSError as error:
+        raise InputError(f"Cannot write {error.filename}: {error.strerror}. Check the root's permissions.") from error
+
+
+def _selection_files(stack: Stack) -> Files:
+    """Yield the selector's files and the entry points.
+
+    What an entry point needs comes before it, so that a login during the first `init` finds it whole.
+    """
+
+    def filled(template: str) -> str:
+        text = (resources.INIT / template).read_text()
+        for name, value in {"INIT": stack.init, "ROOT": stack.root, "VERSION": stack.version}.items():
+            text = text.replace(f"@{name}@", str(value))
+        return text
+
+    yield base.choice_file(stack), base.encoded_choice(stack)
+    floor = base.GLIBC_FLOOR if base.chosen_base(stack) == base.Base.PREBUILT else ""
+    yield "glibc.sh", f"glibc_floor={floor}\n"
+    yield "targets.sh", target_table()
+    for script in [*sorted(resources.INIT.glob("lib/*.sh")), resources.INIT / "select.sh"]:
+        yield script.relative_to(resources.INIT), script.read_bytes()
+    yield f"modules/archstack/{stack.version}.lua", filled("modulefiles/archstack.lua")
+    yield f"extend/archstack-extend/{stack.version}.lua", filled("modulefiles/archstack-extend.lua")
+    for shell, template in ENTRY_POINTS.items():
+        yield shell, filled(f"entry/{template}").replace("@SHELL@", shell)
+
+
+def files_in(folder: Path) -> Iterator[Path]:
+    # A ".partial" file is another process's write in progress.
+    return (path for path in folder.rglob("*") if path.suffix not in (*BUILD_LEFTOVERS, ".partial") and path.is_file())

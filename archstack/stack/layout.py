@@ -1,0 +1,207 @@
+"""The paths inside an installed stack. The init files know them too; no other Python module does."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from archstack.errors import InputError
+from archstack.model.targets import Target, build_family
+from archstack.model.trees import (
+    TreeKind,
+    accelerator_tree,
+    common_tree,
+)
+from archstack.plumbing.files import write_atomically
+
+STACK_VERSION = "2026.12"
+LAYOUT_FORMAT = 1
+PUBLISHERS_FOLDER = ".archstack"
+_FORMAT_FILE = ".layout-format"
+
+# Prebuilt packages leave 255 bytes for their prefix, of which a tree and an installation take up to 130.
+MAX_ROOT_LENGTH = 120
+# EasyBuild and make put paths into commands and comma-separated lists without quoting them.
+_UNSAFE_IN_ROOT = re.compile(r"[^A-Za-z0-9_./+@-]")
+_REMEDY = "Choose another with --root or ARCHSTACK_ROOT."
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The software and modules of one target, or the target-neutral `common` ones of one family."""
+
+    prefix: Path
+    subdir: str
+
+    @property
+    def path(self) -> Path:
+        return self.prefix / "software" / "linux" / self.subdir
+
+    @property
+    def software(self) -> Path:
+        return self.path / "software"
+
+    @property
+    def modules(self) -> Path:
+        return self.path / "modules" / "all"
+
+    @property
+    def lmod(self) -> Path:
+        return self.path / ".lmod"
+
+    @property
+    def is_installed(self) -> bool:
+        return self.modules.is_dir()
+
+    def module_file(self, module: str) -> Path:
+        return self.modules / f"{module}.lua"
+
+    def installation(self, module: str) -> Path:
+        """Return the module's folder. A hidden module has a dot before its version; its folder does not."""
+        return self.software / module.replace("/.", "/")
+
+    def record_file(self, module: str) -> Path:
+        return self.installation(module) / "easybuild" / "archstack.json"
+
+    def installed_modules(self) -> list[str]:
+        files = (path for path in self.modules.glob("*/*.lua") if path.name != ".modulerc.lua")
+        return sorted(f"{path.parent.name}/{path.stem}" for path in files)
+
+    def pending(self, module: str) -> Path:
+        """Return the folder that holds an installation's lock, and its old state while it is being replaced."""
+        return self.path / ".pending" / module
+
+
+@dataclass(frozen=True)
+class Trees:
+    """The trees that a build for one target sees."""
+
+    prefix: Path
+    target: Target
+
+    def of_kind(self, kind: TreeKind) -> Tree:
+        subdirs = {
+            # Its programs run during the build, so a cross-build takes the one of the build host's family.
+            TreeKind.COMMON: common_tree(build_family()),
+            TreeKind.CPU: self.target.cpu.path,
+            TreeKind.ACCELERATOR: self.target.path,
+        }
+        return Tree(self.prefix, subdirs[kind])
+
+    @property
+    def visible(self) -> list[Tree]:
+        """Return the trees, the most specific first."""
+        return list(dict.fromkeys(self.of_kind(kind) for kind in reversed(TreeKind)))
+
+
+@dataclass(frozen=True)
+class Stack:
+    root: Path
+    version: str = STACK_VERSION
+    base: str | None = None  # that a command asked for; archstack/stack/base.py knows which one holds
+
+    @classmethod
+    def locate(cls, root: str | Path | None = None) -> Stack:
+        """Return the stack at `root`, else at $ARCHSTACK_ROOT, else in the user's data directory."""
+        data_home = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share")
+        chosen = Path(root or os.environ.get("ARCHSTACK_ROOT") or data_home / "archstack")
+        # Not resolved: a site's stable path is often a symlink, and it ends up in every RPATH.
+        try:
+            stack = cls(Path(os.path.normpath(chosen.expanduser().absolute())))
+        except RuntimeError as error:
+            raise InputError(f"The root {chosen} is in a home directory that does not exist. {_REMEDY}") from error
+        if os.access(stack.root / _FORMAT_FILE, os.F_OK):
+            raise InputError(
+                f"{stack.root} is one version of a stack. Name its root, {stack.root.resolve().parents[1]}."
+            )
+        return stack
+
+    @property
+    def prefix(self) -> Path:
+        return self.root / "versions" / self.version
+
+    @property
+    def latest(self) -> Path:
+        return self.root / "latest"
+
+    @property
+    def init(self) -> Path:
+        return self.prefix / "init"
+
+    @property
+    def host_injections(self) -> Path:
+        return self.root / "host_injections"
+
+    @property
+    def software_folders(self) -> list[Path]:
+        """Return the folders from which an installed program may load files."""
+        return [self.prefix, self.host_injections]
+
+    @property
+    def site_file(self) -> Path:
+        return self.root / "site.yml"
+
+    def injected_software(self, family: str) -> Path:
+        return self.host_injections / family / "software"
+
+    def injected_drivers(self, family: str, vendor: str) -> Path:
+        return self.host_injections / vendor / family / "host"
+
+    def injected_mpi(self, family: str, mpi_family: str) -> Path:
+        site_tree = Tree(self.host_injections / self.version, common_tree(family))
+        return site_tree.path / "rpath_overrides" / mpi_family / "system"
+
+    @property
+    def work(self) -> Path:
+        """Downloads, build directories and logs: nothing that an installed module needs."""
+        return self.root / ".work"
+
+    @property
+    def jobs(self) -> Path:
+        return self.work / "jobs"
+
+    def trees(self, target: Target) -> Trees:
+        return Trees(self.prefix, target)
+
+    def installed_trees(self) -> list[Tree]:
+        base = self.prefix / "software" / "linux"
+        patterns = ("*/*", "*/*/*", accelerator_tree("*/*"), accelerator_tree("*/*/*"))
+        found = (path.parents[1] for pattern in patterns for path in base.glob(f"{pattern}/modules/all"))
+        return [Tree(self.prefix, str(path.relative_to(base))) for path in sorted(found)]
+
+    def check_root_name(self) -> None:
+        if unsafe := _UNSAFE_IN_ROOT.search(str(self.root)):
+            raise InputError(f"The root {str(self.root)!r} holds {unsafe[0]!r}, which breaks EasyBuild. {_REMEDY}")
+        if len(str(self.root)) > MAX_ROOT_LENGTH:
+            raise InputError(
+                f"The root {self.root} is longer than the limit of {MAX_ROOT_LENGTH} characters. {_REMEDY}"
+            )
+
+    @property
+    def layout_marker(self) -> Path:
+        return self.prefix / _FORMAT_FILE
+
+    def mark_layout(self) -> None:
+        if not self.layout_marker.exists():
+            write_atomically(self.layout_marker, f"{LAYOUT_FORMAT}\n")
+
+    def open_for_writing(self) -> None:
+        """Create the root if need be, or explain why nothing can be installed in it."""
+        self.check_root_name()
+        if self.prefix.parent.is_symlink() and self.prefix.parent.readlink().parts[0] == PUBLISHERS_FOLDER:
+            raise InputError(
+                f"{self.root} is a published stack, which only `publish` changes. Use `archstack overlay`."
+            )
+        try:
+            for directory in (self.prefix, self.work):
+                directory.mkdir(parents=True, exist_ok=True)
+                if not os.access(directory, os.W_OK):
+                    raise InputError(f"Cannot write to the root {self.root}: {directory} is read-only. {_REMEDY}")
+            self.mark_layout()
+            found = self.layout_marker.read_text().strip()
+        except OSError as error:
+            raise InputError(f"Cannot write to the root {self.root}: {error.strerror}. {_REMEDY}") from error
+        if found != str(LAYOUT_FORMAT):
+            raise InputError(f"{self.prefix} has layout format {found}, not {LAYOUT_FORMAT}. Upgrade archstack.")

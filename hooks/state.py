@@ -1,0 +1,54 @@
+"""What the hooks know of the installation that EasyBuild is working on."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from easybuild.framework.easyblock import EasyBlock
+
+from archstack.eb.resumable import ResumableBuild
+from archstack.stack.transaction import Transaction
+
+
+@dataclass
+class CheckPlan:
+    """How this host runs a recipe's sanity check."""
+
+    emulator: list[str] | None = None
+    are_skipped: bool = False
+    shortfall: str = ""  # why the installation is only "compiled"
+    launchers: str = ""
+    were_emulated: bool = False
+
+
+@dataclass
+class InstallationInProgress:
+    app: EasyBlock | None = None
+    # These two are None where nothing is installed, as in a dry run.
+    transaction: Transaction | None = None
+    steps: ResumableBuild | None = None
+    key_inputs: dict[str, str] = field(default_factory=dict)
+    own_digests: dict[str, str] = field(default_factory=dict)
+    checks: CheckPlan = field(default_factory=CheckPlan)
+    audit_verdict: str = "skipped"
+    glibc_needed: str | None = None
+    illegal_instruction_report: Path | None = None  # which emulate.c writes
+    failed_command: str = ""
+    failed_command_output: str = ""
+
+    @property
+    def resumed_at(self) -> str | None:
+        return self.steps.resumed_at if self.steps else None
+
+
+# Not an attribute of the easyblock, which the hooks for shell commands and failures are not given.
+_current = InstallationInProgress()
+
+
+def begin(app: EasyBlock) -> None:
+    """Forget the previous installation of this process."""
+    global _current
+    _current = InstallationInProgress(app)
+
+
+def current() -> InstallationInProgress:
+    return _current
