@@ -3,7 +3,7 @@ format: 1
 
 forge: github                        # or gitea, or forgejo
 api_url: https://api.github.com      # for those two: https://HOST/api/v1
-repositories: [example/archstack]    # archstack itself, or forks of it
+repositories: [example/software]     # a site's recipes; or archstack itself, or forks of it
 token_file: token                    # or, for a GitHub App, these two:
 # app_id:
 # app_key_file:
@@ -37,6 +37,6 @@ jobs_folder: jobs                    # with Slurm, on a file system that the nod
 # allowed_exportvars: []             # NAME=value pairs that `exportvariable:` may set
 
 # What pull requests can read, besides /usr, Python, the published stack and a few files of /etc.
-# sandbox_folders: []                # such as an Lmod under /opt
+# sandbox_folders: []                # such as an Lmod under /opt, and external modules with their software
 # sandbox_variables: []              # of the bot's environment, such as https_proxy
 # source_cache:                      # as `archstack sources fetch --to` fills it

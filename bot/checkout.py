@@ -51,6 +51,10 @@ class Mirror:
             places = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_WORK_TREE": str(job.checkout)}
             self._output(self._git("read-tree", "--reset", "-u", tree, **places))
 
+    def holds_only_recipes(self) -> bool:
+        """Return whether the base branch, as last fetched, has no archstack. A pull request cannot change that."""
+        return not self._output(self._git("ls-tree", "--name-only", "refs/base", "archstack/__main__.py"))
+
     def _check_size(self, commit: str) -> None:
         """A few objects can stand for billions of files, so the listing is read as it comes."""
         size, command = 0, ["git", "ls-tree", "-r", "-t", "--long", commit]

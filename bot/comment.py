@@ -31,6 +31,8 @@ def summary(job: Job) -> str:
 def render(name: str, pull: Pull, jobs: dict[str, Job], targets: list[Target], most: int = MAX_BYTES) -> str:
     """Each part has its share of the room, and says what it leaves out."""
     title = f"{marker(name)}\n### {name}: `{pull.head[:12]}`"
+    if versions := sorted({_plain(job.result.version) for job in jobs.values() if job.result.version}):
+        title += f"\nFor version {', '.join(versions)} of the stack."
     answers = [_code([f"> {question}", *text.splitlines()]) for question, text in reversed(pull.answers)]
     problems = [
         f"**Job {job.id}**, `{job.target}`: `{_plain(each.module) or 'it'}` failed at `{_plain(each.step)}`\n"

@@ -48,11 +48,12 @@ def _forge(config: Config) -> Forge:
 
 def _destination(config: Config) -> Destination:
     stack = Stack(Path(config.prefix or config.publish_to.replace("cvmfs:", "/cvmfs/", 1)))
+    stack = Stack(stack.root, stack.live_version or stack.version)
     if (lmod := inspect_host(stack).lmod) is None:
         raise InputError("The bot needs Lmod, to write the caches. Install it, or publish the stack's own first.")
 
     def confined(folder: Path) -> list[str]:
-        start = sandbox([*config.sandbox_folders, stack.prefix, folder])
+        start = sandbox([*config.sandbox_folders, stack.prefix.parent, folder])
         return [*start, "timeout", "--signal=KILL", str(SECONDS_FOR_SPIDER)]
 
     spider = Spider(lmod, confined)

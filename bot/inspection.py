@@ -15,14 +15,14 @@ from archstack.publishing.choosing import choose
 from archstack.publishing.manifest import metadata_of
 from archstack.stack.base import glibc_floor
 from archstack.stack.layout import Stack, Tree
-from archstack.stack.records import Exceptions, Record
+from archstack.stack.records import HOST_COMPILER, Exceptions, Record
 from bot.results import Problem, Result, Row
 
 
 def inspect(stack: Stack, target: Target, commit: str, time: int, new_files: Path, out: Path) -> Result:
     result = Result()
     for tree in stack.trees(target).visible:
-        for module in Tree(Stack(new_files).prefix, tree.subdir).installed_modules():
+        for module in Tree(Stack(new_files, stack.version).prefix, tree.subdir).installed_modules():
             result.rows.append(_audit(stack, tree, module, result.problems))
     try:
         if not result.problems:
@@ -31,7 +31,12 @@ def inspect(stack: Stack, target: Target, commit: str, time: int, new_files: Pat
             for row in result.rows:
                 row.note = f"left out: {reasons[row.module]}" if row.module in reasons else row.note
             for tree, records in selection.records.items():
-                bound = [replace(record, commit=commit, commit_time=time) for record in records]
+                bound = [
+                    replace(
+                        record, commit=commit, commit_time=time, repository_commit=None, repository_commit_time=None
+                    )
+                    for record in records
+                ]
                 tarball = packing.pack(stack, tree, bound, out, None, DEFAULT_MAX_GIB)
                 result.artefacts[tarball.name] = hashlib.sha256(metadata_of(tarball).read_bytes()).hexdigest()
     except ArchstackError as error:
@@ -44,12 +49,14 @@ def _audit(stack: Stack, tree: Tree, module: str, problems: list[Problem]) -> Ro
     if not record or record.module != module:
         problems.append(Problem.clipped("audit", "It has no record of its own.", (), module))
         return Row(module, tree.subdir, audit="FAILED")
-    floor = glibc_floor(stack)
+    floor = None if HOST_COMPILER in record.site_parts else glibc_floor(stack)
     audit = Audit(tree.subdir, stack.software_folders, glibc_floor=floor)
     report = audit.check(tree.installation(module), record.exceptions)
     findings = report.findings
     # They are the pull request's word, so its reviewer must hear of them.
     row = Row(module, tree.subdir, audit="passed", note="" if record.exceptions == Exceptions() else "with exceptions")
+    if record.site_parts:
+        row.note = "with exceptions, and only for this site"
     if (
         findings
         and record.audit == "warned"
@@ -72,4 +79,4 @@ def _is_easybuilds(module: str) -> bool:
 
 if __name__ == "__main__":
     prefix, target, commit, time, new_files, out = sys.argv[1:]
-    print(inspect(Stack(Path(prefix)), parse_target(target), commit, int(time), Path(new_files), Path(out)).encode())
+    print(inspect(Stack.locate(prefix), parse_target(target), commit, int(time), Path(new_files), Path(out)).encode())

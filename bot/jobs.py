@@ -142,6 +142,7 @@ class Jobs:
             source_cache=str(config.source_cache) if config.source_cache else None,
             inherited=config.sandbox_variables,
             variables={name: value for name, _, value in (each.partition("=") for each in job.variables)},
+            holds_only_recipes=mirror.holds_only_recipes(),
         )
         folder.write_order(order)
 

@@ -25,6 +25,7 @@ class JobInstructions:
     source_cache: str | None
     inherited: list[str]  # names of variables
     variables: dict[str, str]
+    holds_only_recipes: bool = False  # so the bot's own archstack builds and tests it
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,7 @@ class Result:
     rows: list[Row] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     artefacts: dict[str, str] = field(default_factory=dict)  # a tarball's name: the SHA-256 of its metadata
+    version: str | None = None  # of the stack, as the plan names it
 
     def encode(self) -> str:
         return json.dumps(
@@ -52,7 +53,7 @@ class Result:
     def decode(cls, text: str) -> Result:
         content = json.loads(text)
         problems = [Problem(**each) for each in content["problems"]]
-        return cls([Row(**each) for each in content["rows"]], problems, content["artefacts"])
+        return cls([Row(**each) for each in content["rows"]], problems, content["artefacts"], content.get("version"))
 
     def save(self, path: Path) -> None:
         write_atomically(path, self.encode())

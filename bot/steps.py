@@ -12,20 +12,26 @@ from pathlib import Path
 from typing import Any
 
 from archstack.eb.failure import relevant_lines
+from archstack.eb.init_folder import RECIPE_FOLDERS
 from archstack.model import resources
+from archstack.model.origin import REPO_COMMIT_VARIABLE
+from archstack.model.repository import REPO_VARIABLE
 from archstack.model.trees import (
     has_accelerator,
 )
 from archstack.publishing.overlay import Overlay
-from archstack.stack.layout import Stack
+from archstack.stack.layout import STACK_VERSION, VERSION_VARIABLE, Stack
 from bot.order import JobFolder
-from bot.results import Problem
+from bot.results import Problem, Result
 from bot.sandbox import sandbox
 
 # Anyone can have a plan made, by opening a pull request.
 PLAN_SECONDS, PLAN_MEMORY, PLAN_FILE_SIZE = 600, 4 * 2**30, 2**28
 MAX_ANSWER_BYTES = 8 * 2**20
 _CHECKOUT, _CHANGED, _NEW, _OUT = "/pull-request", "/changed.txt", "/new", "/artefacts"
+# Not the whole checkout, in which the bot's settings and keys may lie.
+_OWN_CODE = [resources.PACKAGE, *(resources.SHARE / name for name in (*RECIPE_FOLDERS, "checks", "easystacks"))]
+_OWN_PYTHONPATH = f"{resources.PACKAGE.parent}:{resources.SHARE}"
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,11 @@ class Steps:
         self.job, self.order, self._logs, self._scratch = job, job.read_order(), job.path / stage, scratch
         self._deadline = time.monotonic() + min(self.order.seconds, PLAN_SECONDS if stage == "plan" else float("inf"))
         self._is_limited = stage == "plan"
-        self.overlay = Overlay(Stack(Path(self.order.prefix)), Path(self.order.published), scratch / "overlay")
+        version = STACK_VERSION
+        if stage == "build":
+            version = Result.decode(job.result_file("fetch").read_text()).version or version
+        self._fixed_version = {VERSION_VARIABLE: version} if stage == "build" else {}
+        self.overlay = Overlay(Stack(Path(self.order.prefix), version), Path(self.order.published), scratch / "overlay")
         self.overlay.prepare()
         job.work.mkdir(exist_ok=True)
 
@@ -65,10 +75,16 @@ class Steps:
         return [*self.order.easystacks, *targets, f"--affected-by={_CHANGED}"]
 
     def untrusted(self, name: str, *arguments: str, with_network: bool = False) -> Step:
-        """The pull request's own archstack."""
+        """Run archstack on the pull request: the bot's own for a repository of recipes, else the pull request's."""
         order, stack = self.order, self.overlay.stack
         variables = {name: os.environ[name] for name in order.inherited if name in os.environ} | order.variables
-        variables |= {"PYTHONPATH": _CHECKOUT, "ARCHSTACK_ROOT": order.prefix, "EASYBUILD_BUILDPATH": "/tmp/build"}
+        variables |= {"ARCHSTACK_ROOT": order.prefix, "EASYBUILD_BUILDPATH": "/tmp/build", **self._fixed_version}
+        readable = list(map(Path, order.folders))
+        if order.holds_only_recipes:
+            readable += _OWN_CODE
+            variables |= {"PYTHONPATH": _OWN_PYTHONPATH, REPO_VARIABLE: _CHECKOUT, REPO_COMMIT_VARIABLE: order.commit}
+        else:
+            variables["PYTHONPATH"] = _CHECKOUT
         variables |= {"EASYBUILD_ACCEPT_EULA_FOR": ",".join(order.licences)} if order.licences else {}
         variables |= {} if with_network else {"ARCHSTACK_OFFLINE": "1"}
         if order.source_cache:
@@ -76,17 +92,18 @@ class Steps:
         mounts = [*self.overlay.mounts(self.job.work), "--ro-bind", self.job.checkout, _CHECKOUT]
         mounts += ["--ro-bind", self.job.changed, _CHANGED]
         with_gpus = name in ("build", "test") and has_accelerator(order.targets[0])
-        start = sandbox(map(Path, order.folders), mounts, variables, self._new_tmp(), with_network, with_gpus)
+        start = sandbox(readable, mounts, variables, self._new_tmp(), with_network, with_gpus)
         return self._run(name, [*start, sys.executable, "-P", "-m", "archstack", *arguments])
 
     def inspection(self) -> Step:
-        """The bot's own code. It parses what the pull request wrote, so it too is kept from the keys."""
+        """Audit and pack with the bot's own code. That parses what the pull request wrote, so it is confined too."""
         self.job.artefacts.mkdir(exist_ok=True)
         mounts = [*self.overlay.mounts(None), "--ro-bind", self.overlay.new_files, _NEW]
         mounts += ["--bind", self.job.artefacts, _OUT]
-        code = [resources.PACKAGE, Path(__file__).parent]
-        variables = {"PYTHONPATH": ":".join(str(folder.parent) for folder in code)}
-        start = sandbox([*code, *map(Path, self.order.folders)], mounts, variables, self._new_tmp())
+        variables = {"PYTHONPATH": _OWN_PYTHONPATH, **self._fixed_version}
+        start = sandbox(
+            [*_OWN_CODE, Path(__file__).parent, *map(Path, self.order.folders)], mounts, variables, self._new_tmp()
+        )
         arguments = [self.order.prefix, self.order.targets[0], self.order.commit, str(self.order.time), _NEW, _OUT]
         return self._run("audit", [*start, sys.executable, "-P", "-m", "bot.inspection", *arguments])
 

@@ -12,10 +12,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from archstack.errors import ArchstackError
+from archstack.model.naming import is_version
 from archstack.model.trees import (
     is_common,
 )
 from archstack.publishing.manifest import MAX_FILE_NAME, MODULE, TREES
+from archstack.stack.layout import STACK_VERSION
 from bot.order import JobFolder
 from bot.results import Problem, Result, Row
 from bot.sandbox import remove_untrusted
@@ -55,7 +57,10 @@ def _plan(steps: Steps, result: Result) -> None:
         rows = [Row(job["module"], job["tree"]) for job in step.answer["jobs"] if job["reason"]]
         if len(rows) > MAX_ROWS or not all(map(_is_well_named, rows)):
             raise ValueError(f"over {MAX_ROWS} installations, or one that is no module in a tree")
-        result.rows = rows
+        version = step.answer.get("version", STACK_VERSION)
+        if not is_version(version):
+            raise ValueError("no stack version")
+        result.rows, result.version = rows, version
 
 
 def _fetch(steps: Steps, result: Result) -> None:
@@ -66,7 +71,8 @@ def _fetch(steps: Steps, result: Result) -> None:
 
 
 def _build(steps: Steps, result: Result) -> None:
-    result.rows = Result.decode(steps.job.result_file("fetch").read_text()).rows
+    planned = Result.decode(steps.job.result_file("fetch").read_text())
+    result.rows, result.version = planned.rows, planned.version
     rows = {(row.module, row.tree): row for row in result.rows}
     # Now, while nothing of the pull request has touched the overlay.
     for row in result.rows:

@@ -13,9 +13,10 @@ from easybuild.framework.easyblock import EasyBlock
 from easybuild.tools.build_log import EasyBuildError, print_warning
 
 from archstack.eb import compilers, placement
+from archstack.eb.site_software import RUNTIME_OF_HOST_COMPILER
 from archstack.model import glibc, resources
 from archstack.plumbing.files import write_atomically
-from archstack.stack.records import Exceptions, audit_only_warns
+from archstack.stack.records import HOST_COMPILER, Exceptions, audit_only_warns
 from hooks import state
 
 FINDINGS_FILE = "easybuild/audit-findings.txt"
@@ -24,7 +25,12 @@ _OLDEST_GLIBC_IN_USE = "2.17"
 
 
 def exceptions_of(app: EasyBlock) -> Exceptions:
-    return Exceptions(**{item.name: app.cfg[item.name] for item in fields(Exceptions)})
+    """Return what the recipe declares, and what follows from the site's software that it is built on."""
+    declared = {item.name: app.cfg[item.name] for item in fields(Exceptions) if item.name != "external_folders"}
+    site = state.current().site_software
+    if HOST_COMPILER in site.parts:
+        declared["host_libraries"] = [*declared["host_libraries"], *RUNTIME_OF_HOST_COMPILER]
+    return Exceptions(**declared, external_folders=site.folders)
 
 
 def begin() -> None:

@@ -20,6 +20,7 @@ from hooks import (
     dry_runs,
     emulation,
     evidence,
+    external_modules,
     failures,
     host_injections,
     host_probes,
@@ -83,6 +84,7 @@ def post_extract_hook(app: EasyBlock) -> None:
 
 
 def post_prepare_hook(app: EasyBlock) -> None:
+    external_modules.link_with_rpath()
     emulation.prepare(app)
     native_flags.wrap_compilers(app)
     launching.allow_mpi_checks(app)
@@ -117,7 +119,7 @@ def pre_module_hook(app: EasyBlock) -> None:
 
 
 def module_write_hook(app: EasyBlock, path: str, text: str) -> str:
-    text = build_only.without_build_tools(app, text)
+    text = external_modules.first_module_lines(app) + build_only.without_build_tools(app, text)
     parts = (compiler_flags, provenance, auditing, host_injections, known_problems)
     return text + "".join(part.module_lines(app) for part in parts)
 

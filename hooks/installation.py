@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from easybuild.framework.easyblock import EasyBlock
@@ -11,9 +12,9 @@ from easybuild.tools.config import build_option
 from easybuild.tools.filetools import which
 from easybuild.tools.version import VERSION
 
-from archstack.eb import compilers, inputs, placement, provenance
+from archstack.eb import compilers, inputs, placement, provenance, site_software
 from archstack.eb.resumable import ResumableBuild
-from archstack.model import origin
+from archstack.model import origin, resources
 from archstack.stack import keys
 from archstack.stack.records import IF_STALE_VARIABLE, KEEP_VARIABLE, OPTIONS_VARIABLE, Record
 from archstack.stack.transaction import Transaction
@@ -27,7 +28,8 @@ def begin(app: EasyBlock) -> None:
     app.mod_filepath = str(tree.module_file(app.full_mod_name))
     if app.dry_run or app.cfg["stop"] == "fetch":
         return
-    transaction = Transaction(tree, app.full_mod_name, lmod=Path(which(app.modules_tool.cmd)).resolve())
+    lmod = Path(which(app.modules_tool.cmd)).resolve()
+    transaction = Transaction(tree, app.full_mod_name, lmod=lmod)
     transaction.begin(on_wait=lambda: print_msg("waiting for another build of this module...", silent=app.silent))
     current.transaction = transaction
     # Parsed anew, as the planner sees it: an easyblock may have changed its own copy by now.
@@ -36,6 +38,7 @@ def begin(app: EasyBlock) -> None:
     current.key_inputs, current.own_digests = _key_inputs(app, files), inputs.own_digests(files)
     with recipe.disable_templating():
         current.steps = ResumableBuild(app, recipe.asdict(), current.key_inputs)
+    current.site_software = site_software.under(app.cfg, filter(None, _dependency_records(app).values()), lmod)
     app.mod_filepath = str(transaction.staged_module_file)
     if transaction.module_file.exists() and not _is_wanted_again(Record.load(tree, app.full_mod_name)):
         print_msg(f"{app.full_mod_name} is already installed", silent=app.silent)
@@ -93,13 +96,33 @@ def commit(app: EasyBlock) -> None:
             glibc_floor=compilers.glibc_floor(app.cfg),
             glibc_needed=current.glibc_needed,
             resumed_at=current.resumed_at,
+            recipe_file=_unfindable_recipe(app),
+            site_parts=current.site_software.parts,
         )
+        if repository := placement.repository():
+            commit = origin.of_repository(repository.folder)
+            record = replace(
+                record,
+                repository=repository.folder.name,
+                repository_commit=commit.commit,
+                repository_commit_time=commit.commit_time,
+                repository_hooks=keys.hooks_digest(repository),
+            )
         record.save(transaction.tree)
     transaction.commit()
     if current.steps:
         current.steps.finish()
     app.mod_filepath = str(transaction.module_file)
     _forget_missing_modules(app)
+
+
+def _unfindable_recipe(app: EasyBlock) -> str | None:
+    """Return the recipe's path if it lies outside the folders of look-up, so that `status` can still find it."""
+    path = Path(app.cfg.path).absolute()
+    folders = filter(None, os.environ.get("EASYBUILD_ROBOT_PATHS", "").split(":"))
+    if resources.is_easybuilds_recipe(path) or any(map(path.is_relative_to, folders)):
+        return None
+    return str(path)
 
 
 def _forget_missing_modules(app: EasyBlock) -> None:

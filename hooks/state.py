@@ -6,6 +6,7 @@ from pathlib import Path
 from easybuild.framework.easyblock import EasyBlock
 
 from archstack.eb.resumable import ResumableBuild
+from archstack.eb.site_software import SiteSoftware
 from archstack.stack.transaction import Transaction
 
 
@@ -28,6 +29,7 @@ class InstallationInProgress:
     steps: ResumableBuild | None = None
     key_inputs: dict[str, str] = field(default_factory=dict)
     own_digests: dict[str, str] = field(default_factory=dict)
+    site_software: SiteSoftware = field(default_factory=SiteSoftware)
     checks: CheckPlan = field(default_factory=CheckPlan)
     audit_verdict: str = "skipped"
     glibc_needed: str | None = None

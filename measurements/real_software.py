@@ -142,7 +142,8 @@ def count_unexpected_findings(trial: Trial, jobs: list[Job]) -> int:
         clean += not findings
         known = LISTS["known_findings"].get(Path(job["easyconfig"]).stem)
         for finding in findings:
-            is_known = known is not None and finding["file"].endswith(known["file"])
+            is_known = bool(known) and finding["file"].endswith(known["file"])
+            is_known = is_known and finding["wanted"].startswith("only the instructions")
             cause = known["cause"] if is_known else "not a known finding"
             print(f"{finding['file']}: wanted {finding['wanted']}; found {finding['found']} ({cause})")
             surprises += not is_known

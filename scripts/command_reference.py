@@ -11,12 +11,16 @@ from typer.main import get_command
 
 from archstack.cli.main import app
 
+COMMON = {"--root", "--repo", "--stack-version"}
 INTRODUCTION = """# Commands
 
 `archstack --install-completion` adds completion to bash, zsh or fish.
 
 Every command takes `--root DIR`: else the stack is `$ARCHSTACK_ROOT`, else `archstack` in `$XDG_DATA_HOME` or
-`~/.local/share`. The exit status is 0 for success, 1 if the thing built or checked failed, and 2 for bad input."""
+`~/.local/share`. Every command also takes `--repo DIR`, for [a site's repository](repository.md), and
+`--stack-version V`, for [another version than the live one](versions.md).
+
+The exit status is 0 for success, 1 if the thing built or checked failed, and 2 for bad input."""
 
 
 def sections(command: Any, words: list[str]) -> Iterator[str]:
@@ -28,7 +32,7 @@ def sections(command: Any, words: list[str]) -> Iterator[str]:
     arguments = [
         each.metavar or f"[{each.name.upper()}]" for each in command.params if each.param_type_name == "argument"
     ]
-    records = (each.get_help_record(context) for each in command.params if "--root" not in each.opts)
+    records = (each.get_help_record(context) for each in command.params if COMMON.isdisjoint(each.opts))
     rows = [f"| `{_cell(name)}` | {_cell(text)} |" for name, text in filter(None, records) if text != "[required]"]
     yield f"## `{' '.join([*words, *arguments])}`"
     yield " ".join(command.help.split())

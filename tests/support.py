@@ -131,11 +131,11 @@ sanity_check_commands = [{name!r}]
     )
 
 
-def newer_easybuild(folder):
+def newer_easybuild(folder, number="5.4.99"):
     """The variables for an EasyBuild with a later version, all of whose easyblocks and toolchains have changed."""
     package = shutil.copytree(Path(easybuild.__file__).parent, folder / "easybuild")
     version = package / "tools/version.py"
-    version.write_text(re.sub(r"LooseVersion\('[\d.]+'\)", "LooseVersion('5.4.99')", version.read_text()))
+    version.write_text(re.sub(r"LooseVersion\('[\d.]+'\)", f"LooseVersion({number!r})", version.read_text()))
     for path in (*package.glob("easyblocks/generic/*.py"), *package.glob("toolchains/*.py")):
         path.write_text(f"{path.read_text()}\n# Changed.\n")
     return {"PYTHONPATH": folder}
@@ -145,6 +145,16 @@ def write_tool(folder, name, script):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / name).write_text(f"#!/bin/sh\n{script}\n")
     (folder / name).chmod(0o755)
+
+
+def write_external_library(folder):
+    """A site's libanswer with a Tcl module, as from before archstack. Return the folder of modules."""
+    (lib := folder / "answer/lib").mkdir(parents=True)
+    source = "int answer(void) { return 6 * 7; }"
+    succeeded(run([require("gcc"), "-shared", "-fPIC", "-xc", "-", "-o", lib / "libanswer.so"], input=source))
+    (folder / "modules/answer").mkdir(parents=True)
+    (folder / "modules/answer/1.0").write_text(f"#%Module\nprepend-path LD_LIBRARY_PATH {lib}\n")
+    return folder / "modules"
 
 
 @dataclass

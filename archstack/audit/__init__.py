@@ -51,7 +51,7 @@ class Audit:
     def check(self, top: Path, exceptions: Exceptions, installation: Path | None = None) -> Report:
         """Check a file or folder. The exceptions' patterns are relative to the installation, by default that folder."""
         installation = installation or (top if top.is_dir() else top.parent)
-        boundary = Boundary([*self._stack_folders, installation])
+        boundary = Boundary([*self._stack_folders, installation, *map(Path, exceptions.external_folders)])
         files_before, has_device_code = self.report.files, False
         for file in _candidates(top):
             name = str(file.relative_to(installation))

@@ -37,7 +37,7 @@ def remove_report(stack: Stack, job: Job) -> None:
 
 
 def _file(stack: Stack, job: Job) -> Path:
-    return stack.work / "reports" / f"{job.recipe.module}-{job.tree.subdir}.txt".replace("/", "-")
+    return stack.work / "reports" / f"{job.recipe.module}-{job.tree.subdir}-{stack.version}.txt".replace("/", "-")
 
 
 def _text(stack: Stack, job: Job, failure: Failure) -> str:

@@ -9,9 +9,11 @@ from archstack.build.names import lmod_easyconfig, requests_for
 from archstack.build.plan import Job, Plan, plan
 from archstack.build.progress import BuildProgress
 from archstack.build.runner import Outcome, Runner, remembered
+from archstack.eb.configuration import users_hooks
 from archstack.eb.download_line import VERBOSE_VARIABLE
 from archstack.eb.init_folder import write_init
 from archstack.errors import Interrupted
+from archstack.model.repository import site_repository
 from archstack.model.targets import Target, build_family
 from archstack.plumbing.console import say
 from archstack.schedulers import Scheduler
@@ -34,7 +36,24 @@ def warn_about(stack: Stack, planned: Plan) -> None:
     for recipe in {job.recipe.module: job.recipe for job in planned.jobs}.values():
         for problem in recipe.known_problems:
             say(f"warning: {recipe.module} has a known problem. {problem}")
-    _note_bootstraps(stack, [job for job in planned.jobs if job.reason_to_build])
+    jobs = [job for job in planned.jobs if job.reason_to_build]
+    _note_bootstraps(stack, jobs)
+    _note_site_settings(jobs)
+
+
+def _note_site_settings(jobs: list[Job]) -> None:
+    repository = site_repository()
+    if hooks := users_hooks():
+        say(f"note: `build` leaves out EASYBUILD_HOOKS. To run {hooks}, list it in a repository's archstack.toml.")
+    if repository and repository.has_module_rules:
+        say("warning: this archstack does not apply the [modules] table of archstack.toml.")
+    for job in jobs:
+        if job.record and job.record.repository and not repository:
+            say(f"warning: {job} was built with the repository {job.record.repository}. Did you forget --repo?")
+    folders = repository.external_modules if repository else ()
+    for module in sorted({module for job in jobs for module in job.recipe.external_modules}):
+        if not any((folder / f"{module}{ending}").exists() for folder in folders for ending in ("", ".lua")):
+            say(f"warning: found no external module {module}. Add its folder to external_modules in archstack.toml.")
 
 
 def carry_out(
@@ -92,6 +111,7 @@ def _stopped_by_sources(stack: Stack, jobs: list[Job], eb_options: list[str], ch
 def _note_bootstraps(stack: Stack, jobs: list[Job]) -> None:
     """Say why GCC is about to be compiled, unless that is the base that was chosen."""
     compilers = {job.recipe.module for job in jobs if job.recipe.software == COMPILER and not job.recipe.prebuilt_by}
+    compilers.discard(f"{COMPILER}/system")
     if not compilers or chosen_base(stack) == Base.SOURCE:
         return
     if base_of(stack) == Base.SOURCE:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from archstack.model.repository import repositories
 from archstack.plumbing import yamlfile
 from archstack.plumbing.yamlfile import Value
 
@@ -46,7 +47,12 @@ def read_easystack(path: Path) -> list[Request]:
     entries = document.fields("an `easyconfigs:` list", _TOP_LEVEL_KEYS).get("easyconfigs")
     if entries is None or entries.is_empty or not entries.items("easyconfigs"):
         raise document.error("no easyconfigs are listed. Add `easyconfigs:`, then a `- Name-1.0.eb` line for each.")
-    return [_request(entry, path.parent) for entry in entries.items("easyconfigs")]
+    requests = [_request(entry, path.parent) for entry in entries.items("easyconfigs")]
+    # An easystack in a folder that is laid out like a repository finds that folder's recipes, even without --repo.
+    top = path.resolve().parents[1] if path.resolve().parent.name == "easystacks" else None
+    if top and (top / "easyconfigs").is_dir() and top not in [each.folder for each in repositories()]:
+        return [replace(each, options=(*each.options, f"--robot={top / 'easyconfigs'}")) for each in requests]
+    return requests
 
 
 def _request(entry: Value, folder: Path) -> Request:

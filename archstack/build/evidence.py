@@ -10,7 +10,7 @@ from archstack.build.names import default_easystacks, requests_for
 from archstack.build.resolution import resolve
 from archstack.eb.recipe import Recipe
 from archstack.errors import InputError
-from archstack.model.repository import own_easyconfigs
+from archstack.model.repository import repositories
 from archstack.model.trees import (
     accelerator_name,
     family_of_tree,
@@ -94,6 +94,6 @@ def _rank(run: Run) -> tuple[int, str, str]:
 def recipes_to_prove(stack: Stack) -> list[Recipe]:
     """Return the repository's own recipes, and the others that its easystacks name."""
     listed = (request.easyconfig for name in default_easystacks() for request in requests_for(name))
-    names = sorted({*(path.name for path in own_easyconfigs()), *listed})
+    names = sorted({*(path.name for path in repositories()[0].recipes()), *listed})
     resolution = resolve(stack, names, ())
     return [resolution.recipes[module] for module in resolution.requested]

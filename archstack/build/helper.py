@@ -29,7 +29,8 @@ def ask_helper(
         # Nothing is compiled here, and the caller's git may be the only one.
         environment["PATH"] = callers_path()
         environment.update(variables or {}, EASYBUILD_TMPDIR=scratch, EASYBUILD_TMP_LOGDIR=scratch)
-        command = [sys.executable, "-P", "-m", f"archstack.eb.{program}", str(result_file), *options]
+        command = [sys.executable, "-P", "-m", f"archstack.eb.{program}", str(result_file)]
+        command += configuration.adding_to_ours(options, environment)
         progress = sys.stderr.fileno() if shows_progress else subprocess.DEVNULL
         process = subprocess.run(
             command, input=json.dumps(request), env=environment, stdout=progress, stderr=subprocess.PIPE, text=True

@@ -1,5 +1,6 @@
 """What is installed where, set against what should be."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from archstack.build.evidence import Ledger
 from archstack.build.failed import failed_builds
 from archstack.build.plan import Plan
 from archstack.model import resources
+from archstack.model.repository import repositories
 from archstack.model.trees import TreeKind
 from archstack.stack.base import is_base_recipe
 from archstack.stack.layout import Stack, Tree
@@ -17,17 +19,17 @@ from archstack.stack.records import Record
 class Cell:
     module: str
     tree: str
-    state: str  # tested, compiled, rehearsed, failed, stale, missing or unsupported
+    state: str  # tested, compiled, rehearsed, failed, stale, missing, unsupported or unknown
     note: str
     key: str | None = None  # of what is installed
-    evidence: str | None = None  # of the recipe: the strongest that archstack ships a record of
+    evidence: str | None = None  # of the recipe: the strongest that a repository has a record of
     outdated: str | None = None  # why `build --rebuild-outdated` would rebuild it
 
 
-def cells(stack: Stack, planned: Plan, with_unlisted: bool) -> list[Cell]:
+def cells(stack: Stack, planned: Plan, with_unlisted: bool, trees: Iterable[Tree] = ()) -> list[Cell]:
     """Return a cell for each job and unsupported pair; on request also for what else is installed or has failed."""
     found: dict[tuple[str, str], Cell] = {}
-    ledger = Ledger(resources.EVIDENCE)
+    ledgers = [Ledger(repository.evidence) for repository in repositories()]
     failures = failed_builds(stack)
     for job in planned.jobs:
         # A failure says nothing of a recipe that has changed since.
@@ -46,19 +48,22 @@ def cells(stack: Stack, planned: Plan, with_unlisted: bool) -> list[Cell]:
         if failure:
             state, note = state if job.is_installed else "failed", "; ".join(filter(None, [note, failure.note]))
         key = job.record.key if job.record else None
-        cell = Cell(job.recipe.module, job.tree.subdir, state, note, key, ledger.level(job.recipe), job.outdated)
+        level = next(filter(None, (ledger.level(job.recipe) for ledger in ledgers)), None)
+        cell = Cell(job.recipe.module, job.tree.subdir, state, note, key, level, job.outdated)
         found[job.recipe.module, job.tree.subdir] = cell
     for item in planned.unsupported:
         # GPU software is never in a CPU tree, so there is no hole to explain.
         if item.target.accelerator or item.recipe.support.kind != TreeKind.ACCELERATOR:
             subdir = stack.trees(item.target).of_kind(item.recipe.support.kind).subdir
             found[item.recipe.module, subdir] = Cell(item.recipe.module, subdir, "unsupported", item.reason)
-    shown = {subdir for _, subdir in found}
+    shown = {*(subdir for _, subdir in found), *(tree.subdir for tree in trees)}
     for tree in stack.installed_trees() if with_unlisted else ():
         for module in tree.installed_modules() if tree.subdir in shown else ():
             if (module, tree.subdir) not in found:
                 record = Record.load(tree, module)
                 state, note = _state_and_note(record, tree) if record else ("stale", "it has no record")
+                if record and state != "failed":
+                    state, note = "unknown", f"{state} when built, but its recipe cannot be found or read now"
                 found[module, tree.subdir] = Cell(module, tree.subdir, state, note, record.key if record else None)
     for place, failure in failures.items() if with_unlisted else ():
         if place in found:

@@ -6,26 +6,32 @@ from archstack.build import generations
 from archstack.build.easystack import Request, read_easystack
 from archstack.errors import InputError, did_you_mean
 from archstack.model import resources
-from archstack.model.repository import own_easyconfigs
+from archstack.model.repository import Repository, own_easyconfigs, repositories, software_of
 from archstack.stack.base import DEFAULT_GENERATION, EASYSTACK_PREFIX
 
 
 def easystacks() -> dict[str, Path]:
-    """Map the easystacks' names to their files.
+    """Map the easystacks' names to their files. The first that lists a software says what its bare name means."""
+    found: dict[str, Path] = {}
+    for repository in repositories():
+        for path in sorted(repository.easystacks(), key=lambda path: (not path.stem.startswith("quick"), path.stem)):
+            found.setdefault(path.stem.lower(), path)
+    return found
 
-    The quick ones come first: their recipe is the one that a software's bare name means.
-    """
-    paths = sorted(resources.EASYSTACKS.glob("*.yml"), key=lambda path: (not path.stem.startswith("quick"), path.stem))
-    return {path.stem: path for path in paths}
+
+def default_easystacks() -> list[str]:
+    """Return what a command means when it is given no name: the site's easystacks, or else archstack's."""
+    folder = repositories()[0].folder
+    # A base is only there to build others on.
+    return [
+        name
+        for name, path in easystacks().items()
+        if path.parents[1] == folder and not (folder == resources.SHARE and name.startswith(EASYSTACK_PREFIX))
+    ]
 
 
 def lmod_easyconfig() -> Path:
     return max(resources.EASYCONFIGS.glob("l/Lmod/*.eb"))
-
-
-def default_easystacks() -> list[str]:
-    """Return what a command means when it is given no name. A base is only there to build others on."""
-    return [name for name in easystacks() if not name.startswith(EASYSTACK_PREFIX)]
 
 
 def requests_for(name: str, generation: str = DEFAULT_GENERATION) -> list[Request]:
@@ -44,9 +50,9 @@ def requests_for(name: str, generation: str = DEFAULT_GENERATION) -> list[Reques
     if file_name := generations.recipe_for(name, generation):
         return [Request(file_name, is_chosen=True)]
     software, _, version = name.partition("/")
-    if files := [path.name for path in own_easyconfigs() if version and path.parent.name.lower() == software.lower()]:
+    if files := [path.name for path in own_easyconfigs() if version and software_of(path).lower() == software.lower()]:
         raise InputError(f"{software} has no recipe of version {version!r}. Name one of these: {', '.join(files)}.")
-    own_software = sorted({path.parent.name for path in own_easyconfigs()})
+    own_software = sorted({software_of(path) for path in own_easyconfigs()})
     suggestion = did_you_mean(software, [*easystacks(), *own_software]) or did_you_mean(
         software, generations.software_folders()
     )
@@ -57,13 +63,18 @@ def requests_for(name: str, generation: str = DEFAULT_GENERATION) -> list[Reques
 
 
 def _own_requests(name: str) -> list[Request]:
-    software, _, version = name.partition("/")
-    paths = [path for path in own_easyconfigs() if path.parent.name.lower() == software.lower()]
-    candidates = [path.name for path in paths if not version or path.stem == f"{path.parent.name}-{version}"]
-    candidates = candidates or [path.name for path in paths if path.stem.startswith(f"{path.parent.name}-{version}-")]
+    """Return the recipes for a software or a module, from the first repository that has any."""
+    candidates = next(filter(None, (_file_names(name, repository) for repository in repositories())), [])
     if len(candidates) <= 1:
         return [Request(candidate) for candidate in candidates]
-    for easystack in map(easystacks().__getitem__, default_easystacks()):
+    for easystack in easystacks().values():
         if listed := [request for request in read_easystack(easystack) if request.easyconfig in candidates]:
             return listed
     raise InputError(f"{name} has several recipes. Name one of them: {', '.join(candidates)}.")
+
+
+def _file_names(name: str, repository: Repository) -> list[str]:
+    software, _, version = name.partition("/")
+    paths = [path for path in repository.recipes() if software_of(path).lower() == software.lower()]
+    exact = [path.name for path in paths if not version or path.stem == f"{software_of(path)}-{version}"]
+    return exact or [path.name for path in paths if path.stem.startswith(f"{software_of(path)}-{version}-")]

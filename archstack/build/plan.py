@@ -4,18 +4,26 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from archstack.build.easystack import Request
+from archstack.build.look_up import with_one_order
 from archstack.build.resolution import Resolution, resolve
 from archstack.eb.recipe import Recipe
+from archstack.errors import InputError
+from archstack.model.repository import site_repository
 from archstack.model.targets import Target
 from archstack.model.tuning import Tuning, tuning_for
 from archstack.stack import keys
 from archstack.stack.base import is_base_recipe
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.records import Record, key_of
+
+
+@cache
+def _current_hooks() -> str | None:
+    return keys.hooks_digest(site_repository())
 
 
 @dataclass(eq=False)
@@ -91,6 +99,8 @@ class Job:
             different = self.record.options.items() ^ keys.option_digests(self.options).items()
             if different:
                 reasons.append(f"changed options: {', '.join(sorted({name for name, _ in different}))}")
+        if self.record.repository_hooks != _current_hooks():
+            reasons.append("built with other hooks of a repository")
         return f"outdated: {'; '.join(reasons)}" if reasons else None
 
     def _changes(self, record: Record) -> keys.Changes:
@@ -124,7 +134,7 @@ def plan(
     rebuild_outdated: bool = False,
 ) -> Plan:
     names_by_options: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for request in requests:
+    for request in with_one_order(requests):
         names_by_options[request.options].append(request.easyconfig)
     graph = _Graph(stack)
     result = Plan()
@@ -138,6 +148,9 @@ def plan(
                     result.unsupported.append(Unsupported(recipe, target, reason))
                     continue
                 job = graph.job(resolution, recipe, target, plain_options)
+                if job.is_requested and job.recipe.digests["recipe"] != recipe.digests["recipe"]:
+                    files = " and ".join(sorted([job.recipe.path, recipe.path]))
+                    raise InputError(f"{files} are both recipes of {recipe.module}. Name only one of them.")
                 job.forced |= rebuild or plain_options != options
                 if not job.is_requested:
                     job.is_requested, job.options = True, plain_options

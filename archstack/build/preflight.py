@@ -5,6 +5,7 @@ from pathlib import Path
 
 from archstack.build.easystack import Request
 from archstack.build.licences import OPTION
+from archstack.build.look_up import with_one_order
 from archstack.build.plan import Job
 from archstack.build.resolution import resolve
 from archstack.build.sources import FetchOptions, may_download, survey_recipes
@@ -42,7 +43,7 @@ def failure_of(survey: SourceReport, builds_here: bool) -> Failure | None:
 def check_requests(stack: Stack, requests: list[Request], archive: Path | None) -> list[SourceReport]:
     """Check the named recipes, for any target, and those of their dependencies that EasyBuild has not tested."""
     names_by_options = defaultdict(list)
-    for request in requests:
+    for request in with_one_order(requests):
         names_by_options[request.plain_options].append(request.easyconfig)
     chosen: list[tuple[Recipe, tuple[str, ...]]] = []
     for options, names in names_by_options.items():

@@ -14,8 +14,12 @@ from archstack.stack.layout import Stack
 
 
 def chosen_requests(stack: Stack, names: list[str], affected_by: Path | None) -> list[Request]:
+    """Return the recipes that these names stand for. Given a list of changed files, only the affected ones."""
     if affected_by:
-        return affected_requests(stack, names, read_changed(affected_by))
+        requests = affected_requests(stack, names, read_changed(affected_by, names))
+        if not requests:
+            say("note: the listed files affect no recipe. They are read from the top of the repository.")
+        return requests
     generation = generation_of(stack, names)
     requests = []
     for name in names:

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import shutil
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
@@ -10,9 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from archstack.build.helper import ask_helper
+from archstack.build.look_up import folders_in
+from archstack.eb import configuration
+from archstack.eb.build_environment import SYSTEM_PATH
 from archstack.eb.recipe import Recipe
 from archstack.model import resources
-from archstack.model.repository import own_easyconfigs
+from archstack.model.repository import SETTINGS_FILE, own_easyconfigs, recipes_in, site_repository
 from archstack.model.targets import build_family
 from archstack.plumbing.files import write_atomically
 from archstack.stack.base import base_of
@@ -43,14 +47,18 @@ def resolve(stack: Stack, names: list[str], options: tuple[str, ...]) -> Resolut
 
 def _candidate_files(options: tuple[str, ...]) -> list[str]:
     """Return what could change the answer without being an input file: new recipes, and another resolver."""
-    folders = [Path(option.removeprefix("--robot=")) for option in options if option.startswith("--robot=")]
+    folders = [*folders_in(options), *map(Path, configuration.users_recipe_folders())]
     files = [*own_easyconfigs(), *resources.BASE.glob("*/*/*.eb"), *resources.SHARE.glob("easyblocks/**/*.py")]
-    files += [path for folder in folders for path in folder.glob("*.eb")]
+    files += [path for folder in folders for path in recipes_in(folder)]
     easybuild = find_spec("easybuild")
-    programs = [resources.PACKAGE / "eb", resources.PACKAGE / "model", resources.KNOWN_PROBLEMS]
-    programs += [resources.HOOKS]
+    programs = [resources.PACKAGE / "eb", resources.PACKAGE / "model", resources.KNOWN_PROBLEMS, resources.HOOKS]
+    programs += [Path(option.partition("=")[2]) for option in options if option.startswith("--hooks=")]
+    if site := site_repository():
+        programs += [site.folder / SETTINGS_FILE, *site.python_files(), *site.known_problems()]
+    # The host's compiler may be a toolchain.
+    programs += map(Path, filter(None, [shutil.which("gcc", path=SYSTEM_PATH)]))
     programs += [Path(easybuild.origin).parent / "tools" / "version.py"] if easybuild and easybuild.origin else []
-    return [*sorted(map(str, files)), digest(map(str, programs))]
+    return [*map(str, [*folders, *sorted(files)]), digest(map(str, programs))]
 
 
 def _is_current(resolution: Resolution) -> bool:

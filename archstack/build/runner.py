@@ -84,7 +84,13 @@ class Runner:
         if job.resumes:
             variables[RESUME_VARIABLE] = "1"
         order = worker.BuildInstructions(
-            str(self._stack.root), job.target.path, arguments, job.forced, str(Path.cwd()), variables
+            str(self._stack.root),
+            job.target.path,
+            arguments,
+            job.forced,
+            str(Path.cwd()),
+            variables,
+            self._stack.version,
         )
         order.save(folder)
         target = None if job.recipe.support.kind == TreeKind.COMMON else job.target

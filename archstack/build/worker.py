@@ -15,7 +15,7 @@ from archstack.eb import configuration
 from archstack.eb.failure import FAILURE_FILE_VARIABLE
 from archstack.model.targets import parse_target
 from archstack.plumbing.files import remove_tree, write_atomically
-from archstack.stack.layout import Stack
+from archstack.stack.layout import STACK_VERSION, Stack
 from archstack.stack.records import IF_STALE_VARIABLE
 from archstack.stack.selection import inspect_host
 
@@ -33,6 +33,7 @@ class BuildInstructions:
     forced: bool
     directory: str  # where the command was typed, against which relative paths in options are read
     variables: dict[str, str] = field(default_factory=dict)  # for the hooks
+    version: str = STACK_VERSION
 
     def save(self, folder: Path) -> None:
         write_atomically(folder / ORDER_FILE, json.dumps(asdict(self)))
@@ -40,7 +41,7 @@ class BuildInstructions:
 
 def run(folder: Path) -> int:
     order = BuildInstructions(**json.loads((folder / ORDER_FILE).read_text()))
-    stack = Stack(Path(order.root))
+    stack = Stack(Path(order.root), order.version)
     lmod = inspect_host(stack).lmod
     environment = configuration.environment(stack, parse_target(order.target), lmod) | order.variables
     environment[FAILURE_FILE_VARIABLE] = str(folder / FAILURE_FILE)
@@ -55,7 +56,9 @@ def run(folder: Path) -> int:
                 return status
             environment["LMOD_CMD"] = str(scratch / "prefix/lmod/lmod/libexec/lmod")
         quiet = ["--disable-trace", "--disable-show-progress-bar", "--output-style=no_color"]
-        command = configuration.eb_command("--rebuild", *quiet, *order.arguments)
+        command = configuration.eb_command(
+            "--rebuild", *quiet, *configuration.adding_to_ours(order.arguments, environment)
+        )
         return subprocess.call(
             command, env=environment, cwd=order.directory if os.access(order.directory, os.X_OK) else folder
         )

@@ -124,7 +124,8 @@ def _through_slurm(stack: Stack, arguments: list[str], folder: Path, site: Path 
     from archstack.studies.batch import run_as_job
 
     resources = SiteFile.chosen(site, stack.site_file)
-    command = [sys.executable, "-P", "-m", "archstack", "bench", f"--root={stack.root}", f"--out={folder}", *arguments]
+    command = [sys.executable, "-P", "-m", "archstack", "bench", f"--root={stack.root}", f"--out={folder}"]
+    command += [f"--stack-version={stack.version}", *arguments]
     try:
         return run_as_job(command, folder, resources, node, say)
     except KeyboardInterrupt:

@@ -21,8 +21,11 @@ from archstack.cli.options import (
     stack_on,
 )
 from archstack.errors import ArchstackError, InputError
+from archstack.model import resources
+from archstack.model.repository import site_repository
 from archstack.model.targets import require_real_build_host
 from archstack.schedulers.registry import SchedulerName, scheduler_named
+from archstack.stack.base import is_base_recipe
 from archstack.stack.layout import Stack
 
 if TYPE_CHECKING:
@@ -32,9 +35,13 @@ if TYPE_CHECKING:
 
 def build(
     names: Annotated[
-        list[str],
-        typer.Argument(metavar="NAME...", help="Easystacks, software names or .eb files.", autocompletion=recipe_names),
-    ],
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME]...",
+            help="Easystacks, software names or .eb files. Default: the repository's easystacks.",
+            autocompletion=recipe_names,
+        ),
+    ] = None,
     target: Targets = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be built, and why.")] = False,
     rebuild: Annotated[
@@ -64,13 +71,18 @@ def build(
         bool, typer.Option("--skip-source-check", help="Do not try the recipes on their sources before compiling.")
     ] = False,
 ) -> None:
-    """Build what is missing or out of date, with its dependencies. The default target is this host."""
+    """Build what is missing or stale, with its dependencies, for the repository's targets or for this host."""
     from archstack.build.building import BuildChoices, carry_out, warn_about
+    from archstack.build.names import default_easystacks
     from archstack.build.plan import plan
     from archstack.build.requests import chosen_requests, report_unsupported
 
     if keep_installed and (rebuild or rebuild_outdated):
         raise InputError("--keep-installed replaces nothing, so it cannot go with a rebuild. Leave one of them out.")
+    if not names and site_repository():
+        names = default_easystacks()
+    if not names:
+        raise InputError("Missing argument: name what to build, such as `quick`, or give --repo one with easystacks.")
     stack = stack_on(root, base)
     targets = chosen_targets(stack, target)
     requests = chosen_requests(stack, names, affected_by)
@@ -82,7 +94,7 @@ def build(
     report_unsupported(planned, may_be_empty=bool(affected_by))
     warn_about(stack, planned)
     if dry_run:
-        _show_plan(planned, as_json, verbose)
+        _show_plan(stack, planned, as_json, verbose)
         return
 
     choices = BuildChoices(
@@ -90,7 +102,7 @@ def build(
     )
     outcomes = carry_out(stack, planned, targets[0], chosen_scheduler, choices)
     if as_json:
-        print_json(_as_json(planned, outcomes))
+        print_json(_as_json(stack, planned, outcomes))
     built = sum(1 for outcome in outcomes if outcome.record)
     if built < len(outcomes):
         raise ArchstackError(f"{len(outcomes) - built} of {len(outcomes)} installations were not built.")
@@ -107,12 +119,14 @@ def _summarise(stack: Stack, planned: Plan, built: int) -> None:
     counts = [f"{built} built", f"{len(unchanged) - len(kept)} up to date"]
     if kept:
         counts.append(f"{len(kept)} kept although stale")
-    say(f"{', '.join(counts)}. To use them: source {stack.latest}/init/bash")
+    say(f"{', '.join(counts)}. To use them: source {stack.init_for_users}/bash")
+    if stack.live_version != stack.version:
+        say(f"Users still get {stack.live_version}. `archstack promote {stack.version}` gives them this version.")
 
 
-def _show_plan(planned: Plan, as_json: bool, verbose: bool) -> None:
+def _show_plan(stack: Stack, planned: Plan, as_json: bool, verbose: bool) -> None:
     if as_json:
-        print_json(_as_json(planned, []))
+        print_json(_as_json(stack, planned, []))
         return
     for job in planned.jobs:
         if job.reason_to_build:
@@ -121,6 +135,8 @@ def _show_plan(planned: Plan, as_json: bool, verbose: bool) -> None:
             print(f"keep     {job} ({job.staleness or job.outdated})")
         else:
             print(f"current  {job}")
+        if job.reason_to_build and (verbose or job.is_installed or not _is_shipped(Path(job.recipe.path))):
+            print(f"         recipe: {job.recipe.path}")
         if job.reason_to_build and job.tuning:
             if verbose:
                 print(f"         flags: {job.tuning.flags}")
@@ -128,7 +144,14 @@ def _show_plan(planned: Plan, as_json: bool, verbose: bool) -> None:
                 print(f"         note: {job.tuning.notice}")
 
 
-def _as_json(planned: Plan, outcomes: list[Outcome]) -> dict[str, object]:
+def _is_shipped(recipe: Path) -> bool:
+    """Return whether the recipe came with archstack or with EasyBuild."""
+    return (
+        recipe.is_relative_to(resources.EASYCONFIGS) or is_base_recipe(recipe) or resources.is_easybuilds_recipe(recipe)
+    )
+
+
+def _as_json(stack: Stack, planned: Plan, outcomes: list[Outcome]) -> dict[str, object]:
     outcome_of = {outcome.job: outcome for outcome in outcomes}
     jobs = []
     for job in dict.fromkeys([*planned.jobs, *outcome_of]):
@@ -156,4 +179,4 @@ def _as_json(planned: Plan, outcomes: list[Outcome]) -> dict[str, object]:
         {"module": item.recipe.module, "target": item.target.path, "reason": item.reason}
         for item in planned.unsupported
     ]
-    return {"format": 1, "jobs": jobs, "unsupported": unsupported}
+    return {"format": 1, "version": stack.version, "jobs": jobs, "unsupported": unsupported}

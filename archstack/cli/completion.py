@@ -1,5 +1,6 @@
 """What a shell offers for the values of arguments and options."""
 
+from archstack.model.repository import software_of
 from archstack.model.targets import ACCELERATORS, CPUS
 
 
@@ -7,7 +8,7 @@ def recipe_names(incomplete: str) -> list[str]:
     from archstack.build.names import easystacks
     from archstack.model.repository import own_easyconfigs
 
-    names = [*easystacks(), *sorted({path.parent.name for path in own_easyconfigs()})]
+    names = [*easystacks(), *sorted({software_of(path) for path in own_easyconfigs()})]
     return [name for name in names if name.startswith(incomplete)]
 
 

@@ -36,11 +36,12 @@ def eb(
     lmod = inspect_host(stack).lmod
     if lmod is None:
         raise ArchstackError("EasyBuild needs Lmod, which could not be installed.")
+    hooks = {configuration.USERS_HOOKS_VARIABLE: configuration.users_hooks()}
     if not env:
-        os.execve(
-            sys.executable, configuration.eb_command(*context.args), configuration.environment(stack, chosen, lmod)
-        )
-    for name, value in configuration.stack_variables(stack, chosen, lmod).items():
+        environment = configuration.environment(stack, chosen, lmod) | hooks
+        arguments = configuration.adding_to_ours(context.args, environment)
+        os.execve(sys.executable, configuration.eb_command(*arguments), environment)
+    for name, value in (configuration.stack_variables(stack, chosen, lmod) | hooks).items():
         print(f"export {name}={shlex.quote(value)}")
     if shutil.which("eb") is None:
         print(f'export PATH="$PATH":{shlex.quote(str(configuration.eb_script().parent))}')

@@ -11,7 +11,7 @@ import typer
 
 from archstack.cli.options import AsJson, Root, print_json
 from archstack.errors import InputError
-from archstack.model import resources
+from archstack.model.repository import repositories
 from archstack.stack.layout import Stack
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="How far each recipe has been proved.")
 
-Folder = Annotated[Path | None, typer.Option("--in", metavar="DIR", help="The records. Default: archstack's own.")]
+Folder = Annotated[Path | None, typer.Option("--in", metavar="DIR", help="The records. Default: the repository's.")]
 
 
 @app.command()
@@ -27,7 +27,7 @@ def show(folder: Folder = None, root: Root = None, as_json: AsJson = False) -> N
     """Print each recipe's level, as a Markdown table."""
     from archstack.build.evidence import Ledger, recipes_to_prove
 
-    ledger = Ledger(folder or resources.EVIDENCE)
+    ledger = Ledger(folder or repositories()[0].evidence)
     runs = {recipe.module: ledger.runs(recipe) for recipe in recipes_to_prove(Stack.locate(root))}
     if as_json:
         print_json({"format": 1, "recipes": {module: list(map(asdict, each)) for module, each in runs.items()}})
@@ -43,7 +43,7 @@ def collect(folder: Folder = None, root: Root = None) -> None:
     from archstack.build.evidence import Ledger, Run, recipes_to_prove
     from archstack.stack.records import Record
 
-    stack, ledger = Stack.locate(root), Ledger(folder or resources.EVIDENCE)
+    stack, ledger = Stack.locate(root), Ledger(folder or repositories()[0].evidence)
     if not stack.installed_trees():
         raise InputError(f"Nothing is installed in {stack.root}. Name a stack with --root.")
     for recipe in recipes_to_prove(stack):
@@ -65,7 +65,7 @@ def dry_run(folder: Folder = None, root: Root = None) -> None:
     from archstack.stack.base import Base
     from archstack.stack.selection import inspect_host
 
-    ledger, lmod = Ledger(folder or resources.EVIDENCE), inspect_host(Stack.locate(root)).lmod
+    ledger, lmod = Ledger(folder or repositories()[0].evidence), inspect_host(Stack.locate(root)).lmod
     if lmod is None:
         raise InputError("EasyBuild needs Lmod. Run `archstack build Lmod` first.")
     # On the prebuilt base, every recipe would seem to be for this host's family alone.

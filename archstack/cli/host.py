@@ -22,7 +22,7 @@ def init(root: Root = None) -> None:
 
     stack = Stack.locate(root)
     write_init(stack)
-    print(stack.latest / "init")
+    print(stack.init_for_users)
 
 
 def detect(

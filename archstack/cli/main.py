@@ -13,6 +13,7 @@ from archstack.cli import (
     bench,
     bot,
     build,
+    common_options,
     compare,
     easybuild,
     evidence,
@@ -40,8 +41,10 @@ app.command(context_settings=overlay.PASS_THROUGH)(overlay.overlay)
 app.command()(publishing.pack)
 app.command()(publishing.publish)
 app.command()(publishing.rollback)
+app.command()(publishing.promote)
 app.command()(publishing.export)
 app.command()(publishing.cvmfs_client)
+app.command()(site.new)
 app.command()(host.init)
 app.command()(host.detect)
 app.command()(host.targets)
@@ -50,6 +53,7 @@ app.add_typer(sources.app, name="sources")
 app.add_typer(evidence.app, name="evidence")
 app.add_typer(site.app, name="site")
 app.add_typer(bot.app, name="bot")
+common_options.add_to_every_command(app)
 
 
 def _show_version(wanted: bool) -> None:

@@ -9,6 +9,7 @@ import typer
 
 from archstack.cli.completion import target_names
 from archstack.errors import InputError
+from archstack.model.repository import site_repository
 from archstack.model.targets import ACCELERATORS, CPUS, Target, cpu_named, parse_target
 from archstack.stack.base import Base, check_choice
 from archstack.stack.layout import Stack
@@ -54,7 +55,8 @@ def print_json(content: object) -> None:
 
 def stack_on(root: str | None, base: Base | None) -> Stack:
     """Return the stack at that root, with the base that was asked for."""
-    stack = replace(Stack.locate(root), base=base)
+    stack = Stack.locate(root)
+    stack = replace(stack, base=base or stack.base)
     check_choice(stack)
     return stack
 
@@ -67,8 +69,11 @@ def host_target(stack: Stack) -> Target:
 
 
 def chosen_targets(stack: Stack, texts: list[str] | None) -> list[Target]:
+    """Return the named targets; by default the repository's, or else this host's."""
     from archstack.stack.selection import inspect_host
 
+    if not texts and (repository := site_repository()):
+        texts = list(repository.targets)
     if not texts:
         return [host_target(stack)]
     host_cpu = inspect_host(stack).runnable[0]

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -32,8 +33,12 @@ def overlay(
     stack = Stack.locate(root)
     if published and not published.is_dir():
         raise InputError(f"{published} is not a folder. Leave --on out if nothing is published yet.")
-    if any(word.partition("=")[0] == "--root" for word in command):
-        raise InputError("Give --root before the command, as an option of `overlay`.")
+    for option in {"--root", "--repo", "--stack-version"} & {word.partition("=")[0] for word in command}:
+        raise InputError(f"Give {option} before the command, as an option of `overlay`.")
+    if command[0] == "promote":
+        raise InputError("Users never see an overlay. Run `archstack promote VERSION --to DEST` outside it.")
+    if published:
+        stack = replace(stack, version=Stack.locate(published).version)
     if {"slurm", "--scheduler=slurm"} & set(command):
         raise InputError("Slurm's jobs would not see the overlay. Run `archstack overlay` inside a job instead.")
     view = Overlay(stack, (published or stack.root).absolute(), workspace.absolute())

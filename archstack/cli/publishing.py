@@ -1,4 +1,4 @@
-"""`archstack pack`, `publish`, `rollback`, `export` and `cvmfs-client`."""
+"""`archstack pack`, `publish`, `rollback`, `promote`, `export` and `cvmfs-client`."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import typer
 
 from archstack.cli.options import AsJson, OneTarget, Root, chosen_target, print_json
 from archstack.errors import ArchstackError, InputError
+from archstack.model.naming import checked_version
 from archstack.plumbing.console import say
 from archstack.publishing import DEFAULT_MAX_GIB
 from archstack.stack.layout import Stack
@@ -47,20 +48,29 @@ def pack(
     selection = choose(stack, chosen_target(stack, target), names or [], new_files)
     for line in selection.left_out:
         say(f"left out {line}")
+    for module, parts in selection.site_only.items():
+        say(f"note: {module} holds only at this site, because it is built on {', '.join(parts)}.")
     try:
         out.mkdir(parents=True, exist_ok=True)
         tarballs = [packing.pack(stack, *part, out, key, max_gib) for part in selection.records.items()]
         if not names:
             # They are signed as this archstack's, so they must be.
             write_init(stack)
-            if not new_files or any(map(Path.is_file, Stack(new_files).init.rglob("*"))):
+            if not new_files or any(map(Path.is_file, Stack(new_files, stack.version).init.rglob("*"))):
                 tarballs.append(packing.pack(stack, None, [], out, key, max_gib))
     except OSError as error:
         raise ArchstackError(
             f"Cannot pack {error.filename or out}: {error.strerror}. Mend that, and pack again."
         ) from error
     if as_json:
-        print_json({"format": 1, "tarballs": list(map(str, tarballs)), "left_out": selection.left_out})
+        print_json(
+            {
+                "format": 1,
+                "tarballs": list(map(str, tarballs)),
+                "left_out": selection.left_out,
+                "site_only": selection.site_only,
+            }
+        )
     elif tarballs:
         print(*tarballs, sep="\n")
     else:
@@ -95,6 +105,9 @@ def publish(
     else:
         outcome = destination.publish(tarballs)
     _show(outcome, to, dry_run, as_json)
+    if live := destination.published.live_version:
+        for version in sorted({change.place.version for change in outcome.changes} - {live}):
+            say(f"note: users still get {live}. `archstack promote {version} --to {to}` gives them {version}.")
 
 
 def rollback(
@@ -107,6 +120,40 @@ def rollback(
 ) -> None:
     """Return a published stack to an earlier revision."""
     _show(_destination(to, None, wait, root).roll_back(revision, dry_run), to, dry_run, as_json)
+
+
+def promote(
+    version: Annotated[str, typer.Argument(metavar="VERSION", help="One that is built, or published.")],
+    to: Annotated[
+        str | None, typer.Option("--to", metavar="DEST", help="In this published stack, and not in the root.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Even if some hosts would find no tree, or no Lmod.")] = False,
+    dry_run: DryRun = False,
+    wait: Wait = 600,
+    root: Root = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a version the one that users get. To undo that, promote the previous one."""
+    from archstack.stack.promotion import promote_in_root
+
+    version = checked_version(version.strip())
+    if to is None:
+        stack = Stack(Stack.locate(root).root, version)
+        previous, revision = stack.live_version, None
+        promote_in_root(stack, force, dry_run, say)
+    else:
+        destination = _destination(to, None, wait, root)
+        previous = destination.published.live_version
+        revision = destination.promote(version, force, dry_run).revision
+    if as_json:
+        print_json({"format": 1, "version": version, "previous": previous, "revision": revision, "dry_run": dry_run})
+    elif previous == version:
+        print(f"Users already get {version}.")
+    elif dry_run:
+        print(f"Users would get {version}. Nothing was changed.")
+    else:
+        undo = f" To undo this, promote {previous}." if previous else ""
+        print(f"Users get {version} from their next login.{undo}")
 
 
 def export(
@@ -163,8 +210,18 @@ def _show(outcome: Outcome, to: str, dry_run: bool, as_json: bool) -> None:
         changes = [
             {"change": each.verb, "tree": each.place.tree, "module": each.place.module} for each in outcome.changes
         ]
-        print_json({"format": 1, "revision": outcome.revision, "dry_run": dry_run, "changes": changes})
+        print_json(
+            {
+                "format": 1,
+                "revision": outcome.revision,
+                "dry_run": dry_run,
+                "changes": changes,
+                "promoted": outcome.promoted,
+            }
+        )
         return
     for change in outcome.changes:
         print(f"{change.verb:8} {change.place}")
-    print(f"{to} is {'still ' * dry_run}at revision {outcome.revision}.")
+    if outcome.promoted:
+        print(f"promote  {outcome.promoted}")
+    print(f"{to} is {'still ' if dry_run else ''}at revision {outcome.revision}.")

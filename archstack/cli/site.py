@@ -1,5 +1,7 @@
-"""`archstack site`."""
+"""`archstack site`, and `archstack new`."""
 
+import os
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +9,8 @@ import typer
 
 from archstack.cli.options import AcceptedLicences, Root
 from archstack.errors import InputError
+from archstack.model.repository import REPO_VARIABLE
+from archstack.plumbing.console import say
 from archstack.stack.layout import Stack
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Fill host_injections with what only the site has.")
@@ -68,6 +72,20 @@ def install_cuda(accept_eula_for: AcceptedLicences = None, root: Root = None) ->
     print("Downloading and unpacking CUDA...", flush=True)
     for module in cuda.install_cuda(_existing_stack(root)):
         print(f"{module} is complete.")
+
+
+def new(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or an empty folder, or a fresh git clone.")],
+    root: Root = None,
+) -> None:
+    """Start a repository of your own, with a recipe, a check, a hook and the bot's settings."""
+    from archstack.site.new_repository import write_repository
+
+    # Any other repository that is in use has no part in this.
+    os.environ.pop(REPO_VARIABLE, None)
+    for path in write_repository(folder, Stack.locate(root).version):
+        print(path)
+    say(f"Next: archstack build --repo {shlex.quote(str(folder))}")
 
 
 def _existing_stack(root: str | None) -> Stack:

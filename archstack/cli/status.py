@@ -10,7 +10,6 @@ import typer
 
 from archstack.cli.completion import recipe_names
 from archstack.cli.options import AsJson, Root, Targets, chosen_targets, print_json
-from archstack.model.targets import ACCELERATORS, CPUS, Target
 from archstack.model.trees import (
     accelerator_name,
     is_common,
@@ -28,32 +27,32 @@ LEVEL_WIDTH = len("rehearsed")
 def status(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[NAME]...", help="Default: every easystack.", autocompletion=recipe_names),
+        typer.Argument(metavar="[NAME]...", help="Default: what is wanted or installed.", autocompletion=recipe_names),
     ] = None,
     target: Targets = None,
     root: Root = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the recipe x target matrix. The default targets are this host's and the installed ones."""
-    from archstack.build.failed import failed_builds
-    from archstack.build.generations import generation_of
-    from archstack.build.matrix import cells
-    from archstack.build.names import default_easystacks, requests_for
-    from archstack.build.plan import plan
+    from archstack.build.status import status_of, tried_targets
 
     stack = Stack.locate(root)
     targets = chosen_targets(stack, target)
     if not target:
-        known = (Target(cpu, accelerator) for cpu in CPUS for accelerator in (None, *ACCELERATORS))
-        failed = {tree for _, tree in failed_builds(stack)}
-        tried = (each for each in known if each.path in failed or stack.trees(each).visible[0].is_installed)
-        targets = list(dict.fromkeys([*targets, *tried]))
-    generation = generation_of(stack, names or [])
-    requests = [request for name in names or default_easystacks() for request in requests_for(name, generation)]
-    matrix = cells(stack, plan(stack, requests, targets), with_unlisted=not names)
+        targets = list(dict.fromkeys([*targets, *tried_targets(stack)]))
+    matrix = status_of(stack, names or [], targets)
     if as_json:
-        print_json({"format": 1, "cells": [asdict(cell) for cell in matrix]})
+        print_json(
+            {
+                "format": 1,
+                "version": stack.version,
+                "live_version": stack.live_version,
+                "cells": [asdict(cell) for cell in matrix],
+            }
+        )
     else:
+        if stack.live_version not in (None, stack.version):
+            print(f"This is version {stack.version}. Users get {stack.live_version}.\n")
         _print_matrix(matrix)
 
 

@@ -1,6 +1,8 @@
 """Which compiler a recipe is built with, and which glibc that allows it to need."""
 
 import os
+import shutil
+import subprocess
 from functools import cache
 from pathlib import Path
 
@@ -8,6 +10,7 @@ from easybuild.framework.easyconfig.easyconfig import EasyConfig, process_easyco
 from easybuild.tools.build_log import EasyBuildError
 
 from archstack.eb import placement
+from archstack.eb.build_environment import inherited
 from archstack.stack import base
 
 ARCHSPEC_NAME_OF_FAMILY = {"Clang": "clang", "GCC": "gcc", "Intel": "oneapi", "LLVM": "clang", "ROCm": "clang"}
@@ -21,8 +24,18 @@ def compiler_of(easyconfig: EasyConfig) -> tuple[str, str] | None:
     name = ARCHSPEC_NAME_OF_FAMILY.get(toolchain.comp_family(), toolchain.comp_family())
     for part in [*(toolchain.tcdeps or []), {"name": toolchain.name, "version": toolchain.version}]:
         if part["name"] == toolchain.COMPILER_MODULE_NAME[0]:
-            return name, part["version"].split("-")[0]
+            version = part["version"].split("-")[0]
+            return name, _version_on_host(toolchain.COMPILER_CC) if version == "system" else version
     raise EasyBuildError(f"The toolchain {toolchain.name}/{toolchain.version} names no compiler.")
+
+
+@cache
+def _version_on_host(command: str) -> str:
+    program = shutil.which(command, path=inherited()["PATH"])
+    if program is None:
+        raise EasyBuildError(f"This toolchain is the host's own compiler, and the host has no {command}. Install it.")
+    # An older GCC knows only the second option, and a newer one answers only the first.
+    return subprocess.run([program, "-dumpfullversion", "-dumpversion"], capture_output=True, text=True).stdout.strip()
 
 
 def uses_prebuilt_base() -> bool:

@@ -3,15 +3,17 @@
 import os
 import sys
 import sysconfig
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from archstack.eb import build_environment
 from archstack.eb.versions import objection_to_version
 from archstack.errors import InputError
 from archstack.model import resources
+from archstack.model.repository import Repository, site_repository
 from archstack.model.targets import Target, build_family
 from archstack.stack.base import BASE_VARIABLE, Base, base_of
-from archstack.stack.layout import Stack
+from archstack.stack.layout import STACK_VERSION, Stack
 
 # These say where scratch files go and how to download, not what gets installed, so a user's own values stand.
 USER_CHOICES = {
@@ -26,29 +28,106 @@ USER_CHOICES = {
     "EASYBUILD_TMPDIR",
     "EASYBUILD_USE_CCACHE",
 }
+# These keep a user's own EASYBUILD_HOOKS and EASYBUILD_ROBOT_PATHS, once those variables hold ours.
+USERS_HOOKS_VARIABLE = "ARCHSTACK_INSTALL_USERS_HOOKS"
+USERS_RECIPES_VARIABLE = "ARCHSTACK_INSTALL_USERS_RECIPES"
+_REPOSITORY_VARIABLES = ("ARCHSTACK_INSTALL_REPO", "ARCHSTACK_INSTALL_HOOKS", "ARCHSTACK_INSTALL_EXTERNAL_MODULES")
+_SEPARATOR_OF_LIST_OPTION = {
+    "--robot-paths": ":",
+    "--include-easyblocks": ",",
+    "--include-toolchains": ",",
+    "--include-module-naming-schemes": ",",
+}
+
+
+def recipe_folders(share: str, base: str, family: str, repository: Repository | None) -> list[str]:
+    """Return the folders of the repositories' and the base's recipes, in the order of look-up."""
+    folders = [str(repository.easyconfigs)] if repository else []
+    folders.append(f"{share}/easyconfigs")
+    if base == Base.PREBUILT:
+        folders.append(f"{share}/base/{family}")
+    return folders
+
+
+def users_recipe_folders() -> list[str]:
+    """Return the folders in the caller's EASYBUILD_ROBOT_PATHS, unless archstack set that variable itself."""
+    if os.environ.get("ARCHSTACK_INSTALL_PREFIX"):
+        return list(filter(None, os.environ.get(USERS_RECIPES_VARIABLE, "").split(":")))
+    return [str(Path(folder).absolute()) for folder in os.environ.get("EASYBUILD_ROBOT_PATHS", "").split(":") if folder]
+
+
+def users_hooks() -> str:
+    """Return the file in the caller's EASYBUILD_HOOKS, unless archstack set that variable itself."""
+    named = os.environ.get("EASYBUILD_HOOKS", "")
+    if os.environ.get("ARCHSTACK_INSTALL_PREFIX") and named.endswith("/hooks/entry.py"):
+        return os.environ.get(USERS_HOOKS_VARIABLE, "")
+    return named and str(Path(named).absolute())
+
+
+def repository_variables(repository: Repository | None) -> dict[str, str]:
+    """Return the variables that tell the hooks of a repository, since they may have no pydantic to read it with."""
+    values = ([repository.folder], repository.hooks, repository.external_modules) if repository else ((), (), ())
+    return {name: ":".join(map(str, paths)) for name, paths in zip(_REPOSITORY_VARIABLES, values, strict=True)}
+
+
+def repository_in(variables: Mapping[str, str]) -> Repository | None:
+    """Return the repository that `repository_variables` described."""
+    folder, hooks, external_modules = (
+        tuple(map(Path, filter(None, variables.get(name, "").split(":")))) for name in _REPOSITORY_VARIABLES
+    )
+    return Repository(folder[0], hooks, external_modules) if folder else None
+
+
+def adding_to_ours(arguments: Sequence[str], variables: Mapping[str, str]) -> list[str]:
+    """Return eb's arguments, with our folders and files after those of each option that would replace them."""
+    added, words = [], iter(arguments)
+    for word in words:
+        option, equals, value = word.partition("=")
+        if separator := _SEPARATOR_OF_LIST_OPTION.get(option):
+            ours = variables[f"EASYBUILD_{option.removeprefix('--').replace('-', '_').upper()}"]
+            given = (value if equals else next(words, "")).split(separator)
+            word = f"{option}={separator.join([*filter(None, given), ours])}"
+        added.append(word)
+    return added
 
 
 def settings(
-    share: str, root: str, work: str, prefix: str, target: str, base: str = Base.SOURCE, family: str = ""
+    share: str,
+    root: str,
+    work: str,
+    prefix: str,
+    target: str,
+    base: str = Base.SOURCE,
+    family: str = "",
+    repository: Repository | None = None,
+    version: str = STACK_VERSION,
 ) -> dict[str, str]:
-    """Return the variables for building `target` into `prefix` with the recipes and hooks in `share`."""
+    """Return the variables for building `target` into `prefix`, with archstack's recipes and hooks in `share`."""
     # The hooks send each installation to its tree. EasyBuild would create `modules/all` before anything is in it.
     scratch = f"{work}/easybuild"
     # The empty entry stands for EasyBuild's own recipes, which the base's are meant to hide.
-    recipes = [f"{share}/easyconfigs", *([f"{share}/base/{family}"] if base == Base.PREBUILT else []), ""]
+    recipes = [*recipe_folders(share, base, family, repository), ""]
+    # Of two files with one name, EasyBuild takes the first.
+    easyblocks, toolchains = (
+        [f"{share}/easyblocks/*.py", f"{share}/easyblocks/generic/*.py"],
+        [f"{share}/toolchains/*.py"],
+    )
+    if repository:
+        easyblocks = repository.patterns_in("easyblocks") + easyblocks
+        toolchains = repository.patterns_in("toolchains") + toolchains
     options = {
         "prefix": scratch,
         "installpath": scratch,
         "installpath_software": f"{scratch}/software",
         "installpath_modules": f"{scratch}/modules",
         "disable_pre_create_installdir": "1",
-        "buildpath": f"{work}/build/{target}",
+        "buildpath": _build_folder(f"{work}/build", version, target),
         "sourcepath": f"{work}/sources",
         "tmp_logdir": f"{work}/logs",
         "robot_paths": ":".join(recipes),
         "hooks": f"{share}/hooks/entry.py",
-        "include_easyblocks": f"{share}/easyblocks/*.py,{share}/easyblocks/generic/*.py",
-        "include_toolchains": f"{share}/toolchains/*.py",
+        "include_easyblocks": ",".join(easyblocks),
+        "include_toolchains": ",".join(toolchains),
         "include_module_naming_schemes": f"{share}/hooks/naming_scheme.py",
         "module_naming_scheme": "ArchstackMNS",
         "modules_tool": "Lmod",
@@ -66,18 +145,30 @@ def settings(
     }
     variables = {f"EASYBUILD_{name.upper()}": value for name, value in options.items()}
     places = {"ARCHSTACK_INSTALL_ROOT": root, "ARCHSTACK_INSTALL_PREFIX": prefix, "ARCHSTACK_INSTALL_TARGET": target}
-    return {**variables, **places, BASE_VARIABLE: str(base)}
+    return {**variables, **places, **repository_variables(repository), BASE_VARIABLE: str(base)}
+
+
+def _build_folder(top: str, version: str, target: str) -> str:
+    """Return a folder that no other target or version builds in, since one recipe may be building for several."""
+    own = target if version == STACK_VERSION else f"{target}/{version}"
+    return f"{top.removesuffix(own).rstrip('/')}/{own}"
 
 
 def stack_variables(stack: Stack, target: Target, lmod: Path | None) -> dict[str, str]:
     """Return what has to be set for `eb` to install into this stack."""
     share, root, work, prefix = map(str, (resources.SHARE, stack.root, stack.work, stack.prefix))
-    variables = settings(share, root, work, prefix, target.path, base_of(stack), build_family())
+    repository = site_repository()
+    variables = settings(
+        share, root, work, prefix, target.path, base_of(stack), build_family(), repository, stack.version
+    )
+    variables[USERS_RECIPES_VARIABLE] = ":".join(users_recipe_folders())
+    variables["EASYBUILD_ROBOT_PATHS"] += "".join(f"{folder}:" for folder in users_recipe_folders())
+    variables[USERS_HOOKS_VARIABLE] = ""
     variables.update({name: value for name, value in os.environ.items() if name in USER_CHOICES})
     if build_path := os.environ.get("EASYBUILD_BUILDPATH"):
-        # One recipe may be building for several targets at once.
-        variables["EASYBUILD_BUILDPATH"] = f"{build_path.removesuffix(target.path).rstrip('/')}/{target.path}"
-    variables["MODULEPATH"] = ":".join(str(tree.modules) for tree in stack.trees(target).visible)
+        variables["EASYBUILD_BUILDPATH"] = _build_folder(build_path, stack.version, target.path)
+    module_path = [tree.modules for tree in stack.trees(target).visible]
+    variables["MODULEPATH"] = ":".join(map(str, [*module_path, *(repository.external_modules if repository else ())]))
     variables["EB_PYTHON"] = sys.executable
     if lmod:
         variables["LMOD_CMD"] = str(lmod)

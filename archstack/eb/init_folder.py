@@ -1,10 +1,12 @@
 """Write a stack's init folder, with the copy of our recipes, hooks and settings that archstack-extend builds with."""
 
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from archstack.eb import configuration
 from archstack.model import resources
+from archstack.model.repository import SETTINGS_FILE, Repository, read_repository, site_repository
 from archstack.stack import base
 from archstack.stack.initfiles import Files, files_in, write_init_files
 from archstack.stack.layout import Stack
@@ -12,6 +14,8 @@ from archstack.stack.layout import Stack
 # With a copy of these in the stack, archstack-extend needs only EasyBuild, and no installed archstack.
 RECIPE_FOLDERS = ("base", "benchmarks", "easyblocks", "easyconfigs", "hooks", "init", "toolchains")
 PACKAGES_OF_HOOKS = ("archstack", "archspec", "filelock")
+_COPY = Path("repository")
+_COPIED_BESIDE_RECIPES = (".eb", ".patch", ".diff", ".json", ".toml")
 
 
 def write_init(stack: Stack) -> None:
@@ -27,9 +31,32 @@ def _easybuild_files(stack: Stack) -> Files:
             relative = path.relative_to(folder.parent)
             if not relative.as_posix().startswith(("archstack/share/", "archspec/json/tests/")):
                 yield "easybuild" / relative, path.read_bytes()
+    if repository := site_repository():
+        yield from _repository_files(repository)
     places = {name: f"{{{name}}}" for name in ("share", "root", "work", "prefix", "target", "family")}
-    settings = configuration.settings(**places, base=base.chosen_base(stack))
+    settings = configuration.settings(
+        **places, base=base.chosen_base(stack), repository=_copied(stack, repository), version=stack.version
+    )
     rows = (
-        [name, value, "user" if name in configuration.USER_CHOICES else "stack"] for name, value in settings.items()
+        [name, value, "user" if name in configuration.USER_CHOICES else "stack"]
+        for name, value in settings.items()
+        if value
     )
     yield "easybuild/settings.tsv", "".join("\t".join(row) + "\n" for row in rows)
+
+
+def _repository_files(repository: Repository) -> Files:
+    """Yield a copy of what builds need. It is published, so it leaves out the sources that lie beside recipes."""
+    paths = [path for path in files_in(repository.easyconfigs) if path.suffix in _COPIED_BESIDE_RECIPES]
+    paths += [path for name in ("easyblocks", "hooks", "toolchains") for path in files_in(repository.folder / name)]
+    for path in (*paths, repository.folder / SETTINGS_FILE):
+        yield _COPY / path.relative_to(repository.folder), path.read_bytes()
+
+
+def _copied(stack: Stack, repository: Repository | None) -> Repository | None:
+    """Return the stack's copy of the repository. A command that is given none keeps the copy that is there."""
+    folder = stack.init / _COPY
+    if repository is None:
+        return read_repository(folder) if (folder / SETTINGS_FILE).exists() else None
+    hooks = tuple(folder / path.relative_to(repository.folder) for path in repository.hooks)
+    return replace(repository, folder=folder, hooks=hooks)

@@ -10,7 +10,7 @@ from easybuild.framework.easyconfig.easyconfig import EasyConfig
 from easybuild.tools.build_log import EasyBuildError
 
 from archstack.eb import placement
-from archstack.model import resources
+from archstack.model.repository import BUNDLED
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,14 @@ class Problem:
 @cache
 def _problems() -> list[Problem]:
     problems = []
-    for path in sorted(resources.KNOWN_PROBLEMS.glob("*.toml")):
+    # A site's file replaces ours of the same name.
+    repositories = filter(None, (BUNDLED, placement.repository()))
+    files = {path.name: path for repository in repositories for path in repository.known_problems()}
+    for _, path in sorted(files.items()):
         try:
             content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            if not content:
+                continue
             conditions = {name: Condition(**condition) for name, condition in content["software"].items()}
             problems.append(
                 Problem(path, " ".join(f"{content['problem']} See {content['source']}".split()), conditions)

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from archstack.model import resources
+from archstack.model.repository import own_easyconfigs
 
 SHA256 = re.compile(r"\b[0-9a-f]{64}\b")
 
@@ -49,7 +50,7 @@ class Offers:
 
     def recipes(self) -> list[str]:
         """Return one recipe for each software that pins one of the files, out of all of ours and EasyBuild's."""
-        paths = [*resources.EASYCONFIGS.glob("*/*/*.eb"), *resources.BASE.glob("*/*/*.eb")]
+        paths = [*own_easyconfigs(), *resources.BASE.glob("*/*/*.eb")]
         paths += [path for folder in set(resources.easybuilds_recipe_folders()) for path in folder.glob("?/*/*.eb")]
         chosen = {}
         for path in sorted(paths):

@@ -5,6 +5,8 @@ import os
 import platform
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from pathlib import Path
+from types import ModuleType
 from unittest import mock
 
 import easybuild.easyblocks.generic.configuremake
@@ -16,6 +18,7 @@ from easybuild.framework.easyconfig.constants import EASYCONFIG_CONSTANTS
 from easybuild.framework.easyconfig.default import BUILD, DEFAULT_CONFIG
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.config import build_option
+from easybuild.tools.hooks import load_source as _load_source
 
 from archstack.eb import downloads
 from archstack.eb.versions import objection_to_version
@@ -71,3 +74,13 @@ def keeping_bytes() -> Iterator[None]:
     exactly = partial(open, encoding="utf-8", errors="surrogateescape", newline="")
     with mock.patch.object(easybuild.tools.filetools, "open_file", exactly):
         yield
+
+
+def load_hooks_with(load: Callable[[Path, Callable[[Path], ModuleType]], object]) -> None:
+    """Have EasyBuild take its hooks from what `load` returns, when given the named file and EasyBuild's own loader."""
+
+    def easybuilds_loader(path: Path) -> ModuleType:
+        module: ModuleType = _load_source(path.stem, str(path))
+        return module
+
+    easybuild.tools.hooks.load_source = lambda name, path: load(Path(path), easybuilds_loader)

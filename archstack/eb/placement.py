@@ -10,6 +10,8 @@ from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.config import ConfigurationVariables, install_path
 from easybuild.tools.module_naming_scheme.utilities import det_full_ec_version
 
+from archstack.eb.configuration import repository_in
+from archstack.model.repository import Repository
 from archstack.model.support import Support
 from archstack.model.targets import parse_target
 from archstack.model.trees import TreeKind
@@ -30,7 +32,13 @@ def trees() -> Trees:
 
 def stack() -> Stack:
     """Return the stack that is being built, or that a user's own prefix extends."""
-    return Stack(Path(os.environ["ARCHSTACK_INSTALL_ROOT"]))
+    return Stack(Path(os.environ["ARCHSTACK_INSTALL_ROOT"]), trees().prefix.name)
+
+
+@cache
+def repository() -> Repository | None:
+    """Return the site's repository that EasyBuild was configured with."""
+    return repository_in(os.environ)
 
 
 def injected_wrapper() -> Path:

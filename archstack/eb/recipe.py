@@ -24,6 +24,7 @@ class Recipe:
     easybuild_version: str | None = None  # that read it
     prebuilt_by: str | None = None
     has_source_needs: bool = False  # so `sources check` has something to try
+    external_modules: list[str] = field(default_factory=list)
 
     @property
     def software(self) -> str:

@@ -24,11 +24,12 @@ from archstack.eb import (
     known_problems,
     placement,
     provenance,
+    site_software,
     source_check,
 )
 from archstack.eb.recipe import Recipe
 from archstack.errors import InputError, did_you_mean
-from archstack.model.repository import own_easyconfigs
+from archstack.model.repository import find_recipe, own_easyconfigs
 
 # EasyBuild's easyblocks ask for these, where its recipes do not say so.
 LICENCES_OF_EASYBLOCKS = {"CUDA": "https://docs.nvidia.com/cuda/eula/index.html"}
@@ -43,6 +44,9 @@ def configure_easybuild(options: list[str]) -> None:
 
 
 def locate(name: str) -> str:
+    # EasyBuild would walk every folder that has no index, which may be a home directory.
+    if found := find_recipe(name, map(Path, build_option("robot_path"))):
+        return str(found)
     try:
         return str(det_easyconfig_paths([name])[0])
     except EasyBuildError as error:
@@ -75,6 +79,7 @@ def describe(path: str, known: dict[str, Recipe]) -> Recipe:
             easybuild_version=str(VERSION),
             prebuilt_by=provenance.prebuilt_by(easyconfig),
             has_source_needs=source_check.has_something_to_check(easyconfig),
+            external_modules=site_software.external_modules(easyconfig),
         )
     return known[path]
 

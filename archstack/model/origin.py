@@ -1,11 +1,15 @@
-"""The commit that this archstack's recipes and hooks are of."""
+"""The commits of archstack and of a site's repository."""
 
 import os
 import shutil
 import subprocess
+from pathlib import Path
 from typing import NamedTuple
 
 from archstack.model import resources
+
+# Set by the bot, whose copy of a pull request is no git checkout.
+REPO_COMMIT_VARIABLE = "ARCHSTACK_REPO_COMMIT"
 
 
 class Origin(NamedTuple):
@@ -14,15 +18,37 @@ class Origin(NamedTuple):
 
 
 def current() -> Origin:
-    """Return archstack's commit. Only a git checkout knows its commit."""
-    if not ((resources.SHARE / ".git").exists() and shutil.which("git")):
+    """Return archstack's commit. Only a git checkout knows it."""
+    return _of_checkout(resources.SHARE, "no") if (resources.SHARE / ".git").exists() else Origin()
+
+
+def of_repository(folder: Path) -> Origin:
+    """Return the commit of a site's repository, which may be a folder inside a git checkout."""
+    if commit := os.environ.get(REPO_COMMIT_VARIABLE):
+        return Origin(commit)
+    # A recipe that git does not know yet is a change too.
+    return _of_checkout(folder, "all")
+
+
+def of_both(own: Origin, repository: Origin) -> Origin:
+    """Return what publishing orders builds by: the repository's commit if there is one, and the later time."""
+    times = filter(None, (own.commit_time, repository.commit_time))
+    return Origin(repository.commit or own.commit, max(times, default=None))
+
+
+def _of_checkout(folder: Path, untracked_files: str) -> Origin:
+    if not shutil.which("git"):
         return Origin()
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
 
     def git(*arguments: str) -> list[str]:
-        command = ["git", "--no-optional-locks", "-C", str(resources.SHARE), *arguments]
-        return subprocess.run(command, env=environment, capture_output=True, text=True).stdout.split()
+        command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
+        return subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace").stdout.split()
 
-    if len(head := git("log", "-1", "--no-show-signature", "--format=%H %ct")) != 2:
+    head = git("log", "-1", "--no-show-signature", "--format=%H %ct")
+    if len(head) != 2:
         return Origin()
-    return Origin(head[0] + "-dirty" * bool(git("status", "--porcelain", "--untracked-files=no")), int(head[1]))
+    commit, time = head
+    if git("status", "--porcelain", f"--untracked-files={untracked_files}", "--", ".", ":!*.pyc"):
+        commit += "-dirty"
+    return Origin(commit, int(time))

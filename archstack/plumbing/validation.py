@@ -49,7 +49,7 @@ def parsed_by(parse: Callable[[str], object]) -> BeforeValidator:
 
     def check(text: object) -> object:
         if not isinstance(text, str):
-            raise ValueError(f"expected a text, and found {text!r:.80}.")
+            raise ValueError(f"{text!r:.80} is not a text. Give one value, in quotes.")
         try:
             return parse(text)
         except InputError as error:

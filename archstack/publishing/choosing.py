@@ -15,6 +15,11 @@ class PackingList:
     records: dict[Tree, list[Record]] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
 
+    @property
+    def site_only(self) -> dict[str, list[str]]:
+        """Map each module that works only at the site that built it to what it needs there."""
+        return {each.module: each.site_parts for listed in self.records.values() for each in listed if each.site_parts}
+
 
 def choose(stack: Stack, target: Target, names: list[str], new_files: Path | None) -> PackingList:
     """Return the installations of the target's trees that can be packed; if given, only the named and the new ones."""
@@ -50,6 +55,8 @@ def results_of(tree: Tree, record: Record) -> dict[str, object]:
     standing = record.standing(tree)
     results: dict[str, object] = {"audit": record.audit, "state": standing.state, "note": standing.record.evidence_note}
     origin = {"glibc_floor": record.glibc_floor, "glibc_needed": record.glibc_needed, "prebuilt_by": record.prebuilt_by}
+    if record.site_parts:
+        results["site_parts"] = record.site_parts
     return results | {name: value for name, value in origin.items() if value}
 
 

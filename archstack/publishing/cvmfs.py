@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from archstack.errors import ArchstackError, InputError
 from archstack.plumbing.files import write_atomically
@@ -61,20 +61,32 @@ class CvmfsRepository(Destination):
                 return Outcome(head["number"], [])
             # Every file's hash is checked before a transaction is opened.
             unpack(tarballs, [change.after for change in changes if change.after], Path(scratch))
-            tag = f"archstack-{head['number'] + 1}-{secrets.token_hex(4)}"
-            try:
-                self._open(tag)
-                if self.published.head != head:
-                    raise ArchstackError(f"Another publisher has just changed {self.name}. Run this again.")
+            with self._transaction(head, f"{len(changes)} changes by archstack"):
                 self.apply(self.published, changes, lambda build: Path(scratch, build.digest), shutil.move)
                 cvmfs_files.write_into(Stack(self.published.root))
-                tags = dict([*head.get("tags", {}).items(), (str(head["number"] + 1), tag)][-KEPT_TAGS:])
-                write_state(self.published.head_file, number=head["number"] + 1, prefix=self.prefix, tags=tags)
-                self._run("publish", "-a", tag, "-m", f"{len(changes)} changes by archstack", "-f")
-            finally:
-                # A failed publish leaves its transaction open.
-                self._abort_if_ours()
             return Outcome(head["number"] + 1, changes)
+
+    def publish_promotion(self, version: str) -> None:
+        with self._exclusive():
+            self._abort_if_ours()
+            with self._transaction(self.published.head, f"{version} promoted by archstack"):
+                self.published.name_latest(version)
+
+    @contextlib.contextmanager
+    def _transaction(self, head: dict[str, Any], message: str) -> Iterator[None]:
+        """Publish what is written meanwhile as the revision after `head`, or abort."""
+        tag = f"archstack-{head['number'] + 1}-{secrets.token_hex(4)}"
+        try:
+            self._open(tag)
+            if self.published.head != head:
+                raise ArchstackError(f"Another publisher has just changed {self.name}. Run this again.")
+            yield
+            tags = dict([*head.get("tags", {}).items(), (str(head["number"] + 1), tag)][-KEPT_TAGS:])
+            write_state(self.published.head_file, number=head["number"] + 1, prefix=self.prefix, tags=tags)
+            self._run("publish", "-a", tag, "-m", message, "-f")
+        finally:
+            # A failed publish leaves its transaction open.
+            self._abort_if_ours()
 
     def roll_back(self, number: int | None, dry_run: bool) -> Outcome:
         """Go back to a revision. CernVM-FS drops the later revisions, whoever published them."""

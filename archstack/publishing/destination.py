@@ -5,17 +5,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from archstack.errors import InputError
 from archstack.publishing import caches
 from archstack.publishing.changes import Change
 from archstack.publishing.manifest import Build
 from archstack.publishing.revision import Revision
 from archstack.publishing.tarballs import Tarball
+from archstack.stack.layout import Stack
+from archstack.stack.promotion import check_promotion
 
 
 @dataclass(frozen=True)
 class Outcome:
     revision: int  # the one that is published now
     changes: list[Change]
+    promoted: str | None = None  # the version that has become live
 
 
 @dataclass
@@ -36,6 +40,20 @@ class Destination(ABC):
     @abstractmethod
     def roll_back(self, number: int | None, dry_run: bool) -> Outcome:
         """Go back to that revision; by default to the one before."""
+
+    def promote(self, version: str, force: bool, dry_run: bool) -> Outcome:
+        """Make a published version the live one, in a revision of its own."""
+        for note in check_promotion(Stack(self.published.root, version), force):
+            self.say(f"note: {note}")
+        if self.published.live_version == version:
+            return Outcome(self.published.head["number"], [])
+        if not dry_run:
+            self.publish_promotion(version)
+        return Outcome(self.published.head["number"], [], version)
+
+    def publish_promotion(self, version: str) -> None:
+        """Publish a revision in which that version is live. A destination that has versions overrides this."""
+        raise InputError("This kind of destination cannot change its live version.")
 
     def apply(
         self,

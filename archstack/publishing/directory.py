@@ -57,16 +57,23 @@ class Directory(Destination):
 
     def roll_back(self, number: int | None, dry_run: bool) -> Outcome:
         """Go back to a revision by publishing a new one, so that this can be undone too."""
-        changes = self._changes_back_to(number)
+        changes, version = self._changes_back_to(number)
         if dry_run:
-            return Outcome(self.published.head["number"], changes)
+            return Outcome(self.published.head["number"], changes, version)
         with self._exclusive():
-            if changes := self._changes_back_to(number):
+            changes, version = self._changes_back_to(number)
+            if changes or version:
                 self._begin(changes)
-                self._commit(changes)
-            return Outcome(self.published.head["number"], changes)
+                self._commit(changes, version)
+            return Outcome(self.published.head["number"], changes, version)
 
-    def _changes_back_to(self, number: int | None) -> list[Change]:
+    def publish_promotion(self, version: str) -> None:
+        with self._exclusive():
+            self._begin([])
+            self._commit([], version)
+
+    def _changes_back_to(self, number: int | None) -> tuple[list[Change], str | None]:
+        """Return the changes that lead back to that revision, and its live version if that is not today's."""
         current = self.published.head["number"]
         oldest, number = max(1, current - KEPT_REVISIONS), current - 1 if number is None else number
         if not oldest <= number <= current:
@@ -75,7 +82,10 @@ class Directory(Destination):
             raise InputError(f"{self.path} cannot go back to revision {number}. {kept}")
         wanted = {each.place: each.before for step in range(current, number, -1) for each in self._history(step)}
         changes = (Change(place, self.published.build_at(place), build) for place, build in wanted.items())
-        return [change for change in changes if change.before != change.after]
+        version = (read_state(self._history_file(number + 1)) or {}).get("live_before")
+        if version == self.published.live_version:
+            version = None
+        return [change for change in changes if change.before != change.after], version
 
     @property
     def _state(self) -> Path:
@@ -128,11 +138,12 @@ class Directory(Destination):
     def _begin(self, changes: list[Change]) -> None:
         _write_changes(self._journal, changes)
 
-    def _commit(self, changes: list[Change]) -> None:
+    def _commit(self, changes: list[Change], live_version: str | None = None) -> None:
         spare, number = self._spare, self.published.head["number"] + 1
         self.apply(spare, changes, self._stored, _link)
+        spare.name_latest(live_version)
         write_state(spare.head_file, number=number, prefix=self.prefix)
-        _write_changes(self._history_file(number), changes)
+        _write_changes(self._history_file(number), changes, live_before=self.published.live_version)
         for name in (Stack(Path()).prefix.parent, Stack(Path()).latest):
             symlink_atomically(self.path / name, STATE / Path("current") / name)
         _flush(self._state)
@@ -151,7 +162,7 @@ class Directory(Destination):
             for change in changes:
                 build = live.build_at(change.place)
                 spare.put(change.place, build, self._stored(build) if build else Path(), _link)
-            spare.name_latest()
+            spare.name_latest(live.live_version)
             for version, subdir in caches.trees_of(live) | caches.trees_of(spare):
                 place = Place(version, subdir, "")
                 caches.copy(place.tree_in(live.root), place.tree_in(spare.root))
@@ -179,8 +190,9 @@ class Directory(Destination):
                 remove_tree(self._incoming)
 
 
-def _write_changes(path: Path, changes: list[Change]) -> None:
-    write_state(path, changes=[[build and build.as_json() for build in (each.before, each.after)] for each in changes])
+def _write_changes(path: Path, changes: list[Change], **details: object) -> None:
+    rows = [[build and build.as_json() for build in (each.before, each.after)] for each in changes]
+    write_state(path, changes=rows, **details)
 
 
 def _read_changes(path: Path) -> list[Change]:

@@ -9,7 +9,7 @@ from archstack.model.targets import Target
 from archstack.plumbing.files import temporary_sibling
 from archstack.publishing.cvmfs_files import DEFAULT_INJECTIONS
 from archstack.publishing.revision import Revision
-from archstack.stack.layout import Stack
+from archstack.stack.layout import STACK_VERSION, Stack, chosen_version
 
 
 def export(published: Revision, target: Target, image: Path) -> str:
@@ -19,7 +19,10 @@ def export(published: Revision, target: Target, image: Path) -> str:
     head = published.head
     if not head["number"]:
         raise InputError(f"Nothing was published to {published.root}. Only what has been published is exported.")
-    stack = Stack(published.root.resolve(), published.stacks()[-1].version)
+    stack = Stack(published.root.resolve(), chosen_version() or published.live_version or STACK_VERSION)
+    if not stack.init.is_dir():
+        known = ", ".join(each.version for each in published.stacks())
+        raise InputError(f"The version {stack.version} is not published. Choose from {known}, with --stack-version.")
     trees = stack.trees(target).visible
     if not trees[0].is_installed:
         known = ", ".join(tree.subdir for tree in stack.installed_trees())

@@ -12,7 +12,7 @@ from archstack.errors import InputError
 from archstack.plumbing.files import remove_tree
 from archstack.publishing.directory import live_root
 from archstack.publishing.revision import Revision, read_state, write_state
-from archstack.stack.layout import Stack, Tree
+from archstack.stack.layout import VERSION_VARIABLE, Stack, Tree
 
 NEW_FILES_VARIABLE = "ARCHSTACK_OVERLAY_NEW_FILES"
 
@@ -57,7 +57,7 @@ class Overlay:
     def _own_folders(self) -> None:
         """The published folders are another user's. Under one of ours of the same name, we may add and remove."""
         lower = Stack(self._lower, self.stack.version)
-        folders = [path for path in lower.init.rglob("*") if path.is_dir()]
+        folders = [lower.prefix.parent, *(path for path in lower.init.rglob("*") if path.is_dir())]
         for tree in lower.installed_trees():
             folders += [
                 tree.software,
@@ -93,6 +93,7 @@ class Overlay:
         root = self.stack.root
         mounts = [*_with_room_for(root), *self.mounts(self.workspace / "work")]
         variables = ["--setenv", "ARCHSTACK_ROOT", root, "--setenv", NEW_FILES_VARIABLE, self.new_files]
+        variables += ["--setenv", VERSION_VARIABLE, self.stack.version]
         return list(map(str, ["bwrap", "--die-with-parent", *mounts, *variables, "--", *command]))
 
     def _new(self, path: Path) -> Path:

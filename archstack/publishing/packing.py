@@ -12,6 +12,8 @@ from typing import IO
 import zstandard
 
 from archstack.model import origin
+from archstack.model.origin import Origin
+from archstack.model.repository import site_repository
 from archstack.plumbing.files import temporary_sibling, write_atomically
 from archstack.publishing import rules, signing
 from archstack.publishing.choosing import results_of
@@ -80,7 +82,10 @@ def _write_installation(stream: IO[bytes], stack: Stack, tree: Tree, record: Rec
         raise rules.Refusal(f"{record.module} is being rebuilt. Wait for that build")
     dependencies = {module: record.inputs[f"dependency {module}"] for module in record.dependencies}
     built = tree.record_file(record.module).stat().st_mtime_ns
-    build = Build(place, digest_of(members), record.key, built, record.commit, record.commit_time, dependencies)
+    commit = origin.of_both(
+        Origin(record.commit, record.commit_time), Origin(record.repository_commit, record.repository_commit_time)
+    )
+    build = Build(place, digest_of(members), record.key, built, *commit, dependencies)
     return Unit(build, members, results_of(tree, record))
 
 
@@ -88,7 +93,10 @@ def _write_init(stream: IO[bytes], stack: Stack) -> Unit:
     place = Place(stack.version, INIT, INIT)
     members, newest = _write_members(stream, stack.root, place)
     digest = digest_of(members)
-    return Unit(Build(place, digest, digest, newest, *origin.current()), members, {})
+    commit = origin.current()
+    if repository := site_repository():
+        commit = origin.of_both(commit, origin.of_repository(repository.folder))
+    return Unit(Build(place, digest, digest, newest, *commit), members, {})
 
 
 def _write_members(stream: IO[bytes], root: Path, place: Place) -> tuple[list[Member], int]:

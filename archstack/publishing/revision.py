@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from archstack.errors import InputError
-from archstack.plumbing.files import remove_tree, symlink_atomically, write_atomically
+from archstack.plumbing.files import remove_tree, write_atomically
 from archstack.publishing.manifest import Build, Place
 from archstack.stack.layout import PUBLISHERS_FOLDER, Stack
+from archstack.stack.promotion import point_latest_at
 
 FORMAT = 1
 STATE = PUBLISHERS_FOLDER
@@ -72,14 +73,21 @@ class Revision:
 
     def stacks(self) -> list[Stack]:
         """The versions that have init files, oldest first."""
-        found = (Stack(self.root, path.name) for path in sorted(Stack(self.root).prefix.parent.glob("*")))
-        return [stack for stack in found if stack.init.is_dir()]
+        return Stack(self.root).versions()
 
-    def name_latest(self) -> None:
-        for stack in (stacks := self.stacks()):
+    @property
+    def live_version(self) -> str | None:
+        return Stack(self.root).live_version
+
+    def name_latest(self, version: str | None = None) -> None:
+        """Make that version live. Without one, keep the live version; if there is none, take the newest."""
+        stacks = {stack.version: stack for stack in self.stacks()}
+        for stack in stacks.values():
             stack.mark_layout()
-        if stacks:
-            symlink_atomically(stacks[-1].latest, stacks[-1].prefix.relative_to(self.root))
+        for candidate in (version, self.live_version, *reversed(stacks)):
+            if candidate in stacks:
+                point_latest_at(stacks[candidate])
+                return
 
     def _entry(self, place: Place) -> Path:
         return self.root / STATE / "builds" / place.version / place.tree / f"{place.module}.json"

@@ -2,6 +2,7 @@
 
 import subprocess
 import tempfile
+from pathlib import Path
 
 from archstack.eb import configuration
 from archstack.errors import ArchstackError, InputError
@@ -20,7 +21,7 @@ def install_cuda(stack: Stack) -> list[str]:
     if not modules:
         raise InputError(f"The stack in {stack.root} has no prebuilt CUDA module. Check --root.")
     with tempfile.TemporaryDirectory() as folder:
-        environment = configuration.environment(Stack.locate(folder), target, inspect_host(stack).lmod)
+        environment = configuration.environment(Stack(Path(folder), stack.version), target, inspect_host(stack).lmod)
         environment["ARCHSTACK_INSTALL_ROOT"] = str(stack.root)
         recipes = [f"{module.replace('/', '-')}.eb" for module in modules]
         command = configuration.eb_command("--accept-eula-for=CUDA", "--disable-trace", *recipes)

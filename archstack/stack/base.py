@@ -60,7 +60,7 @@ def check_choice(stack: Stack) -> None:
         holds = "a bootstrapped GCC" if present == Base.SOURCE else "a prebuilt GCC"
         raise InputError(
             f"{stack.root} holds {holds}, so it keeps the {present} base. "
-            f"Leave --base out, or build the {stack.base} base into another root."
+            f"Leave out --base and the repository's `base`, or build that base into another root or version."
         )
 
 

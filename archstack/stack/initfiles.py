@@ -5,9 +5,10 @@ from pathlib import Path
 
 from archstack.errors import InputError
 from archstack.model import resources
-from archstack.plumbing.files import symlink_atomically, write_atomically
+from archstack.plumbing.files import write_atomically
 from archstack.stack import base, lmodcache
 from archstack.stack.layout import Stack
+from archstack.stack.promotion import promote_if_first
 from archstack.stack.records import BUILD_LEFTOVERS
 from archstack.stack.selection import inspect_host, target_table
 
@@ -24,17 +25,18 @@ Files = Iterator[tuple[str | Path, str | bytes]]
 
 
 def write_init_files(stack: Stack, easybuild_files: Files) -> None:
-    """Bring the init files and caches up to date, and point `latest` here unless a later version is installed."""
+    """Bring the init files and caches up to date, and make the version live if it is the root's first."""
     stack.open_for_writing()
     try:
         written = set()
         for name, content in (*easybuild_files, *_selection_files(stack)):
             write_atomically(stack.init / name, content)
             written.add(stack.init / name)
-        for path in set(files_in(stack.init / "easybuild")) - written:
-            path.unlink(missing_ok=True)
-        if not stack.latest.exists() or stack.latest.resolve().name <= stack.version:
-            symlink_atomically(stack.latest, stack.prefix.relative_to(stack.root))
+        # A folder of copies of which nothing was given stays as it is.
+        for folder in {"easybuild", "repository"} & {path.relative_to(stack.init).parts[0] for path in written}:
+            for path in set(files_in(stack.init / folder)) - written:
+                path.unlink(missing_ok=True)
+        promote_if_first(stack)
         lmod = inspect_host(stack).lmod
         for tree in stack.installed_trees():
             lmodcache.refresh(tree, lmod)

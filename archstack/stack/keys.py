@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from archstack.model import adaptations
+from archstack.model.repository import Repository
 from archstack.model.targets import Cpu
 from archstack.stack.records import DEPENDENCY, EPOCH_INPUT, Record, digest, key_inputs
 
@@ -33,10 +34,17 @@ def inputs_of(
     return key_inputs(parts, flags, dependency_keys)
 
 
+def hooks_digest(repository: Repository | None) -> str | None:
+    """Return the digest of a repository's hooks, if it has any. They are in no key, but `status` reports a change."""
+    if not (repository and repository.hooks):
+        return None
+    return digest(map(str, [*repository.hooks, repository.folder / "hooks"]))
+
+
 def option_digests(options: Iterable[str]) -> dict[str, str]:
     """Map each of an easystack entry's options to a digest, since records are published and values may be secret."""
-    # These two only say where the recipe was found.
-    chosen = [option for option in options if not option.startswith(("--robot=", "--ignore-index"))]
+    # These only say where the recipe was found.
+    chosen = [option for option in options if not option.startswith(("--robot=", "--robot-paths=", "--ignore-index"))]
     return {option.partition("=")[0]: hashlib.sha256(option.encode()).hexdigest()[:16] for option in chosen}
 
 

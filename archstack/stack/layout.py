@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from archstack.errors import InputError
+from archstack.model.naming import checked_version
+from archstack.model.repository import site_repository
 from archstack.model.targets import Target, build_family
 from archstack.model.trees import (
     TreeKind,
@@ -16,7 +18,9 @@ from archstack.model.trees import (
 )
 from archstack.plumbing.files import write_atomically
 
+# Of a root that has no version yet, unless another is asked for.
 STACK_VERSION = "2026.12"
+VERSION_VARIABLE = "ARCHSTACK_STACK_VERSION"
 LAYOUT_FORMAT = 1
 PUBLISHERS_FOLDER = ".archstack"
 _FORMAT_FILE = ".layout-format"
@@ -96,6 +100,14 @@ class Trees:
         return list(dict.fromkeys(self.of_kind(kind) for kind in reversed(TreeKind)))
 
 
+def chosen_version() -> str | None:
+    """Return the version that --stack-version, its variable or the site's repository asks for."""
+    if named := os.environ.get(VERSION_VARIABLE, "").strip():
+        return checked_version(named)
+    repository = site_repository()
+    return repository.version if repository else None
+
+
 @dataclass(frozen=True)
 class Stack:
     root: Path
@@ -104,7 +116,10 @@ class Stack:
 
     @classmethod
     def locate(cls, root: str | Path | None = None) -> Stack:
-        """Return the stack at `root`, else at $ARCHSTACK_ROOT, else in the user's data directory."""
+        """Return the stack at `root`, else at $ARCHSTACK_ROOT, else in the user's data directory.
+
+        Its version is the chosen one, or else the live one.
+        """
         data_home = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share")
         chosen = Path(root or os.environ.get("ARCHSTACK_ROOT") or data_home / "archstack")
         # Not resolved: a site's stable path is often a symlink, and it ends up in every RPATH.
@@ -116,7 +131,25 @@ class Stack:
             raise InputError(
                 f"{stack.root} is one version of a stack. Name its root, {stack.root.resolve().parents[1]}."
             )
-        return stack
+        repository = site_repository()
+        version = chosen_version() or stack.live_version or STACK_VERSION
+        return cls(stack.root, version, repository.base if repository else None)
+
+    @property
+    def live_version(self) -> str | None:
+        """Return the version that users get, if the root has one."""
+        return self.latest.resolve().name if os.access(self.latest, os.F_OK) and self.latest.is_symlink() else None
+
+    @property
+    def init_for_users(self) -> Path:
+        """Return the init folder through `latest` if this is the live version, and otherwise by its own path."""
+        return self.latest / "init" if self.live_version == self.version else self.init
+
+    def versions(self) -> list[Stack]:
+        """Return the root's versions that have init files, oldest first."""
+        found = (Stack(self.root, path.name) for path in self.prefix.parent.glob("[0-9]*"))
+        by_numbers = sorted(found, key=lambda each: list(map(int, re.findall("[0-9]+", each.version))))
+        return [each for each in by_numbers if each.init.is_dir()]
 
     @property
     def prefix(self) -> Path:

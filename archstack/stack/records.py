@@ -28,6 +28,8 @@ OPTIONS_VARIABLE = "ARCHSTACK_RECORDED_OPTIONS"
 DEPENDENCY = "dependency "
 EPOCH_INPUT = "hooks"
 
+HOST_COMPILER = "the host's compiler"
+
 # What Python, or a developer who ran make, leaves in a source folder.
 BUILD_LEFTOVERS = (".pyc", ".o", ".exe")
 
@@ -40,6 +42,7 @@ class Exceptions:
     host_libraries: list[str] = field(default_factory=list)
     foreign_files: list[str] = field(default_factory=list)
     host_code_only: bool = False
+    external_folders: list[str] = field(default_factory=list)  # of the external modules under it
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,12 @@ class Record:
     glibc_floor: str | None = None  # the latest glibc that the audit allowed it to need
     glibc_needed: str | None = None  # the latest that its own files do need
     resumed_at: str | None = None  # a step; its build folder may have been changed by hand before that
+    repository: str | None = None  # the name of the folder of the site's repository that it was built with
+    repository_commit: str | None = None
+    repository_commit_time: int | None = None
+    repository_hooks: str | None = None  # their digest
+    recipe_file: str | None = None  # only if that was named by its path, and no look-up would find it
+    site_parts: list[str] = field(default_factory=list)  # the external modules under it, and HOST_COMPILER
 
     @property
     def key(self) -> str:

@@ -12,7 +12,7 @@ from archstack.model.trees import (
     is_common,
 )
 from archstack.plumbing.files import write_atomically
-from archstack.stack.layout import Stack, Tree
+from archstack.stack.layout import STACK_VERSION, Stack, Tree
 from archstack.testing.catalogue import Check
 
 ORDER_FILE = "order.json"
@@ -58,11 +58,11 @@ class TreeChecks:
         return self.cases[0].tree
 
     def write(self, folder: Path) -> None:
-        content = {"format": 1, "root": str(self.stack.root), "seconds": self.seconds}
+        content = {"format": 1, "root": str(self.stack.root), "version": self.stack.version, "seconds": self.seconds}
         write_atomically(folder / ORDER_FILE, json.dumps({**content, "cases": list(map(asdict, self.cases))}))
 
     @classmethod
     def read(cls, folder: Path) -> TreeChecks:
         content = json.loads((folder / ORDER_FILE).read_text())
         cases = [Case(case["tree"], case["module"], Check(**case["check"])) for case in content["cases"]]
-        return cls(Stack(Path(content["root"])), cases, content["seconds"])
+        return cls(Stack(Path(content["root"]), content.get("version", STACK_VERSION)), cases, content["seconds"])

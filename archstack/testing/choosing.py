@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from archstack.build.look_up import file_name_of
 from archstack.build.names import easystacks, requests_for
 from archstack.errors import InputError, did_you_mean
 from archstack.model.targets import parse_target
@@ -66,10 +67,10 @@ def _modules_named(name: str, installed: list[tuple[Tree, str]]) -> set[str]:
     modules = {module for _, module in installed}
     if name.lower().endswith((".yml", ".yaml")) or name in easystacks():
         files = {Path(request.easyconfig).name for request in requests_for(name)}
-        found = _with_dependencies({module for module in modules if _easyconfig(module) in files}, installed)
+        found = _with_dependencies({module for module in modules if file_name_of(module) in files}, installed)
     else:
         found = {module for module in modules if name.lower() in (module.lower(), module.lower().partition("/")[0])}
-        found |= {module for module in modules if _easyconfig(module) == Path(name).name}
+        found |= {module for module in modules if file_name_of(module) == Path(name).name}
     if not found:
         known = [*modules, *(module.partition("/")[0] for module in modules)]
         trees = ", ".join(dict.fromkeys(tree.subdir for tree, _ in installed))
@@ -78,10 +79,6 @@ def _modules_named(name: str, installed: list[tuple[Tree, str]]) -> set[str]:
             "`archstack test --list --target all` shows what there is."
         )
     return found
-
-
-def _easyconfig(module: str) -> str:
-    return f"{module.replace('/.', '/').replace('/', '-')}.eb"
 
 
 def _with_dependencies(modules: set[str], installed: list[tuple[Tree, str]]) -> set[str]:

@@ -5,6 +5,7 @@ import shlex
 
 from archstack.model import resources
 from archstack.model.mpi_settings import ON_ONE_NODE
+from archstack.model.repository import repositories
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.selection import Selection
 from archstack.testing.cases import Case, generic_tree, target_of
@@ -59,6 +60,7 @@ def command_line(stack: Stack, case: Case) -> str:
 
 def _in_tree(stack: Stack, tree: Tree, case: Case) -> str:
     variables = overrides(stack, tree.subdir)
+    variables["repository"] = str(repositories()[0].folder)
     if not case.check.needs_gpu:
         variables["ARCHSTACK_OVERRIDE_GPU_CHECK"] = "1"
     arguments = [stack.init / "bash", case.module, tree.module_file(case.module), tree.installation(case.module)]

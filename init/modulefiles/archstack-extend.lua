@@ -92,8 +92,21 @@ setenv("__ARCHSTACK_EXTEND_PATH", module_path)
 
 local places = { share = share, root = root, work = work, prefix = prefixes[#prefixes], target = target }
 places.family = cpu:match("^[^/]*")
+
+-- A user's own hooks run beside the stack's, and their own recipes are looked for before EasyBuild's.
+local is_configured = setting("INSTALL_PREFIX")
+local users_hooks = not is_configured and os.getenv("EASYBUILD_HOOKS") or ""
+local users_recipes = (not is_configured and os.getenv("EASYBUILD_ROBOT_PATHS") or ""):gsub("^:+", ""):gsub(":+$", "")
+pushenv("ARCHSTACK_INSTALL_USERS_HOOKS", users_hooks ~= "" and users_hooks)
+pushenv("ARCHSTACK_INSTALL_USERS_RECIPES", users_recipes ~= "" and users_recipes)
+
 local settings = io.open(pathJoin(share, "settings.tsv"))
 for name, value, owner in settings:read("*a"):gmatch("([^\t\n]+)\t([^\t\n]+)\t([^\n]+)\n") do
+    if name == "EASYBUILD_ROBOT_PATHS" and users_recipes ~= "" then
+        value = value .. users_recipes .. ":"
+    elseif name == "ARCHSTACK_INSTALL_EXTERNAL_MODULES" then
+        append_path("MODULEPATH", value)
+    end
     pushenv(name, owner == "user" and os.getenv(name) or (value:gsub("{(%l+)}", places)))
 end
 settings:close()

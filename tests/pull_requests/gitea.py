@@ -8,7 +8,6 @@ import requests
 
 from tests.support import git, run, succeeded, wait_for
 
-REPOSITORY = "maintainer/archstack"
 SETTINGS = """
 RUN_USER = {user}
 I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
@@ -60,16 +59,16 @@ class Gitea:
         with (folder / "log.txt").open("w") as log:
             self.process = subprocess.Popen([*command, "web"], stdout=log, stderr=log)
 
-    def create_repository(self, clone):
+    def create_repository(self, clone, name="archstack"):
         wait_for(lambda: is_up(f"{self.url}/api/healthz"))
-        self.clone = clone
-        self.call("POST", "/user/repos", name="archstack", private=True)
-        for name in ("contributor", "stackbot"):
-            self.call("PUT", f"collaborators/{name}", permission="write")
+        self.clone, self.repository = clone, f"maintainer/{name}"
+        self.call("POST", "/user/repos", name=name, private=True)
+        for account in ("contributor", "stackbot"):
+            self.call("PUT", f"collaborators/{account}", permission="write")
         self._push("main", "maintainer")
 
     def call(self, method, path, user="maintainer", **content):
-        url = f"{self.url}/api/v1" + (path if path.startswith("/") else f"/repos/{REPOSITORY}/{path}")
+        url = f"{self.url}/api/v1" + (path if path.startswith("/") else f"/repos/{self.repository}/{path}")
         response = requests.request(method, url, json=content, headers={"Authorization": f"token {self.tokens[user]}"})
         assert response.ok, response.text
         return response.content and response.json()
@@ -107,5 +106,9 @@ class Gitea:
 
     def _push(self, branch, user):
         git(
-            self.clone, "push", "-q", f"{self.url.replace('//', f'//{user}:{self.tokens[user]}@')}/{REPOSITORY}", branch
+            self.clone,
+            "push",
+            "-q",
+            f"{self.url.replace('//', f'//{user}:{self.tokens[user]}@')}/{self.repository}",
+            branch,
         )

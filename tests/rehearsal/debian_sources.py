@@ -136,7 +136,7 @@ def test_open_mpi_runs_c_and_fortran_over_ucx_which_has_verbs(open_mpi, tmp_path
 
 def test_fftw_transforms_across_the_ranks_of_that_open_mpi_on_this_glibc_and_on_2_28(open_mpi, tmp_path):
     succeeded(open_mpi.stack.archstack("sources import", os.environ["TEST_DEBIAN_SOURCES"]))
-    # FFTW's own tests take an hour on two cores, and each further precision of FFTW.MPI is a whole build.
+    # FFTW's own tests are too long for two cores, and each further precision of FFTW.MPI is a whole build.
     open_mpi.extra_options["skip-test-step"] = True
     name = f"{FFTW_MPI.replace('/', '-')}.eb"
     original = next(path for each in resources.easybuilds_recipe_folders() for path in each.glob(f"f/*/{name}"))

@@ -1,0 +1,58 @@
+"""The software of a site that a recipe is built on: external modules, and the host's own compiler."""
+
+import os
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from easybuild.framework.easyconfig.easyconfig import EasyConfig
+
+from archstack.eb.build_environment import SYSTEM_PATH
+from archstack.stack.records import HOST_COMPILER, Record
+
+# What a program gets from the compiler that built it.
+RUNTIME_OF_HOST_COMPILER = [
+    f"lib{name}.so.*" for name in ("atomic", "gcc_s", "gfortran", "gomp", "itm", "quadmath", "stdc++")
+]
+_LIBRARY_VARIABLES = ("LD_LIBRARY_PATH", "LIBRARY_PATH", "LD_RUN_PATH")
+_LMODS_VARIABLES = ("MODULEPATH", "LMOD_", "__LMOD", "_LMFILES_")
+
+
+@dataclass(frozen=True)
+class SiteSoftware:
+    parts: list[str] = field(default_factory=list)  # the external modules, and HOST_COMPILER
+    folders: list[str] = field(default_factory=list)  # of those modules
+    library_folders: list[str] = field(default_factory=list)  # those of them that hold libraries
+
+
+def external_modules(easyconfig: EasyConfig) -> list[str]:
+    return [each["full_mod_name"] for each in easyconfig.all_dependencies if each.get("external_module")]
+
+
+def under(easyconfig: EasyConfig, dependencies: Iterable[Record], lmod: Path) -> SiteSoftware:
+    """Return what of the site the recipe names itself, and what its dependencies were built on."""
+    parts = {*external_modules(easyconfig), *(part for record in dependencies for part in record.site_parts)}
+    if easyconfig["easyblock"] in ("SystemCompiler", "SystemCompilerGCC"):
+        parts.add(HOST_COMPILER)
+    variables = _set_by_loading(sorted(parts - {HOST_COMPILER}), lmod)
+    folders = {name: _folders_in(value) for name, value in variables.items() if not name.startswith(_LMODS_VARIABLES)}
+    libraries = dict.fromkeys(folder for name in _LIBRARY_VARIABLES for folder in folders.get(name, []))
+    # A module that only leads to its programs has its libraries beside them.
+    prefixes = {folder.removesuffix("/bin") for listed in folders.values() for folder in listed} - {"", "/", "/usr"}
+    return SiteSoftware(sorted(parts), sorted(prefixes), list(libraries))
+
+
+def _set_by_loading(modules: list[str], lmod: Path) -> dict[str, str]:
+    """Return the variables that these modules set in a bare shell. EasyBuild reports a module that does not load."""
+    if not modules:
+        return {}
+    environment = {name: os.environ[name] for name in ("HOME", "MODULEPATH") if name in os.environ}
+    command = ["/bin/sh", "-c", 'eval "$("$0" sh load "$@")"; unset PWD HOME; /usr/bin/env -0', str(lmod), *modules]
+    output = subprocess.run(command, env={**environment, "PATH": SYSTEM_PATH}, capture_output=True).stdout
+    return {name: value for name, _, value in (entry.partition("=") for entry in os.fsdecode(output).split("\0"))}
+
+
+def _folders_in(value: str) -> list[str]:
+    entries = (entry for entry in value.split(":") if entry not in SYSTEM_PATH.split(":"))
+    return [os.path.normpath(entry) for entry in entries if entry.startswith("/") and os.access(f"{entry}/.", os.F_OK)]

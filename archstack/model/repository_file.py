@@ -1,0 +1,68 @@
+"""Read a repository's archstack.toml."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, ValidationInfo
+
+from archstack.errors import InputError, did_you_mean
+from archstack.model.naming import check_path, checked_version
+from archstack.model.targets import CPUS, parse_target
+from archstack.plumbing.validation import OneOrMore, from_toml, one_of, parsed_by
+
+FORMAT = 1
+
+
+def _target(text: str) -> str:
+    """Return the text, if --target would take it."""
+    if text.strip().lower() != "all":
+        parse_target(text, default_cpu=CPUS[0])
+    return text
+
+
+def _module_folder(text: str) -> Path:
+    check_path(Path(text))
+    if not text.startswith("/"):
+        raise InputError(f"{text[:80]!r} is not an absolute path. Name the folder as MODULEPATH does.")
+    return Path(text)
+
+
+def _hook_file(text: object, info: ValidationInfo) -> Path:
+    folder = Path(str(info.context))
+    known = [str(path.relative_to(folder)) for path in folder.glob("hooks/**/*.py")]
+    if str(Path(str(text))) not in known:
+        raise ValueError(
+            f"there is no Python file {text!r:.80} in hooks/.{did_you_mean(str(text), known)} "
+            'Put the file there, and name it from the top of the repository, as in "hooks/policy.py".'
+        )
+    try:
+        check_path(Path(str(text)))
+    except InputError as error:
+        raise ValueError(str(error)) from error
+    return folder / str(text)
+
+
+@dataclass(frozen=True)
+class _ModuleRules:
+    default: OneOrMore[str] = field(default_factory=list)
+    hidden: OneOrMore[str] = field(default_factory=list)
+    deprecated: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Settings:
+    version: Annotated[str, parsed_by(checked_version)] | None = None
+    base: Annotated[str, one_of(("prebuilt", "source"))] | None = None
+    targets: OneOrMore[Annotated[str, parsed_by(_target)]] = field(default_factory=list)
+    hooks: OneOrMore[Annotated[Path, BeforeValidator(_hook_file)]] = field(default_factory=list)
+    external_modules: OneOrMore[Annotated[Path, parsed_by(_module_folder)]] = field(default_factory=list)
+    modules: _ModuleRules = field(default_factory=_ModuleRules)
+
+    @property
+    def has_module_rules(self) -> bool:
+        return self.modules != _ModuleRules()
+
+
+def read_settings(path: Path) -> Settings:
+    return from_toml(Settings, path, FORMAT, needs_format=True)
