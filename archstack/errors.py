@@ -1,6 +1,7 @@
 """The errors that reach a user as a message and an exit status, never as a traceback."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 from importlib.util import find_spec
 
@@ -24,6 +25,21 @@ class Interrupted(ArchstackError):
 
     def __init__(self, advice: str) -> None:
         super().__init__(f"Interrupted. {advice}")
+
+
+_REMEDIES = {
+    errno.ENOSPC: "Free some space, and run this again.",
+    errno.EDQUOT: "Free some of your quota, and run this again.",
+    errno.EROFS: "Mount it writable, or use `archstack overlay`.",
+    errno.EACCES: "Check its permissions.",
+    errno.EPERM: "Check its owner and permissions.",
+}
+
+
+def explained(error: OSError, place: object = "a file") -> str:
+    """Return the system's error as a sentence with a remedy. `place` is named if the error names no file."""
+    remedy = _REMEDIES.get(error.errno or 0, "Mend that, and run this again.")
+    return f"Cannot use {error.filename or place}: {error.strerror or error}. {remedy}"
 
 
 def require_extra(extra: str, *modules: str) -> None:

@@ -35,12 +35,19 @@ def render(name: str, pull: Pull, jobs: dict[str, Job], targets: list[Target], m
         title += f"\nFor version {', '.join(versions)} of the stack."
     answers = [_code([f"> {question}", *text.splitlines()]) for question, text in reversed(pull.answers)]
     problems = [
-        f"**Job {job.id}**, `{job.target}`: `{_plain(each.module) or 'it'}` failed at `{_plain(each.step)}`\n"
+        f"**Job {job.id}**, `{job.target}`: `{_quoted(each.module) or 'it'}` failed at `{_plain(each.step)}`\n"
         + _code([*each.message.splitlines(), *each.lines])
         for job in jobs.values()
         for each in job.result.problems
     ]
-    parts = [title, _within(most // 2, _table(jobs, targets), "\n", "rows")]
+    parts = [title, _within(most * 2 // 5, _table(jobs, targets), "\n", "rows")]
+    # A target's own job knows better than the plan, which may be older.
+    knowing = [job for job in jobs.values() if job.target != PLAN and job.result.rows]
+    if PLAN in jobs and len(knowing) < len(targets):
+        knowing.append(jobs[PLAN])
+    if replaced := sorted({place for job in knowing for place in job.result.replaces}):
+        lines = ["**A deploy would replace these published modules:**", *(f"- `{_quoted(each)}`" for each in replaced)]
+        parts.append(_within(most // 10, lines, "\n", "modules"))
     parts.append(_within(most // 4, problems, "\n\n", "failures"))
     parts.append(_within(most // 5, ["#### Answers, the latest first", *answers] if answers else [], "\n\n", "answers"))
     return "\n\n".join(filter(None, [*parts, "`bot: help` lists the commands."]))
@@ -63,7 +70,8 @@ def _table(jobs: dict[str, Job], targets: list[Target]) -> list[str]:
     lines = [["Recipe", *(f"`{target.path}`" for target in targets)], ["---"] * (len(targets) + 1), ["", *states]]
     # If some must be left out, then not these.
     lines += [
-        [f"`{module}`", *cells[module]] for module in sorted(cells, key=lambda each: "FAILED" not in str(cells[each]))
+        [f"`{_quoted(module)}`", *cells[module]]
+        for module in sorted(cells, key=lambda each: "FAILED" not in str(cells[each]))
     ]
     return [f"| {' | '.join(line)} |" for line in lines]
 
@@ -78,6 +86,11 @@ def _cell(row: Row | None) -> str:
 
 def _plain(text: str) -> str:
     return re.sub(r"[^\w ./:,+-]", "", text, flags=re.ASCII)[:200]
+
+
+def _quoted(name: str) -> str:
+    """Return a module's name without what would end a code span or a table's cell."""
+    return re.sub(r"[^ -~]|[`|<>]", "?", name)[:300]
 
 
 def _code(lines: list[str]) -> str:

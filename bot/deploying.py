@@ -5,32 +5,72 @@ import hashlib
 from archstack.errors import ArchstackError
 from archstack.plumbing.files import write_atomically
 from archstack.publishing import DEFAULT_MAX_GIB, signing
+from archstack.publishing.changes import plan
 from archstack.publishing.manifest import metadata_of, signature_of
+from archstack.publishing.rules import Conflict
 from archstack.publishing.tarballs import Tarball
 from bot.context import Context, log
-from bot.store import Job, Pull
+from bot.store import PLAN, Job, Pull, latest_by_target
 
 
 def deploy(context: Context, pull: Pull) -> None:
     if not (order := pull.deploying):
         return
-    head, jobs = context.forge.pull_request(pull.id).head, list(filter(None, map(context.store.job, order["jobs"])))
+    request = context.forge.pull_request(pull.id)
+    head, jobs = request.head, list(filter(None, map(context.store.job, order["jobs"])))
+    again: list[Job] = []
     try:
         if head != order["commit"]:
             raise ArchstackError(f"The head is now {head[:12]}. Review and build that.")
-        outcome = context.destination.publish([tarball for job in jobs for tarball in _signed(context, job)])
+        tarballs = [tarball for job in jobs for tarball in _signed(context, job)]
+        context.destination.refresh()
+        _refuse_unseen_replacements(context, jobs, tarballs)
+        outcome = context.destination.publish(tarballs)
         for job in jobs:
             job.deployed = outcome.revision
         answer = f"{head[:12]} is published, as of revision {outcome.revision}."
     except (ArchstackError, OSError) as error:
         answer = f"Nothing was deployed. {error}"
+        if isinstance(error, Conflict):
+            advice, again = _after_conflict(context, pull, jobs, request.is_open)
+            answer = f"Nothing was deployed. {error.finding}\n{advice}"
     log.info("%s: %s", pull.id, answer)
     pull.answer(order["question"], answer)
     pull.deploying = None
     with context.store.transaction():
-        for job in jobs:
+        for job in [*jobs, *again]:
             context.store.save_job(job)
         context.store.save_pull(pull)
+
+
+def _refuse_unseen_replacements(context: Context, jobs: list[Job], tarballs: list[Tarball]) -> None:
+    """Refuse to replace a build that was published after these jobs began, which their comment could not name."""
+    destination, results = context.destination, [job.result for job in jobs]
+    if all(result.revision in (None, destination.published.head["number"]) for result in results):
+        return
+    named = {pair for result in results for pair in result.replaces.items()}
+    for change in plan(tarballs, destination.published, destination.prefix):
+        before, after = change.before, change.after
+        if before and (str(change.place), before.key) not in named and not (after and after.key == before.key):
+            raise Conflict(f"It would replace {change.place}, which has been published since.", "")
+
+
+def _after_conflict(context: Context, pull: Pull, jobs: list[Job], is_open: bool) -> tuple[str, list[Job]]:
+    """Return what to do next, and the jobs that build again if the published stack has moved."""
+    now = context.destination.published.head["number"]
+    earlier = [job.result.revision for job in jobs if job.result.revision != now]
+    if not earlier:
+        return "Build and deploy every target together, and merge any pull request that brings those recipes.", []
+    since = f" from revision {min(filter(None, earlier))}" if any(earlier) else ""
+    moved = f"The published stack has moved{since} to revision {now} since this was built."
+    if not is_open:
+        return f"{moved} This pull request is closed, so build and publish from its base branch.", []
+    # Also a target that had nothing to build, since new software may stand on what this changes.
+    latest = latest_by_target(context.store.jobs_of(pull.id), pull.head).values()
+    done = [job for job in latest if job.target != PLAN and job.state in ("passed", "nothing")]
+    again = [Job(pull.id, pull.head, job.target, job.node, job.variables) for job in done]
+    targets = ", ".join(job.target for job in again)
+    return f"{moved} It is being built again for {targets}. Review the result, and ask to deploy again.", again
 
 
 def _signed(context: Context, job: Job) -> list[Tarball]:
@@ -41,5 +81,5 @@ def _signed(context: Context, job: Job) -> list[Tarball]:
         if hashlib.sha256(data).hexdigest() != digest:
             raise ArchstackError(f"The files of job {job.id} have been cleaned up or changed. Build it again.")
         write_atomically(signature_of(path), signing.sign(data, context.config.signing_key))
-        tarballs.append(Tarball.verified(path, context.config.allowed_signers, DEFAULT_MAX_GIB))
+        tarballs.append(Tarball.verified(path, context.config.allowed_signers, DEFAULT_MAX_GIB).without_lists())
     return tarballs

@@ -7,12 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from archstack.audit import Audit
+from archstack.audit.finding import heading
 from archstack.errors import ArchstackError
 from archstack.model import glibc
 from archstack.model.targets import Target, parse_target
 from archstack.publishing import DEFAULT_MAX_GIB, packing
 from archstack.publishing.choosing import choose
 from archstack.publishing.manifest import metadata_of
+from archstack.publishing.overlay_changes import refuse_outside_changes
 from archstack.stack.base import glibc_floor
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.records import HOST_COMPILER, Exceptions, Record
@@ -22,10 +24,14 @@ from bot.results import Problem, Result, Row
 def inspect(stack: Stack, target: Target, commit: str, time: int, new_files: Path, out: Path) -> Result:
     result = Result()
     for tree in stack.trees(target).visible:
-        for module in Tree(Stack(new_files, stack.version).prefix, tree.subdir).installed_modules():
-            result.rows.append(_audit(stack, tree, module, result.problems))
+        new = Tree(Stack(new_files, stack.version).prefix, tree.subdir)
+        for module in new.installed_modules():
+            # Otherwise it is the kernel's mark for a twin that was retired.
+            if not new.module_file(module).is_char_device():
+                result.rows.append(_audit(stack, tree, module, result.problems))
     try:
         if not result.problems:
+            refuse_outside_changes(stack, new_files, in_whole_root=True)
             selection = choose(stack, target, [], new_files)
             reasons = dict(line.split(": ", 1) for line in selection.left_out)
             for row in result.rows:
@@ -37,8 +43,8 @@ def inspect(stack: Stack, target: Target, commit: str, time: int, new_files: Pat
                     )
                     for record in records
                 ]
-                tarball = packing.pack(stack, tree, bound, out, None, DEFAULT_MAX_GIB)
-                result.artefacts[tarball.name] = hashlib.sha256(metadata_of(tarball).read_bytes()).hexdigest()
+                for tarball in packing.pack_tree(stack, tree, bound, out, None, DEFAULT_MAX_GIB):
+                    result.artefacts[tarball.name] = hashlib.sha256(metadata_of(tarball).read_bytes()).hexdigest()
     except ArchstackError as error:
         result.problems.append(Problem.clipped("pack", error))
     return result
@@ -67,7 +73,7 @@ def _audit(stack: Stack, tree: Tree, module: str, problems: list[Problem]) -> Ro
     elif findings:
         row.audit = "FAILED"
         lines = [str(finding).replace(f"{tree.installation(module)}/", "") for finding in findings]
-        problems.append(Problem.clipped("audit", f"The binaries do not match {tree.subdir}.", lines, module))
+        problems.append(Problem.clipped("audit", heading(findings, tree.subdir), lines, module))
     return row
 
 

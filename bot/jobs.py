@@ -127,6 +127,11 @@ class Jobs:
     def _prepare(self, job: Job) -> None:
         config, forge, folder = self._config, self._context.forge, self._context.folder_of(job)
         remove_untrusted(folder.path)
+        try:
+            self._context.destination.refresh()
+        except ArchstackError as error:
+            # A deploy finds out whether the job saw an earlier revision.
+            log.warning("job %d: %s", job.id, error)
         mirror = Mirror(config.state_folder / "git" / job.pull.repository, forge.git_header(job.pull.repository))
         mirror.check_out(forge.pull_request(job.pull), job.commit, folder)
         order = JobInstructions(

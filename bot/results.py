@@ -43,6 +43,8 @@ class Result:
     problems: list[Problem] = field(default_factory=list)
     artefacts: dict[str, str] = field(default_factory=dict)  # a tarball's name: the SHA-256 of its metadata
     version: str | None = None  # of the stack, as the plan names it
+    revision: int | None = None  # of the published stack, when the stage began
+    replaces: dict[str, str] = field(default_factory=dict)  # each published build that would go, and its key
 
     def encode(self) -> str:
         return json.dumps(
@@ -53,7 +55,9 @@ class Result:
     def decode(cls, text: str) -> Result:
         content = json.loads(text)
         problems = [Problem(**each) for each in content["problems"]]
-        return cls([Row(**each) for each in content["rows"]], problems, content["artefacts"], content.get("version"))
+        rows = [Row(**each) for each in content["rows"]]
+        later = {name: content[name] for name in ("version", "revision", "replaces") if name in content}
+        return cls(rows, problems, content["artefacts"], **later)
 
     def save(self, path: Path) -> None:
         write_atomically(path, self.encode())

@@ -1,12 +1,12 @@
 """A view of the machine that holds the system's programs, and nothing that was not asked for."""
 
-import os
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from archstack.eb.build_environment import SYSTEM_PATH
 from archstack.errors import InputError
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys")
@@ -57,11 +57,13 @@ def sandbox(
     command += ["--cap-drop", "ALL", "--die-with-parent", "--new-session", *["--share-net"] * with_network]
     command += ["--proc", "/proc", "--dev", "/dev", *(["--bind", str(scratch)] if scratch else ["--tmpfs"]), "/tmp"]
     for path in dict.fromkeys([*system_folders(), *readable]):
-        command += ["--ro-bind-try", path, path]
+        # A compiler in a copy of /bin would not be the one in /usr/bin, and would write other paths into programs.
+        is_system_link = str(path) in _SYSTEM and path.is_symlink()
+        command += ["--symlink", path.readlink(), path] if is_system_link else ["--ro-bind-try", path, path]
     for device in (path for pattern in _GPU_DEVICES if with_gpus for path in Path("/dev").glob(pattern)):
         command += ["--dev-bind", device, device]
     command += [*mounts, "--chdir", "/tmp", "--clearenv"]
-    usual = {"PATH": f"/usr/local/bin:{os.defpath}", "HOME": "/tmp", "LANG": "C.UTF-8"}
+    usual = {"PATH": SYSTEM_PATH, "HOME": "/tmp", "LANG": "C.UTF-8"}
     for name, value in {**usual, **(variables or {})}.items():
         command += ["--setenv", name, value]
     return [*map(str, command), "--"]

@@ -20,6 +20,7 @@ from archstack.model.trees import (
     has_accelerator,
 )
 from archstack.publishing.overlay import Overlay
+from archstack.publishing.revision import Revision
 from archstack.stack.layout import STACK_VERSION, VERSION_VARIABLE, Stack
 from bot.order import JobFolder
 from bot.results import Problem, Result
@@ -67,6 +68,10 @@ class Steps:
         self.overlay = Overlay(Stack(Path(self.order.prefix), version), Path(self.order.published), scratch / "overlay")
         self.overlay.prepare()
         job.work.mkdir(exist_ok=True)
+
+    @property
+    def published(self) -> Revision:
+        return Revision(Path(self.order.published))
 
     @property
     def selection(self) -> list[str]:

@@ -14,9 +14,11 @@ from filelock import FileLock
 from archstack.errors import ArchstackError
 from archstack.model.naming import is_version
 from archstack.model.trees import (
+    are_related,
     is_common,
 )
-from archstack.publishing.manifest import MAX_FILE_NAME, MODULE, TREES
+from archstack.publishing.manifest import MAX_FILE_NAME, MODULE, TREES, Place
+from archstack.publishing.revision import Revision
 from archstack.stack.layout import STACK_VERSION
 from bot.order import JobFolder
 from bot.results import Problem, Result, Row
@@ -52,6 +54,7 @@ def work(job: JobFolder, stage: str) -> None:
 
 
 def _plan(steps: Steps, result: Result) -> None:
+    result.revision = steps.published.head["number"]
     step = steps.untrusted("plan", "build", *steps.selection, "--dry-run", "--json")
     with _reading(step, result):
         rows = [Row(job["module"], job["tree"]) for job in step.answer["jobs"] if job["reason"]]
@@ -61,6 +64,19 @@ def _plan(steps: Steps, result: Result) -> None:
         if not is_version(version):
             raise ValueError("no stack version")
         result.rows, result.version = rows, version
+        result.replaces = _replaced(steps.published, version, rows)
+
+
+def _replaced(published: Revision, version: str, rows: list[Row]) -> dict[str, str]:
+    """Map each published build that the rows would replace or hide to its key."""
+    trees = published.trees(version)
+    places = (
+        Place(version, tree, row.module)
+        for row in rows
+        for tree in trees
+        if tree == row.tree or are_related(tree, row.tree)
+    )
+    return {str(place): build.key for place in places if (build := published.build_at(place))}
 
 
 def _fetch(steps: Steps, result: Result) -> None:
@@ -73,6 +89,7 @@ def _fetch(steps: Steps, result: Result) -> None:
 def _build(steps: Steps, result: Result) -> None:
     planned = Result.decode(steps.job.result_file("fetch").read_text())
     result.rows, result.version = planned.rows, planned.version
+    result.revision, result.replaces = planned.revision, planned.replaces
     rows = {(row.module, row.tree): row for row in result.rows}
     # Now, while nothing of the pull request has touched the overlay.
     for row in result.rows:

@@ -48,12 +48,12 @@ def audit(app: EasyBlock) -> None:
         print_warning("not audited: install iced-x86 and pyelftools beside EasyBuild for that", silent=app.silent)
         return
     floor = compilers.glibc_floor(app.cfg)
-    result, glibc_needed = _run(app, floor)
-    installation.glibc_needed = glibc_needed
+    result, report = _run(app, floor)
+    installation.glibc_needed = glibc_needed = report.get("glibc_needed")
     installation.audit_verdict = "passed" if result.returncode == 0 else "failed"
     if result.returncode == 0:
         return
-    summary = f"The binaries do not match {placement.tree_for(app.cfg).subdir}."
+    summary = report.get("heading") or "The audit did not come to its end."
     advice = "Correct the build, declare an exception in the recipe, or set ARCHSTACK_AUDIT=warn."
     is_above_floor = glibc.exceeds(glibc_needed, floor)
     if is_above_floor:
@@ -74,8 +74,8 @@ def audit(app: EasyBlock) -> None:
     raise EasyBuildError(f"{summary} {advice}\n{findings}")
 
 
-def _run(app: EasyBlock, floor: str | None) -> tuple[subprocess.CompletedProcess[str], str | None]:
-    """Return the audit's process, and the latest glibc that the installation needs."""
+def _run(app: EasyBlock, floor: str | None) -> tuple[subprocess.CompletedProcess[str], dict[str, str]]:
+    """Return the audit's process, and its report."""
     # A dependency's module may have set these for another Python.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     if not resources.SHARE.is_relative_to(resources.PACKAGE):
@@ -91,7 +91,7 @@ def _run(app: EasyBlock, floor: str | None) -> tuple[subprocess.CompletedProcess
         }
         command = [sys.executable, "-P", "-m", "archstack.audit"]
         result = subprocess.run(command, input=json.dumps(request), env=environment, capture_output=True, text=True)
-        return result, json.loads(report.read() or "{}").get("glibc_needed")
+        return result, json.loads(report.read() or "{}")
 
 
 def module_lines(app: EasyBlock) -> str:

@@ -17,6 +17,7 @@ from hooks import (
     auditing,
     build_only,
     compiler_flags,
+    containment,
     dry_runs,
     emulation,
     evidence,
@@ -27,6 +28,7 @@ from hooks import (
     installation,
     known_problems,
     launching,
+    module_text,
     native_flags,
     parameters,
     prebuilt_base,
@@ -43,7 +45,9 @@ def start_hook() -> None:
     patches.mend_dry_runs()
     accelerators.set_capabilities()
     patches.make_downloads_atomic()
+    patches.start_shells_through(containment.confine)
     launching.allow_gpu_modules()
+    installation.put_back_abandoned()
     # A signal or a crash skips the hooks that follow an installation.
     atexit.register(installation.end)
 
@@ -62,6 +66,7 @@ def pre_easyblock_hook(app: EasyBlock) -> None:
     host_injections.lead_rpath(app)
     evidence.plan_checks(app)
     known_problems.warn(app)
+    module_text.allow_any_text(app)
 
 
 def pre_fetch_hook(app: EasyBlock) -> None:
@@ -115,6 +120,7 @@ def pre_sanitycheck_hook(app: EasyBlock) -> None:
 
 
 def pre_module_hook(app: EasyBlock) -> None:
+    containment.check(app)
     auditing.audit(app)
 
 

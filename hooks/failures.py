@@ -6,7 +6,7 @@ from typing import Any
 from easybuild.framework.easyblock import EasyBlock
 
 from archstack.eb.failure_reports import save_failure
-from hooks import evidence, state
+from hooks import containment, evidence, state
 
 
 def watch(app: EasyBlock) -> None:
@@ -27,4 +27,5 @@ def report(error: object) -> None:
     failed = state.current()
     if failed.app:
         step = failed.steps.resumable_at if failed.steps else None
-        save_failure(failed.app, error, failed.failed_command, failed.failed_command_output, step)
+        output = "\n".join([failed.failed_command_output, containment.advice_on(failed.failed_command_output)])
+        save_failure(failed.app, error, failed.failed_command, output.strip(), step)

@@ -1,7 +1,10 @@
 """Send each installation to its tree, as one transaction that ends with its record."""
 
+import contextlib
 import json
 import os
+import stat
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,16 +12,21 @@ from easybuild.framework.easyblock import EasyBlock
 from easybuild.framework.easyconfig.easyconfig import EasyConfig
 from easybuild.tools.build_log import EasyBuildError, print_msg
 from easybuild.tools.config import build_option
-from easybuild.tools.filetools import which
+from easybuild.tools.filetools import adjust_permissions, which
+from easybuild.tools.modules import ModulesTool, modules_tool
 from easybuild.tools.version import VERSION
 
 from archstack.eb import compilers, inputs, placement, provenance, site_software
+from archstack.eb.failure import NOTE_PREFIX
 from archstack.eb.resumable import ResumableBuild
+from archstack.errors import ArchstackError, explained
 from archstack.model import origin, resources
-from archstack.stack import keys
+from archstack.stack import damage, inventory, keys, twins
+from archstack.stack import transaction as transactions
+from archstack.stack.layout import Tree, installed_trees_in
 from archstack.stack.records import IF_STALE_VARIABLE, KEEP_VARIABLE, OPTIONS_VARIABLE, Record
 from archstack.stack.transaction import Transaction
-from hooks import auditing, compiler_flags, evidence, state
+from hooks import auditing, compiler_flags, containment, evidence, state
 
 
 def begin(app: EasyBlock) -> None:
@@ -28,10 +36,15 @@ def begin(app: EasyBlock) -> None:
     app.mod_filepath = str(tree.module_file(app.full_mod_name))
     if app.dry_run or app.cfg["stop"] == "fetch":
         return
-    lmod = Path(which(app.modules_tool.cmd)).resolve()
-    transaction = Transaction(tree, app.full_mod_name, lmod=lmod)
-    transaction.begin(on_wait=lambda: print_msg("waiting for another build of this module...", silent=app.silent))
-    current.transaction = transaction
+    lmod = _lmod(app.modules_tool)
+    transaction = Transaction(tree, app.full_mod_name, lmod, _tell)
+    with _as_easybuilds_error():
+        transaction.begin(on_wait=lambda: _tell("waiting for another build of this module..."))
+        current.transaction = transaction
+        # Before the key is made, so that it names the very builds that this one uses.
+        current.dependencies = transaction.locks.read_with_dependencies(
+            _readable_trees(), placement.dependency_files(app.cfg)
+        )
     # Parsed anew, as the planner sees it: an easyblock may have changed its own copy by now.
     recipe = EasyConfig(app.cfg.path)
     files = inputs.input_files(recipe)
@@ -40,10 +53,53 @@ def begin(app: EasyBlock) -> None:
         current.steps = ResumableBuild(app, recipe.asdict(), current.key_inputs)
     current.site_software = site_software.under(app.cfg, filter(None, _dependency_records(app).values()), lmod)
     app.mod_filepath = str(transaction.staged_module_file)
-    if transaction.module_file.exists() and not _is_wanted_again(Record.load(tree, app.full_mod_name)):
+    if transaction.module_file.exists() and not _is_wanted_again(tree, app.full_mod_name):
         print_msg(f"{app.full_mod_name} is already installed", silent=app.silent)
         app.cfg["stop"] = "cfg"
         _forget_missing_modules(app)
+        return
+    for dependency_tree, module in current.dependencies:
+        if harm := damage.described(dependency_tree, module):
+            raise EasyBuildError("%s", f"It needs {module}, which was {harm}. Rebuild that first.")
+    with _as_easybuilds_error():
+        transaction.check_replaceable()
+        # These work on the installation where it is.
+        if build_option("skip") or build_option("module_only") or "install" in app.cfg["skipsteps"]:
+            transaction.keep_readers_out()
+    current.unchecked_since = transaction.announce()
+
+
+def _lmod(tool: ModulesTool) -> Path:
+    return Path(which(tool.cmd)).resolve()
+
+
+def _tell(text: str) -> None:
+    print_msg("%s", text, silent=build_option("silent"))
+
+
+@contextlib.contextmanager
+def _as_easybuilds_error() -> Iterator[None]:
+    """EasyBuild shows any other error as a crash of its own."""
+    try:
+        yield
+    except ArchstackError as error:
+        raise EasyBuildError("%s", error) from error
+    except OSError as error:
+        raise EasyBuildError("%s", explained(error)) from error
+
+
+def _readable_trees() -> list[Tree]:
+    """Return the trees that the build sees: its own, and under archstack-extend those of the stack too."""
+    own = placement.trees()
+    return list(dict.fromkeys([*own.visible, *placement.stack().trees(own.target).visible]))
+
+
+def put_back_abandoned() -> None:
+    """Restore what killed builds have set aside. EasyBuild would take their placeholders for installed modules."""
+    if not (build_option("extended_dry_run") or build_option("dry_run")):
+        for tree in placement.trees().visible:
+            if tree.set_aside_modules():
+                transactions.put_back_abandoned(tree, _lmod(modules_tool()))
 
 
 def _dependency_records(app: EasyBlock) -> dict[str, Record | None]:
@@ -59,20 +115,25 @@ def _key_inputs(app: EasyBlock, files: dict[str, list[str]]) -> dict[str, str]:
     return keys.inputs_of(app.name, cpu, inputs.digests(files), compiler_flags.flags(app), dependency_keys)
 
 
-def _is_wanted_again(record: Record | None) -> bool:
+def _is_wanted_again(tree: Tree, module: str) -> bool:
     if os.environ.get(KEEP_VARIABLE):
         return False
     if os.environ.get(IF_STALE_VARIABLE):
+        if damage.described(tree, module) or twins.hiding_twins(tree, module, installed_trees_in(tree.prefix)):
+            return True
+        record = Record.load(tree, module)
         return record is None or record.staleness(state.current().key_inputs) is not None
     return any(build_option(option) for option in ("force", "rebuild", "sanity_check_only"))
 
 
+@_as_easybuilds_error()
 def commit(app: EasyBlock) -> None:
     current = state.current()
     if not (transaction := current.transaction):
         return
     if not transaction.staged_module_file.exists():
         raise EasyBuildError(f"The easyblock of {app.name} writes no module file of its own, which archstack needs.")
+    transaction.keep_readers_out()
     # A new module file says nothing of how the software was built.
     if not (build_option("module_only") and transaction.module_file.exists()):
         rehearsal = provenance.rehearsal_note(app, _dependency_records(app).values())
@@ -109,6 +170,7 @@ def commit(app: EasyBlock) -> None:
                 repository_hooks=keys.hooks_digest(repository),
             )
         record.save(transaction.tree)
+    inventory.save(transaction.tree, app.full_mod_name)
     transaction.commit()
     if current.steps:
         current.steps.finish()
@@ -133,6 +195,7 @@ def _forget_missing_modules(app: EasyBlock) -> None:
     app.invalidate_module_caches(app.module_generator.get_modules_path())
 
 
+@_as_easybuilds_error()
 def set_previous_aside() -> None:
     if transaction := state.current().transaction:
         transaction.set_previous_aside()
@@ -141,6 +204,22 @@ def set_previous_aside() -> None:
 def end() -> None:
     """Release the installation's lock, and put the previous one back unless the new one was committed."""
     current = state.current()
-    if transaction := current.transaction:
+    if not (transaction := current.transaction):
+        return
+    try:
+        containment.check_after_failure()
+        if not transaction.is_committed and placement.stack().is_shared and current.app:
+            # So that a colleague's build can clear away what this one leaves.
+            for folder in filter(os.path.isdir, (current.app.builddir, transaction.directory)):
+                adjust_permissions(str(folder), stat.S_IWGRP, onlydirs=True, ignore_errors=True)
+    finally:
         current.transaction = None
         transaction.end()
+    # Only now: a reader of a twin may have been waiting for this installation.
+    if transaction.is_committed and current.app:
+        with _as_easybuilds_error():
+            twins.retire_twins(transaction.tree, transaction.module, _lmod(current.app.modules_tool), _tell_user)
+
+
+def _tell_user(text: str) -> None:
+    _tell(text if text.endswith("...") else NOTE_PREFIX + text)

@@ -7,6 +7,7 @@ from easybuild.framework.easyblock import EasyBlock
 
 from archstack.eb.resumable import ResumableBuild
 from archstack.eb.site_software import SiteSoftware
+from archstack.stack.layout import Tree
 from archstack.stack.transaction import Transaction
 
 
@@ -27,6 +28,8 @@ class InstallationInProgress:
     # These two are None where nothing is installed, as in a dry run.
     transaction: Transaction | None = None
     steps: ResumableBuild | None = None
+    dependencies: list[tuple[Tree, str]] = field(default_factory=list)  # direct or not; they are held for reading
+    unchecked_since: int | None = None  # from when on the build may have changed other files
     key_inputs: dict[str, str] = field(default_factory=dict)
     own_digests: dict[str, str] = field(default_factory=dict)
     site_software: SiteSoftware = field(default_factory=SiteSoftware)

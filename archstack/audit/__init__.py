@@ -117,9 +117,12 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
 def _candidates(top: Path) -> Iterator[Path]:
     """Each binary once: links inside a folder lead to files that are met under their own name."""
     walked = (Path(folder, name) for folder, _, names in os.walk(top) for name in names)
-    for path in sorted(path for path in walked if not path.is_symlink()) if top.is_dir() else [top]:
-        if path.is_file() and (not os.access(path, os.R_OK) or is_elf(path) or _is_device_file(path)):
-            yield path
+    paths = (path for path in walked if not path.is_symlink()) if top.is_dir() else [top]
+    yield from sorted(filter(_is_binary, paths))
+
+
+def _is_binary(path: Path) -> bool:
+    return path.is_file() and (not os.access(path, os.R_OK) or is_elf(path) or _is_device_file(path))
 
 
 def _is_device_file(path: Path) -> bool:

@@ -7,9 +7,11 @@ from archstack.errors import InputError
 from archstack.model.targets import Target
 from archstack.model.trees import (
     common_tree,
+    trees_seen_from,
 )
 from archstack.stack.base import glibc_floor
 from archstack.stack.layout import Stack, Tree
+from archstack.stack.locks import reading
 from archstack.stack.records import Exceptions, Record
 
 
@@ -19,10 +21,11 @@ def audit_target(stack: Stack, target: Target) -> Report:
     if not trees[0].is_installed:
         raise InputError(f"Nothing is installed for {target.path} in {stack.root}. Build it, or choose another target.")
     report = Report()
-    for tree in trees:
-        for module in tree.installed_modules():
-            audit, exceptions = _audit_of(stack, tree, module, tree.subdir, report)
-            audit.check(tree.installation(module), exceptions)
+    with reading(trees, {module for tree in trees for module in tree.installed_modules()}):
+        for tree in trees:
+            for module in tree.installed_modules():
+                audit, exceptions = _audit_of(stack, tree, module, tree.subdir, report)
+                audit.check(tree.installation(module), exceptions)
     return report
 
 
@@ -38,8 +41,9 @@ def audit_path(stack: Stack, target: Target, path: Path) -> Report:
             if place.is_relative_to(installation) or installation.is_relative_to(place):
                 overlaps_stack = True
                 inner = place if place.is_relative_to(installation) else installation
-                audit, exceptions = _audit_of(stack, tree, module, against, report)
-                audit.check(inner, exceptions, installation)
+                with reading([Tree(stack.prefix, each) for each in trees_seen_from(tree.subdir)], [module]):
+                    audit, exceptions = _audit_of(stack, tree, module, against, report)
+                    audit.check(inner, exceptions, installation)
     if overlaps_stack:
         return report
     return Audit(target.path, stack.software_folders, glibc_floor=glibc_floor(stack)).check(path, Exceptions())

@@ -43,11 +43,12 @@ def usual_folders(stack: Stack) -> list[Path]:
 
 
 def installed_requests(stack: Stack) -> dict[str, Request]:
-    """Map each installed module to its recipe, where that can still be found."""
+    """Map each installed module, and each that an overlay has hidden, to its recipe, where that can be found."""
     folders, found = usual_folders(stack), {}
     for tree in stack.installed_trees():
-        for module in (each for each in tree.installed_modules() if each not in found):
-            record, name = Record.load(tree, module), file_name_of(module)
+        for module in (each for each in (*tree.installed_modules(), *tree.hidden_modules()) if each not in found):
+            record = Record.load(tree, module) or Record.read(tree.hidden_record_file(module))
+            name = file_name_of(module)
             if record and record.recipe_file and Path(record.recipe_file).is_file():
                 found[module] = Request.for_file(record.recipe_file, Path())
             elif find_recipe(name, folders):

@@ -14,8 +14,9 @@ from archstack.eb.recipe import Recipe
 from archstack.errors import InputError
 from archstack.model.repository import site_repository
 from archstack.model.targets import Target
+from archstack.model.trees import are_related, lies_under
 from archstack.model.tuning import Tuning, tuning_for
-from archstack.stack import keys
+from archstack.stack import damage, keys
 from archstack.stack.base import is_base_recipe
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.records import Record, key_of
@@ -40,6 +41,7 @@ class Job:
     keeps_installed: bool = False
     rebuilds_outdated: bool = False
     resumes: bool = False  # at the step in which its last build failed
+    twins: list[Tree] = field(default_factory=list)  # the trees above or under this one that hold the module too
 
     def __post_init__(self) -> None:
         self.tuning: Tuning | None = None
@@ -69,7 +71,7 @@ class Job:
 
     @property
     def is_installed(self) -> bool:
-        return self.tree.module_file(self.recipe.module).exists()
+        return self.tree.module_file(self.recipe.module).exists() and not self.tree.is_set_aside(self.recipe.module)
 
     @cached_property
     def reason_to_build(self) -> str | None:
@@ -83,7 +85,11 @@ class Job:
         """Return why any build would build it."""
         if self.record is None:
             return "it has no record" if self.is_installed else "not installed"
-        return self.record.reason_to_rebuild(self._changes(self.record).pressing)
+        if reason := self.record.reason_to_rebuild(self._changes(self.record).pressing):
+            return reason
+        if hiding := [tree.subdir for tree in self.twins if lies_under(tree.subdir, self.tree.subdir)]:
+            return f"another build hides it, in {', '.join(hiding)}"
+        return damage.described(self.tree, self.recipe.module)
 
     @cached_property
     def outdated(self) -> str | None:
@@ -161,6 +167,9 @@ def plan(
         job.forced |= rebuild_outdated and bool(job.outdated)
         _ = job.key
     result.jobs = _needed(list(graph.jobs.values()))
+    for job in result.jobs:
+        if keep_installed and job.reason_to_build and job.twins:
+            raise InputError(f"{job} would replace its build in {job.twins[0].subdir}. Leave out --keep-installed.")
     return result
 
 
@@ -187,6 +196,11 @@ class _Graph:
     def __init__(self, stack: Stack) -> None:
         self.stack = stack
         self.jobs: dict[tuple[str, Tree], Job] = {}
+        self._installed = stack.installed_trees()
+        self._relatives = cache(self._relatives_of)
+
+    def _relatives_of(self, tree: Tree) -> list[Tree]:
+        return [each for each in self._installed if are_related(each.subdir, tree.subdir)]
 
     def job(self, resolution: Resolution, recipe: Recipe, target: Target, options: tuple[str, ...]) -> Job:
         tree = self.stack.trees(target).of_kind(recipe.support.kind)
@@ -195,5 +209,6 @@ class _Graph:
             dependencies = [self.job(resolution, dependency, target, options) for dependency in needed]
             # A CPU job is shared by the CPU's accelerator targets, and must not depend on which came first.
             own_target = target if recipe.support.gpu_vendor else Target(target.cpu)
-            self.jobs[recipe.module, tree] = Job(recipe, tree, own_target, options, dependencies)
+            twins = [each for each in self._relatives(tree) if each.module_file(recipe.module).exists()]
+            self.jobs[recipe.module, tree] = Job(recipe, tree, own_target, options, dependencies, twins=twins)
         return self.jobs[recipe.module, tree]

@@ -13,6 +13,7 @@ from pathlib import Path
 from archstack.build.names import lmod_easyconfig
 from archstack.eb import configuration
 from archstack.eb.failure import FAILURE_FILE_VARIABLE
+from archstack.errors import explained
 from archstack.model.targets import parse_target
 from archstack.plumbing.files import remove_tree, write_atomically
 from archstack.stack.layout import STACK_VERSION, Stack
@@ -70,9 +71,12 @@ def main() -> None:
     # The signal reaches EasyBuild too. Waiting for it lets it put a previous installation back.
     stopped = []
     signal.signal(signal.SIGTERM, lambda *_: stopped.append(True))
-    status = run(Path.cwd())
-    if not stopped:
-        write_atomically(Path(EXIT_STATUS_FILE), str(status))
+    try:
+        status = run(Path.cwd())
+        if not stopped:
+            write_atomically(Path(EXIT_STATUS_FILE), str(status))
+    except OSError as error:
+        sys.exit(explained(error, Path.cwd()))
     sys.exit(1 if status or stopped else 0)
 
 

@@ -26,7 +26,7 @@ from archstack.cli import (
     status,
     testing,
 )
-from archstack.errors import ArchstackError
+from archstack.errors import ArchstackError, explained
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(build.build)
@@ -79,3 +79,5 @@ def main() -> None:
     except ArchstackError as error:
         print(f"archstack: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
+    except OSError as error:
+        sys.exit(f"archstack: {explained(error)}")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from archstack.cli.options import AsJson, OneTarget, Root, chosen_target, print_json
-from archstack.errors import ArchstackError, InputError
+from archstack.errors import ArchstackError, InputError, explained
 from archstack.model.naming import checked_version
 from archstack.plumbing.console import say
 from archstack.publishing import DEFAULT_MAX_GIB
@@ -23,6 +23,10 @@ To = Annotated[str, typer.Option("--to", metavar="DEST", help="A directory, or c
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show the change.")]
 MaxGib = Annotated[float, typer.Option(min=0, metavar="N", help="The most that one tarball may unpack to.")]
 Wait = Annotated[int, typer.Option(min=0, metavar="SECONDS", help="For another publisher.")]
+AcceptedReplacements = Annotated[
+    list[str] | None,
+    typer.Option(metavar="MODULE", help="Declare this module compatible with the build that others were built on."),
+]
 
 
 def pack(
@@ -37,31 +41,23 @@ def pack(
     as_json: AsJson = False,
 ) -> None:
     """Write signed tarballs of a target's trees, of common and of the init files. In an overlay, only what is new."""
-    from archstack.eb.init_folder import write_init
-    from archstack.publishing import packing, signing
-    from archstack.publishing.choosing import choose
+    from archstack.publishing import signing
     from archstack.publishing.overlay import NEW_FILES_VARIABLE
+    from archstack.publishing.target_packing import pack_target
 
     stack = Stack.locate(root)
     signing.sign(b"Does this key work?", key)
     new_files = Path(folder) if (folder := os.environ.get(NEW_FILES_VARIABLE)) else None
-    selection = choose(stack, chosen_target(stack, target), names or [], new_files)
+    try:
+        selection, tarballs = pack_target(
+            stack, chosen_target(stack, target), names or [], new_files, out, key, max_gib
+        )
+    except OSError as error:
+        raise ArchstackError(f"Nothing was packed. {explained(error, out)}") from error
     for line in selection.left_out:
         say(f"left out {line}")
     for module, parts in selection.site_only.items():
         say(f"note: {module} holds only at this site, because it is built on {', '.join(parts)}.")
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        tarballs = [packing.pack(stack, *part, out, key, max_gib) for part in selection.records.items()]
-        if not names:
-            # They are signed as this archstack's, so they must be.
-            write_init(stack)
-            if not new_files or any(map(Path.is_file, Stack(new_files, stack.version).init.rglob("*"))):
-                tarballs.append(packing.pack(stack, None, [], out, key, max_gib))
-    except OSError as error:
-        raise ArchstackError(
-            f"Cannot pack {error.filename or out}: {error.strerror}. Mend that, and pack again."
-        ) from error
     if as_json:
         print_json(
             {
@@ -89,19 +85,20 @@ def publish(
     wait: Wait = 600,
     root: Root = None,
     as_json: AsJson = False,
+    accept_replacement: AcceptedReplacements = None,
 ) -> None:
     """Verify tarballs, and publish all of them as one revision, or none."""
-    from archstack.publishing.changes import plan
     from archstack.publishing.destination import Outcome
     from archstack.publishing.tarballs import Tarball
 
     destination = _destination(to, prefix, wait, root)
-    # As from `out/*`.
-    named = [path for path in paths if not path.name.endswith((".tar.zst.json", ".tar.zst.json.sig"))] or paths
-    tarballs = [Tarball.verified(path, allowed_signers, max_gib) for path in dict.fromkeys(named)]
+    destination.accepted = accept_replacement or []
+    # As from `out/*`, metadata and signatures stand for their tarballs.
+    named = dict.fromkeys(Path(str(path).removesuffix(".json.sig").removesuffix(".json")) for path in paths)
+    tarballs = [Tarball.verified(path, allowed_signers, max_gib).without_lists() for path in named]
     if dry_run:
-        published = destination.published
-        outcome = Outcome(published.head["number"], plan(tarballs, published, destination.prefix))
+        destination.refresh()
+        outcome = Outcome(destination.published.head["number"], destination.plan(tarballs))
     else:
         outcome = destination.publish(tarballs)
     _show(outcome, to, dry_run, as_json)
@@ -117,9 +114,12 @@ def rollback(
     wait: Wait = 600,
     root: Root = None,
     as_json: AsJson = False,
+    accept_replacement: AcceptedReplacements = None,
 ) -> None:
     """Return a published stack to an earlier revision."""
-    _show(_destination(to, None, wait, root).roll_back(revision, dry_run), to, dry_run, as_json)
+    destination = _destination(to, None, wait, root)
+    destination.accepted = accept_replacement or []
+    _show(destination.roll_back(revision, dry_run), to, dry_run, as_json)
 
 
 def promote(
@@ -143,6 +143,7 @@ def promote(
         promote_in_root(stack, force, dry_run, say)
     else:
         destination = _destination(to, None, wait, root)
+        destination.refresh()
         previous = destination.published.live_version
         revision = destination.promote(version, force, dry_run).revision
     if as_json:
@@ -221,7 +222,8 @@ def _show(outcome: Outcome, to: str, dry_run: bool, as_json: bool) -> None:
         )
         return
     for change in outcome.changes:
-        print(f"{change.verb:8} {change.place}")
+        is_accepted = change.after and change.after.stands_in_for
+        print(f"{change.verb:8} {change.place}{', declared compatible with an earlier build' if is_accepted else ''}")
     if outcome.promoted:
         print(f"promote  {outcome.promoted}")
     print(f"{to} is {'still ' if dry_run else ''}at revision {outcome.revision}.")

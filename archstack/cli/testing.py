@@ -14,9 +14,10 @@ import typer
 from archstack.cli.completion import recipe_names
 from archstack.cli.options import AsJson, Root, Targets, print_json
 from archstack.errors import ArchstackError, InputError, require_studies_extra
+from archstack.model.trees import trees_seen_from
 from archstack.plumbing.console import say
 from archstack.schedulers.registry import SchedulerName, scheduler_named
-from archstack.stack.layout import Stack
+from archstack.stack.layout import Stack, Tree
 
 if TYPE_CHECKING:
     from archstack.testing.cases import Case
@@ -44,6 +45,7 @@ def test(
 ) -> None:
     """Check the installed modules on their values. The default is every tree that this host, or Slurm, can run."""
     require_studies_extra("reframe")
+    from archstack.stack.locks import reading
     from archstack.testing import runner
     from archstack.testing.cases import TreeChecks
     from archstack.testing.junit import as_junit
@@ -60,15 +62,17 @@ def test(
         return
 
     orders = [TreeChecks(stack, list(group), timeout) for _, group in groupby(cases, lambda case: case.tree)]
-    keeper = ResultRecorder(stack, cases)
+    seen = {subdir for order in orders for subdir in trees_seen_from(order.tree)}
     results: list[Result] = []
     installations: list[dict[str, object]] = []
     # Emptied first, so that a bad path costs no run, and an interrupted run leaves no earlier verdict.
     _write(junit, "")
     with (
+        reading([Tree(stack.prefix, subdir) for subdir in sorted(seen)], {case.module for case in cases}),
         workspace(stack, work, not is_local) as folder,
         closing(runner.run(orders, chosen_scheduler, folder, say)) as trees,
     ):
+        keeper = ResultRecorder(stack, cases)
         for tree_results in trees:
             results += tree_results.results
             installations += keeper.keep(tree_results)

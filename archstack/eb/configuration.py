@@ -172,6 +172,8 @@ def stack_variables(stack: Stack, target: Target, lmod: Path | None) -> dict[str
     variables["EB_PYTHON"] = sys.executable
     if lmod:
         variables["LMOD_CMD"] = str(lmod)
+    if stack.is_shared:
+        variables |= {"EASYBUILD_UMASK": "002", "EASYBUILD_GROUP_WRITABLE_INSTALLDIR": "1"}
     if os.geteuid() == 0:
         variables["EASYBUILD_ALLOW_USE_AS_ROOT_AND_ACCEPT_CONSEQUENCES"] = "1"
     return variables

@@ -8,7 +8,7 @@ from archstack.eb import configuration
 from archstack.model import resources
 from archstack.model.repository import SETTINGS_FILE, Repository, read_repository, site_repository
 from archstack.stack import base
-from archstack.stack.initfiles import Files, files_in, write_init_files
+from archstack.stack.initfiles import Files, are_current, files_in, write_init_files
 from archstack.stack.layout import Stack
 
 # With a copy of these in the stack, archstack-extend needs only EasyBuild, and no installed archstack.
@@ -21,6 +21,10 @@ _COPIED_BESIDE_RECIPES = (".eb", ".patch", ".diff", ".json", ".toml")
 def write_init(stack: Stack) -> None:
     """Bring the stack's init files and Lmod's caches up to date."""
     write_init_files(stack, _easybuild_files(stack))
+
+
+def init_is_current(stack: Stack) -> bool:
+    return are_current(stack, _easybuild_files(stack))
 
 
 def _easybuild_files(stack: Stack) -> Files:

@@ -3,16 +3,19 @@
 import contextlib
 import os
 import platform
+import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
+from typing import Any
 from unittest import mock
 
 import easybuild.easyblocks.generic.configuremake
 import easybuild.framework.easyblock
 import easybuild.tools.filetools
 import easybuild.tools.hooks
+import easybuild.tools.run
 import easybuild.tools.toolchain.toolchain
 from easybuild.framework.easyconfig.constants import EASYCONFIG_CONSTANTS
 from easybuild.framework.easyconfig.default import BUILD, DEFAULT_CONFIG
@@ -59,6 +62,21 @@ def mend_dry_runs() -> None:
             from easybuild.toolchains.compiler.rocm_compilers import ROCmCompilers
 
             del ROCmCompilers.prepare_rpath_wrappers
+
+
+def start_shells_through(
+    adapt: Callable[[list[str], Mapping[str, str]], tuple[list[str], Mapping[str, str]]],
+) -> None:
+    """Have each shell command and its environment adapted last of all, so that logs show it as it was written."""
+
+    def start(command: Any, **options: Any) -> subprocess.Popen[bytes]:
+        if options.get("shell") and isinstance(command, str):
+            words = [options.get("executable") or "/bin/sh", "-c", command]
+            command, environment = adapt(words, os.environ if options.get("env") is None else options["env"])
+            options |= {"shell": False, "executable": None, "env": environment}
+        return subprocess.Popen(command, **options)
+
+    easybuild.tools.run.subprocess = SimpleNamespace(**{**vars(subprocess), "Popen": start})
 
 
 @contextlib.contextmanager

@@ -49,3 +49,18 @@ def without_accelerator(tree: str) -> str:
 def accelerator_name(tree: str) -> str:
     """Return the name of the tree's accelerator, such as cc80; or nothing."""
     return tree.partition(_ACCELERATOR)[2].partition("/")[2]
+
+
+def trees_seen_from(tree: str) -> list[str]:
+    """Return the tree and the less specific ones of its family, in the order in which modules are looked for."""
+    return list(dict.fromkeys([tree, without_accelerator(tree), common_tree(family_of_tree(tree))]))
+
+
+def lies_under(tree: str, other: str) -> bool:
+    """Return whether the tree is more specific than the other one, and sees its software."""
+    return tree != other and other in trees_seen_from(tree)
+
+
+def are_related(tree: str, other: str) -> bool:
+    """Return whether one of the trees lies under the other."""
+    return lies_under(tree, other) or lies_under(other, tree)

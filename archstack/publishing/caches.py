@@ -10,7 +10,7 @@ from archstack.errors import ArchstackError
 from archstack.plumbing.files import remove_tree, write_atomically
 from archstack.publishing.changes import Change
 from archstack.publishing.manifest import INIT
-from archstack.publishing.revision import Revision
+from archstack.publishing.revision import Revision, is_empty
 from archstack.stack import lmodcache
 from archstack.stack.layout import Stack, Tree
 
@@ -43,6 +43,8 @@ def update(
     trees = trees_of(revision)
     # Which twins a tree hides depends on the other trees.
     is_whole = trees != trees_before or any(change.after is None for change in changes)
+    for version, subdir in trees_before - trees:
+        remove_files(Tree(Stack(revision.root, version).prefix, subdir))
     for version, subdir in trees if is_whole else names:
         stack = Stack(revision.root, version)
         tree = Tree(stack.prefix, subdir)
@@ -58,7 +60,7 @@ def remove_files(tree: Tree) -> None:
     remove_tree(tree.lmod)
     remove_tree(tree.modules.parent)
     for folder in (tree.path, *tree.path.parents):
-        if folder == tree.prefix or (folder.exists() and any(folder.iterdir())):
+        if folder == tree.prefix or not is_empty(folder):
             return
         remove_tree(folder)
 

@@ -1,16 +1,18 @@
 """What publishing would change, and the reasons not to."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
-from archstack.model.targets import CPUS
-from archstack.model.trees import (
-    common_tree,
-    without_accelerator,
-)
+from archstack.errors import InputError, did_you_mean
+from archstack.model.trees import are_related, lies_under
+from archstack.publishing.closure import Holdings, closed
 from archstack.publishing.manifest import INIT, Build, Place
 from archstack.publishing.revision import Revision
-from archstack.publishing.rules import Refusal
+from archstack.publishing.rules import Conflict, Refusal
 from archstack.publishing.tarballs import Tarball
+from archstack.stack.twins import superseded_by
+
+Coming = dict[Place, Build | None]
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,66 @@ class Change:
     after: Build | None
 
     @property
+    def keeps_files(self) -> bool:
+        return bool(self.before and self.after and self.before.digest == self.after.digest)
+
+    @property
     def verb(self) -> str:
-        return "add" if self.before is None else "replace" if self.after else "remove"
+        if self.before is None:
+            return "add"
+        if self.after is None:
+            return "remove"
+        return "accept" if self.keeps_files else "replace"
 
 
-def plan(tarballs: list[Tarball], published: Revision, prefix: str) -> list[Change]:
+def plan(
+    tarballs: list[Tarball],
+    published: Revision,
+    prefix: str,
+    accepted: Collection[str] = (),
+    say: Callable[[str], object] = lambda _: None,
+) -> list[Change]:
+    """Return the changes that publish the tarballs, or refuse. Whatever is left out is told to `say`."""
+    offered = _offered(tarballs, prefix)
+    coming: Coming = {}
+    unchanged = 0
+    for place, build in offered.items():
+        before = published.build_at(place)
+        if before is None:
+            coming[place] = build
+        elif before.digest == build.digest:
+            unchanged += 1
+        elif before.key != build.key:
+            _refuse_if_older(build, before)
+            coming[place] = build
+        # With the same key, the commits say nothing of the builds, and the later one may be a mended rebuild.
+        elif before.built <= build.built:
+            coming[place] = replace(build, stands_in_for=before.stands_in_for)
+        else:
+            say(f"note: left out {place}. The published build has the same key, and was built later.")
+    if unchanged:
+        say(f"note: {unchanged} of the {len(offered)} builds in the tarballs are published already.")
+    _retire_twins(offered, coming, published, say)
+    for version in {place.version for place in coming}:
+        if not Holdings(published, coming).build_at(Place(version, INIT, INIT)):
+            raise Refusal(f"This is refused: {version} would have no init files. Publish their tarball with it.")
+    known = {module for build in offered.values() for module in (build.place.module, *build.dependencies)}
+    for module in set(accepted) - known:
+        raise InputError(
+            f"The tarballs neither hold nor need {module}. Write it as NAME/VERSION.{did_you_mean(module, known)}"
+        )
+    return closed_changes(published, coming, accepted)
+
+
+def closed_changes(published: Revision, coming: Coming, accepted: Collection[str]) -> list[Change]:
+    """Return the changes that lead to those builds, or refuse if software would lose its dependencies."""
+    changes = (
+        Change(place, published.build_at(place), to) for place, to in closed(published, coming, accepted).items()
+    )
+    return [change for change in changes if change.before != change.after]
+
+
+def _offered(tarballs: list[Tarball], prefix: str) -> dict[Place, Build]:
     offered: dict[Place, Build] = {}
     for tarball in tarballs:
         if tarball.manifest.prefix != prefix:
@@ -32,43 +89,45 @@ def plan(tarballs: list[Tarball], published: Revision, prefix: str) -> list[Chan
                 f"{tarball.path.name} is refused: it was built for {tarball.manifest.prefix}, and this stack is "
                 f"used at {prefix}. Build it for that prefix, with `archstack overlay`, or correct --prefix."
             )
-        for build in (unit.build for unit in tarball.manifest.units):
+        # Only the publisher may accept a replacement.
+        for build in (replace(unit.build, stands_in_for=()) for unit in tarball.manifest.units):
             other = offered.get(build.place, build)
             if other.key != build.key:
                 raise Refusal(f"The tarballs hold two different builds of {build.place}. Leave one of them out.")
-            offered[build.place] = other if build.is_older_than(other) else build
-    changes = []
+            # Each target's builder brings a common tree of its own. With the same key, any of them serves.
+            offered[build.place] = other if build.built < other.built else build
+    return offered
+
+
+def _refuse_if_older(build: Build, published: Build) -> None:
+    if build.is_older_than(published):
+        where = "" if published.place == build.place else f" in {published.place.tree}"
+        commit = published.commit or "unknown"
+        raise Conflict(
+            f"{build.place} is refused: the published build{where}, of commit {commit}, is newer.",
+            "Build it again from the current commit, or use `archstack rollback`.",
+        )
+
+
+def _retire_twins(
+    offered: dict[Place, Build], coming: Coming, published: Revision, say: Callable[[str], object]
+) -> None:
+    """Add the removal of each build that a later one in another tree supersedes."""
+    holdings = Holdings(published, dict(coming))
     for place, build in offered.items():
-        before = published.build_at(place)
-        # Each target's builder brings a common tree of its own. With the same key, any of them serves.
-        if before and (before.digest == build.digest or (before.key == build.key and build.is_older_than(before))):
+        trees = holdings.trees(place.version)
+        if place.tree == INIT:
             continue
-        if before and build.is_older_than(before):
-            raise Refusal(
-                f"{place} is refused: the published build, of commit {before.commit or 'unknown'}, is newer. "
-                "Build it again from the current commit, or use `archstack rollback`."
-            )
-        changes.append(Change(place, before, build))
-    coming = {change.place: change.after for change in changes}
-    for build in filter(None, coming.values()):
-        _check_dependencies(build, coming, published)
-    return changes
-
-
-def _check_dependencies(build: Build, coming: dict[Place, Build | None], published: Revision) -> None:
-    def find(place: Place) -> Build | None:
-        return coming.get(place) or published.build_at(place)
-
-    place = build.place
-    if not find(Place(place.version, INIT, INIT)):
-        raise Refusal(f"{place} is refused: the stack would have no init files. Publish their tarball with it.")
-    # A cross-build's tools are in its build host's common tree.
-    trees = [place.tree, without_accelerator(place.tree), *sorted({common_tree(cpu.family) for cpu in CPUS})]
-    for module, key in build.dependencies.items():
-        keys = [found.key for tree in trees if (found := find(replace(place, tree=tree, module=module)))]
-        if not keys:
-            raise Refusal(f"{place} is refused: it needs {module}, which would be missing. Publish that with it.")
-        if key not in keys:
-            raise Refusal(
-                f"{place} is refused: it was built on another build of {module}. Build it on the published one."
-            )
+        places = (replace(place, tree=tree) for tree in trees if are_related(tree, place.tree))
+        twins = [offered.get(each) or found for each in places if (found := holdings.build_at(each))]
+        for twin in (twin for twin in twins if build.is_older_than(twin) and place in coming):
+            if lies_under(place.tree, twin.place.tree) and twin.place not in offered:
+                _refuse_if_older(build, twin)
+            elif lies_under(twin.place.tree, place.tree):
+                say(f"note: a later build in {twin.place.tree} hides {place} there.")
+        older = {twin.place.tree for twin in twins if twin.is_older_than(build)}
+        holders = [tree for tree in trees if holdings.build_at(replace(place, tree=tree))] if older else []
+        for tree in older.intersection(superseded_by(place.tree, holders, trees)):
+            if coming.get(retired := replace(place, tree=tree)):
+                say(f"note: left out {retired}, which the later build in {place.tree} supersedes.")
+            coming[retired] = None

@@ -1,11 +1,15 @@
 """Which of a stack's installations go into tarballs."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from archstack.errors import InputError, did_you_mean
 from archstack.model.targets import Target
+from archstack.model.trees import is_common
+from archstack.publishing.overlay_changes import refuse_outside_changes
 from archstack.publishing.rules import Refusal, objection_to_results
+from archstack.stack import damage
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.records import Record
 
@@ -21,21 +25,43 @@ class PackingList:
         return {each.module: each.site_parts for listed in self.records.values() for each in listed if each.site_parts}
 
 
-def choose(stack: Stack, target: Target, names: list[str], new_files: Path | None) -> PackingList:
-    """Return the installations of the target's trees that can be packed; if given, only the named and the new ones."""
+def named_modules(stack: Stack, target: Target, names: list[str], new_files: Path | None) -> list[tuple[Tree, str]]:
+    """Return the installations of the target's trees; if names are given, only those of that software."""
     trees = stack.trees(target).visible
-    if not (trees[0].is_installed or names or new_files):
+    # A root with only common software serves every target. In any other, this target may be a mistake.
+    is_all_common = trees[-1].is_installed and all(is_common(tree.subdir) for tree in stack.installed_trees())
+    if not (trees[0].is_installed or is_all_common or names or new_files):
         remedy = "Build it first, check --root, or name software of the common tree"
         raise InputError(f"Nothing is installed for {target.path} in {stack.root}. {remedy}.")
     installed = [(tree, module) for tree in reversed(trees) for module in tree.installed_modules()]
     known = {name for _, module in installed for name in (module, module.partition("/")[0])}
     if unknown := next((name for name in names if name not in known), None):
         raise InputError(f"{unknown} is not installed for {target.path}.{did_you_mean(unknown, known)}")
+    return [
+        (tree, module) for tree, module in installed if not names or {module, module.partition("/")[0]} & set(names)
+    ]
+
+
+def choose(
+    stack: Stack, target: Target, names: list[str], new_files: Path | None, among: Collection[str] | None = None
+) -> PackingList:
+    """Return the installations of the target's trees that can be packed; if given, only the named and the new ones."""
+    trees = stack.trees(target).visible
     selection, withheld = PackingList(), _Withheld(trees)
-    for tree, module in installed:
-        is_new = not new_files or (new_files / tree.module_file(module).relative_to(stack.root)).is_file()
-        if not (is_new and (not names or {module, module.partition("/")[0]} & set(names))):
+    if new_files:
+        refuse_outside_changes(stack, new_files)
+    for tree, module in named_modules(stack, target, names, new_files):
+        if among is not None and module not in among:
+            selection.left_out.append(f"{module}: it was installed after this command had begun")
             continue
+        if new_files and not (new_files / tree.module_file(module).relative_to(stack.root)).is_file():
+            selection.left_out += [f"{module}: it is published already"] if names else []
+            continue
+        if twin := _later_twin(tree, module, trees):
+            selection.left_out.append(f"{module}: its build in {twin.subdir} supersedes the one in {tree.subdir}")
+            continue
+        if harm := damage.described(tree, module):
+            raise Refusal(f"{module} in {tree.subdir} was {harm}. Build it again.")
         if (record := Record.load(tree, module)) is None:
             raise Refusal(f"{module} in {tree.subdir} has no record of its build. Build it again.")
         if reason := withheld.reason(record):
@@ -49,6 +75,12 @@ def choose(stack: Stack, target: Target, names: list[str], new_files: Path | Non
             raise Refusal(f"{module} in {tree.subdir} {objection}.")
         selection.records.setdefault(tree, []).append(record)
     return selection
+
+
+def _later_twin(tree: Tree, module: str, trees: list[Tree]) -> Tree | None:
+    holders = [each for each in trees if each.module_file(module).exists() and each.record_file(module).exists()]
+    latest = max(holders, key=lambda each: each.record_file(module).stat().st_mtime_ns, default=tree)
+    return latest if latest != tree and tree in holders else None
 
 
 def results_of(tree: Tree, record: Record) -> dict[str, object]:

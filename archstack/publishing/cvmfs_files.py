@@ -28,12 +28,13 @@ def dirtab_lines() -> list[str]:
 
 
 def write_into(stack: Stack) -> None:
-    """Lines that an administrator has added are kept."""
+    """Write the dirtab and the link to a site's own files. Lines that an administrator has added are kept."""
     dirtab = stack.root / ".cvmfsdirtab"
     lines = dirtab.read_text().splitlines() if dirtab.exists() else []
-    write_atomically(
-        dirtab, "".join(f"{line}\n" for line in [*lines, *(each for each in dirtab_lines() if each not in lines)])
-    )
+    # The server warns of each line that matches nothing.
+    ours = [line for line in dirtab_lines() if any(map(Path.is_dir, stack.root.glob(line.lstrip("/"))))]
+    theirs = [line for line in lines if line not in dirtab_lines()]
+    write_atomically(dirtab, "".join(f"{line}\n" for line in [*theirs, *ours]))
     if not (stack.host_injections.is_symlink() or stack.host_injections.exists()):
         stack.host_injections.symlink_to(f"$({INJECTIONS_VARIABLE}:-{DEFAULT_INJECTIONS})")
 

@@ -1,13 +1,14 @@
 """What a directory and a CernVM-FS repository have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from archstack.errors import InputError
 from archstack.publishing import caches
-from archstack.publishing.changes import Change
+from archstack.publishing.changes import Change, plan
+from archstack.publishing.closure import all_breaches
 from archstack.publishing.manifest import Build
 from archstack.publishing.revision import Revision
 from archstack.publishing.tarballs import Tarball
@@ -28,10 +29,18 @@ class Destination(ABC):
     spider: caches.Spider
     wait_seconds: int
     say: Callable[[str], None]
+    # The modules whose new builds the publisher declares compatible with those that other software was built on.
+    accepted: Collection[str] = field(default=(), kw_only=True)
 
     @property
     @abstractmethod
     def published(self) -> Revision: ...
+
+    def refresh(self) -> None:  # noqa: B027 (most destinations need nothing)
+        """Make `published` show the latest revision."""
+
+    def plan(self, tarballs: list[Tarball]) -> list[Change]:
+        return plan(tarballs, self.published, self.prefix, self.accepted, self.say)
 
     @abstractmethod
     def publish(self, tarballs: list[Tarball]) -> Outcome:
@@ -43,6 +52,7 @@ class Destination(ABC):
 
     def promote(self, version: str, force: bool, dry_run: bool) -> Outcome:
         """Make a published version the live one, in a revision of its own."""
+        self.refresh()
         for note in check_promotion(Stack(self.published.root, version), force):
             self.say(f"note: {note}")
         if self.published.live_version == version:
@@ -64,9 +74,25 @@ class Destination(ABC):
     ) -> None:
         trees = caches.trees_of(revision)
         for change in changes:
-            revision.put(change.place, change.after, files_of(change.after) if change.after else Path(), copy)
+            if change.after and change.keeps_files:
+                revision.write_entry(change.after)
+            else:
+                revision.put(change.place, change.after, files_of(change.after) if change.after else Path(), copy)
+        revision.index(builds_in(changes))
+        if not revision.has_index and revision.head["number"]:
+            revision.index(revision.builds())
+            self.warn_of_old_breaches(revision)
         revision.name_latest()
         caches.update(revision, changes, trees, self.prefix, self.spider)
+
+    def warn_of_old_breaches(self, revision: Revision) -> None:
+        """Name what is broken in a revision of the first release, which did not check the dependants of a change."""
+        for breach in [] if revision.has_index else all_breaches(revision.builds()):
+            self.say(f"warning: {breach}. Rebuild it, and publish it.")
+
+
+def builds_in(changes: list[Change]) -> list[Build]:
+    return [build for change in changes for build in (change.before, change.after) if build]
 
 
 def unpack(tarballs: list[Tarball], builds: list[Build], folder: Path) -> None:

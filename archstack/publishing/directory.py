@@ -15,11 +15,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from archstack.errors import ArchstackError, InputError
+from archstack.errors import ArchstackError, InputError, explained
 from archstack.plumbing.files import copy_atomically, remove_tree, symlink_atomically
 from archstack.publishing import caches
-from archstack.publishing.changes import Change, plan
-from archstack.publishing.destination import Destination, Outcome, unpack
+from archstack.publishing.changes import Change, closed_changes, plan
+from archstack.publishing.destination import Destination, Outcome, builds_in, unpack
 from archstack.publishing.manifest import Build, Place
 from archstack.publishing.revision import STATE, Revision, read_state, write_state
 from archstack.publishing.tarballs import Tarball
@@ -43,9 +43,10 @@ class Directory(Destination):
 
     def publish(self, tarballs: list[Tarball]) -> Outcome:
         # What is refused leaves no trace, not even the directory.
-        plan(tarballs, self.published, self.prefix)
+        if not self._state.exists():
+            plan(tarballs, self.published, self.prefix, self.accepted)
         with self._exclusive():
-            changes = plan(tarballs, self.published, self.prefix)
+            changes = self.plan(tarballs)
             if changes:
                 self._begin(changes)
                 new = [each.after for each in changes if each.after and not self._stored(each.after).exists()]
@@ -57,15 +58,17 @@ class Directory(Destination):
 
     def roll_back(self, number: int | None, dry_run: bool) -> Outcome:
         """Go back to a revision by publishing a new one, so that this can be undone too."""
-        changes, version = self._changes_back_to(number)
-        if dry_run:
-            return Outcome(self.published.head["number"], changes, version)
+        if dry_run or not self.published.head["number"]:
+            return Outcome(self.published.head["number"], *self._changes_back_to(number))
         with self._exclusive():
             changes, version = self._changes_back_to(number)
             if changes or version:
                 self._begin(changes)
-                self._commit(changes, version)
-            return Outcome(self.published.head["number"], changes, version)
+                self._commit(changes, version, is_rollback=True)
+            current = self.published.head["number"]
+        # The very last step, so that the same command after any interruption knows that this one took effect.
+        self._unfinished_rollback(current).unlink(missing_ok=True)
+        return Outcome(current, changes, version)
 
     def publish_promotion(self, version: str) -> None:
         with self._exclusive():
@@ -75,17 +78,20 @@ class Directory(Destination):
     def _changes_back_to(self, number: int | None) -> tuple[list[Change], str | None]:
         """Return the changes that lead back to that revision, and its live version if that is not today's."""
         current = self.published.head["number"]
+        if number is None and self._unfinished_rollback(current).exists():
+            self.say("The last rollback was cut off after it had taken effect, so this one goes no further back.")
+            return [], None
         oldest, number = max(1, current - KEPT_REVISIONS), current - 1 if number is None else number
         if not oldest <= number <= current:
             kept = f"It has revisions {oldest} to {current}." if current else "Nothing is published there."
             kept = "Its only revision is the first." if current == 1 else kept
             raise InputError(f"{self.path} cannot go back to revision {number}. {kept}")
         wanted = {each.place: each.before for step in range(current, number, -1) for each in self._history(step)}
-        changes = (Change(place, self.published.build_at(place), build) for place, build in wanted.items())
+        different = {place: build for place, build in wanted.items() if build != self.published.build_at(place)}
         version = (read_state(self._history_file(number + 1)) or {}).get("live_before")
         if version == self.published.live_version:
             version = None
-        return [change for change in changes if change.before != change.after], version
+        return closed_changes(self.published, different, self.accepted), version
 
     @property
     def _state(self) -> Path:
@@ -105,6 +111,10 @@ class Directory(Destination):
 
     def _history_file(self, number: int) -> Path:
         return self._state / "history" / f"{number}.json"
+
+    def _unfinished_rollback(self, number: int) -> Path:
+        """Return the file that exists until the rollback that made this revision has ended."""
+        return self._history_file(number).with_suffix(".rollback")
 
     def _history(self, number: int) -> list[Change]:
         return _read_changes(self._history_file(number))
@@ -131,19 +141,19 @@ class Directory(Destination):
         except Timeout as error:
             raise ArchstackError(f"Another publisher holds {self.path}. Try again, or raise --wait.") from error
         except OSError as error:
-            raise ArchstackError(
-                f"Cannot write to {self.path}: {error.strerror}. What is published is unchanged."
-            ) from error
+            raise ArchstackError(f"{explained(error, self.path)} What is published is unchanged.") from error
 
     def _begin(self, changes: list[Change]) -> None:
         _write_changes(self._journal, changes)
 
-    def _commit(self, changes: list[Change], live_version: str | None = None) -> None:
+    def _commit(self, changes: list[Change], live_version: str | None = None, is_rollback: bool = False) -> None:
         spare, number = self._spare, self.published.head["number"] + 1
         self.apply(spare, changes, self._stored, _link)
         spare.name_latest(live_version)
-        write_state(spare.head_file, number=number, prefix=self.prefix)
+        write_state(spare.head_file, number=number, prefix=self.prefix, has_index=True)
         _write_changes(self._history_file(number), changes, live_before=self.published.live_version)
+        if is_rollback:
+            self._unfinished_rollback(number).touch()
         for name in (Stack(Path()).prefix.parent, Stack(Path()).latest):
             symlink_atomically(self.path / name, STATE / Path("current") / name)
         _flush(self._state)
@@ -162,12 +172,17 @@ class Directory(Destination):
             for change in changes:
                 build = live.build_at(change.place)
                 spare.put(change.place, build, self._stored(build) if build else Path(), _link)
+            spare.index(builds_in(changes))
+            if live.has_index and not spare.has_index:
+                spare.index(live.builds())
             spare.name_latest(live.live_version)
             for version, subdir in caches.trees_of(live) | caches.trees_of(spare):
                 place = Place(version, subdir, "")
                 caches.copy(place.tree_in(live.root), place.tree_in(spare.root))
             copy_atomically(live.head_file, spare.head_file)
         self._history_file(number + 1).unlink(missing_ok=True)
+        for other in (number - 1, number + 1):
+            self._unfinished_rollback(other).unlink(missing_ok=True)
         self._prune([*changes, *self._history(number - KEPT_REVISIONS)], number)
         self._history_file(number - KEPT_REVISIONS).unlink(missing_ok=True)
         self._journal.unlink()

@@ -16,26 +16,50 @@ from archstack.model.targets import ACCELERATORS, CPUS
 from archstack.model.trees import (
     common_tree,
 )
+from archstack.stack.inventory import Member as Member
 from archstack.stack.layout import Stack, Tree
 
 FORMAT = 1
+# Of metadata in which an installation has too many members to list. Its digest still covers each of them.
+UNLISTED_FORMAT = 2
 INIT = "init"  # in place of a tree, and of a module
 MAX_METADATA_BYTES = 32 * 2**20
-MAX_MEMBERS = 200_000
+MAX_MEMBERS = 200_000  # that are listed
+MAX_UNLISTED_MEMBERS = 5_000_000
 MAX_FILE_NAME = 255
 MAX_PATH = 2048
+# Beside the unpacked files of a build.
+MEMBERS_FILE = "members.jsonl.gz"
 
-MODULE = re.compile(r"\w[\w.+-]*/\.?\w[\w.+-]*", re.ASCII)
+# Printable ASCII, as for EasyBuild, without the quote and the backslash, which break its module files.
+_PART = r"(?!\.)[ !#-.0-\[\]-~]+"
+MODULE = re.compile(rf"(?!-){_PART}/(?!\.modulerc$)\.?{_PART}")
 TREES = {INIT, *(common_tree(cpu.family) for cpu in CPUS), *(cpu.path for cpu in CPUS)}
 TREES |= {f"{cpu.path}/{accelerator.path}" for cpu in CPUS for accelerator in ACCELERATORS}
 
 
-class Member(NamedTuple):
-    path: str  # from the root of the stack
-    kind: str  # "dir", "file" or "link"
-    mode: int
-    size: int
-    content: str  # a file's SHA-256, or a link's target
+class Extent(NamedTuple):
+    members: int
+    size: int  # of their files, in bytes
+
+
+class MemberTally:
+    """Works out the digest and the extent of members that pass by one at a time."""
+
+    def __init__(self) -> None:
+        self._hash = hashlib.sha256(b"[")
+        self.extent = Extent(0, 0)
+
+    def add(self, member: Member) -> None:
+        self._hash.update(f"{', ' if self.extent.members else ''}{json.dumps(member)}".encode())
+        self.extent = Extent(self.extent.members + 1, self.extent.size + member.size)
+
+    @property
+    def digest(self) -> str:
+        """Return what `digest_of` would for the list of them."""
+        closed = self._hash.copy()
+        closed.update(b"]")
+        return closed.hexdigest()
 
 
 @dataclass(frozen=True)
@@ -77,6 +101,7 @@ class Build:
     commit: str | None
     commit_time: int | None
     dependencies: dict[str, str] = field(default_factory=dict)  # module: key
+    stands_in_for: tuple[str, ...] = ()  # the keys of the builds that a publisher has declared it compatible with
 
     def is_older_than(self, other: Build) -> bool:
         """A late build of an early commit is older too."""
@@ -85,7 +110,10 @@ class Build:
         return self.built < other.built
 
     def as_json(self) -> dict[str, Any]:
-        return {**vars(self), "place": [self.place.version, self.place.tree, self.place.module]}
+        content = {**vars(self), "place": [self.place.version, self.place.tree, self.place.module]}
+        if not self.stands_in_for:
+            del content["stands_in_for"]
+        return content
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Build:
@@ -99,8 +127,9 @@ class Build:
         dependencies = {str(module): str(key) for module, key in content["dependencies"].items()}
         if strange := [module for module in dependencies if not MODULE.fullmatch(module)]:
             raise ValueError(f"{strange[0]!r} is no module")
+        stands_in_for = tuple(map(str, content.get("stands_in_for", ())))
         details = int(content["built"]), content["commit"], time and int(time)
-        return cls(place, content["digest"], str(content["key"]), *details, dependencies)
+        return cls(place, content["digest"], str(content["key"]), *details, dependencies, stands_in_for)
 
 
 @dataclass(frozen=True)
@@ -108,6 +137,24 @@ class Unit:
     build: Build
     members: list[Member]
     results: dict[str, Any]  # of the audit and the tests
+    unlisted: Extent | None = None  # in place of the members, if they are known only from the tarball
+
+    @property
+    def extent(self) -> Extent:
+        return self.unlisted or Extent(len(self.members), sum(member.size for member in self.members))
+
+    def as_json(self) -> dict[str, Any]:
+        content = {**self.build.as_json(), "results": self.results, "members": self.members}
+        return content | ({"unlisted": self.unlisted._asdict()} if self.unlisted else {})
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> Unit:
+        members, unlisted = list(map(_member, content.pop("members"))), None
+        if "unlisted" in content:
+            unlisted = Extent(int(content["unlisted"]["members"]), int(content["unlisted"]["size"]))
+            if members or min(unlisted) < 0:
+                raise ValueError(f"{unlisted} is no extent of unlisted members")
+        return cls(Build.from_json(content), members, dict(content["results"]), unlisted)
 
 
 @dataclass(frozen=True)
@@ -124,8 +171,9 @@ class Manifest:
         return (member for unit in self.units for member in unit.members)
 
     def encode(self) -> bytes:
-        units = [{**unit.build.as_json(), "results": unit.results, "members": unit.members} for unit in self.units]
-        content = {"format": FORMAT, "prefix": self.prefix, "target": self.target}
+        units = [unit.as_json() for unit in self.units]
+        version = UNLISTED_FORMAT if any(unit.unlisted for unit in self.units) else FORMAT
+        content = {"format": version, "prefix": self.prefix, "target": self.target}
         content |= {"tarball": {"size": self.size, "sha256": self.sha256}, "sbom": self.sbom, "units": units}
         return json.dumps(content, separators=(",", ":")).encode() + b"\n"
 
@@ -133,12 +181,9 @@ class Manifest:
     def decode(cls, data: bytes, name: Path) -> Manifest:
         try:
             content = json.loads(data)
-            if content["format"] > FORMAT:
+            if content["format"] > UNLISTED_FORMAT:
                 raise InputError(f"{name} has format {content['format']}, from a later archstack. Upgrade archstack.")
-            units = [
-                Unit(Build.from_json(unit), list(map(_member, unit.pop("members"))), dict(unit["results"]))
-                for unit in content["units"]
-            ]
+            units = [Unit.from_json(unit) for unit in content["units"]]
             tarball = content["tarball"]
             return cls(str(content["prefix"]), str(content["target"]), units, int(tarball["size"]), tarball["sha256"])
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from archstack.errors import InputError
-from archstack.plumbing.files import remove_tree
+from archstack.plumbing.files import remove_tree, write_atomically
 from archstack.publishing.directory import live_root
 from archstack.publishing.revision import Revision, read_state, write_state
 from archstack.stack.layout import VERSION_VARIABLE, Stack, Tree
@@ -77,6 +77,9 @@ class Overlay:
             Tree(Stack(root, self.stack.version).prefix, subdir) for root in (self.new_files, self._lower)
         )
         if published.module_file(module).exists() and not os.path.lexists(tree.module_file(module)):
+            # So that the build still knows it for installed software, which a change may affect.
+            record = published.record_file(module)
+            write_atomically(tree.hidden_record_file(module), record.read_bytes() if record.exists() else b"")
             for path in (tree.installation(module), tree.module_file(module)):
                 if path.is_dir():
                     remove_tree(path)

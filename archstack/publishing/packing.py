@@ -1,10 +1,12 @@
-"""Write a tree's installations, or the init files, as a tarball with signed metadata."""
+"""Write a tree's installations, or the init files, as tarballs with signed metadata."""
 
 import hashlib
+import json
 import os
-import stat
 import tarfile
+from collections import deque
 from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import IO
@@ -19,17 +21,20 @@ from archstack.publishing import rules, signing
 from archstack.publishing.choosing import results_of
 from archstack.publishing.manifest import (
     INIT,
+    MAX_MEMBERS,
     MAX_METADATA_BYTES,
+    MODULE,
     Build,
     Manifest,
-    Member,
+    MemberTally,
     Place,
     Unit,
-    digest_of,
     metadata_of,
     signature_of,
 )
 from archstack.publishing.sbom import bill_of_materials
+from archstack.stack import inventory
+from archstack.stack.inventory import Member
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.records import Record
 
@@ -39,11 +44,50 @@ THREADS = min(4, os.cpu_count() or 1)
 CHUNK = 2**20
 # They hold the builder's whole environment, and whatever secrets were in it.
 PRIVATE_IN_EASYBUILD_FOLDER = ("*.log", "*.log.*", "*_test_report.md", "reprod")
+# What one tarball's metadata is planned to take, which leaves room for an estimate that is too low.
+METADATA_BUDGET = MAX_METADATA_BYTES * 3 // 4
+MAX_NAMED_FILES = 10
 _TAR_TYPES = {"dir": tarfile.DIRTYPE, "file": tarfile.REGTYPE, "link": tarfile.SYMTYPE}
 
 
+@dataclass
+class _Load:
+    """What installations take of a tarball's limits."""
+
+    members: int = 0
+    size: int = 0
+    metadata: int = 0
+
+    def __add__(self, other: "_Load") -> "_Load":
+        return _Load(self.members + other.members, self.size + other.size, self.metadata + other.metadata)
+
+    @property
+    def can_be_listed(self) -> bool:
+        return self.members <= MAX_MEMBERS and self.metadata <= METADATA_BUDGET
+
+
+def pack_tree(
+    stack: Stack, tree: Tree, records: list[Record], out: Path, key: Path | None, max_gib: float
+) -> list[Path]:
+    """Pack the installations into as many tarballs as the limits require."""
+    groups: list[list[Record]] = []
+    total = _Load()
+    for record in records:
+        load = _load_of(stack, tree, record)
+        total += load
+        if groups and total.can_be_listed and total.size <= max_gib * 2**30:
+            groups[-1].append(record)
+        else:
+            groups.append([record])
+            total = load
+    return [pack(stack, tree, group, out, key, max_gib) for group in groups]
+
+
 def pack(stack: Stack, tree: Tree | None, records: list[Record], out: Path, key: Path | None, max_gib: float) -> Path:
-    """With no tree, the init files; with no key, unsigned. The metadata appears last: a tarball with it is whole."""
+    """Write one tarball; with no tree, of the init files, and with no key, unsigned.
+
+    The metadata appears last, so a tarball that has it is whole.
+    """
     subdir = tree.subdir if tree else INIT
     partial = temporary_sibling(out / "archstack.tar.zst")
     try:
@@ -75,61 +119,113 @@ def pack(stack: Stack, tree: Tree | None, records: list[Record], out: Path, key:
     return tarball
 
 
+def _load_of(stack: Stack, tree: Tree, record: Record) -> _Load:
+    # The record's contents appear in the unit, and again in the bill of materials.
+    load = _Load(metadata=2 * len(json.dumps(asdict(record))))
+    for path, status in _walk(stack.root, Place(stack.version, tree.subdir, record.module)):
+        member = inventory.described(stack.root, path, status)
+        load += _Load(1, member.size, _listed_length(member))
+    return load
+
+
+def _listed_length(member: Member) -> int:
+    """Return at least the bytes that the member takes in the metadata."""
+    text = member.path if member.kind != "link" else member.path + member.content
+    return 96 + (len(text) if text.isascii() else len(json.dumps(text)))
+
+
 def _write_installation(stream: IO[bytes], stack: Stack, tree: Tree, record: Record) -> Unit:
+    if not MODULE.fullmatch(record.module):
+        raise rules.Refusal(f"{record.module!r} has a character that no published module may have. Rename it")
     place = Place(stack.version, tree.subdir, record.module)
-    members, _ = _write_members(stream, stack.root, place)
+    writer = _MemberWriter(stream, stack.root, place)
+    _check_against_inventory(tree, record.module, place, writer.write())
     if not (now := Record.load(tree, record.module)) or now.key != record.key:
         raise rules.Refusal(f"{record.module} is being rebuilt. Wait for that build")
-    dependencies = {module: record.inputs[f"dependency {module}"] for module in record.dependencies}
     built = tree.record_file(record.module).stat().st_mtime_ns
     commit = origin.of_both(
         Origin(record.commit, record.commit_time), Origin(record.repository_commit, record.repository_commit_time)
     )
-    build = Build(place, digest_of(members), record.key, built, *commit, dependencies)
-    return Unit(build, members, results_of(tree, record))
+    build = Build(place, writer.tally.digest, record.key, built, *commit, record.dependency_keys)
+    return writer.unit(build, results_of(tree, record))
+
+
+def _check_against_inventory(tree: Tree, module: str, place: Place, members: Iterator[Member]) -> None:
+    """Go through the members, and refuse unless they are the files that were audited."""
+    if not tree.inventory_file(module).exists():
+        deque(members, maxlen=0)
+        return
+    inside = (member for member in members if member.path != place.module_file)
+    relative = (member._replace(path="." + member.path.removeprefix(place.folder)) for member in inside)
+    found = (member for member in relative if not inventory.is_unlisted(member.path))
+    named = []
+    for kind, path in inventory.differences(inventory.read_list(tree.inventory_file(module)), found):
+        named.append(f"{path.removeprefix('./')} ({kind})")
+        if len(named) == MAX_NAMED_FILES:
+            break
+    if named:
+        raise rules.Refusal(f"{module} has changed since it was built and audited: {', '.join(named)}. Rebuild it")
 
 
 def _write_init(stream: IO[bytes], stack: Stack) -> Unit:
     place = Place(stack.version, INIT, INIT)
-    members, newest = _write_members(stream, stack.root, place)
-    digest = digest_of(members)
+    writer = _MemberWriter(stream, stack.root, place)
+    deque(writer.write(), maxlen=0)
     commit = origin.current()
     if repository := site_repository():
         commit = origin.of_both(commit, origin.of_repository(repository.folder))
-    return Unit(Build(place, digest, digest, newest, *commit), members, {})
+    return writer.unit(Build(place, writer.tally.digest, writer.tally.digest, writer.newest, *commit), {})
 
 
-def _write_members(stream: IO[bytes], root: Path, place: Place) -> tuple[list[Member], int]:
-    """Return them, and the time of the newest. Files keep their times, by which Python and Julia judge their caches."""
-    members, newest = [], 0
-    for path, status in (each for top in place.paths for each in _walk(root, top, f"{place.folder}/easybuild")):
-        kind = {stat.S_IFDIR: "dir", stat.S_IFREG: "file", stat.S_IFLNK: "link"}.get(stat.S_IFMT(status.st_mode))
-        if kind is None:
-            raise rules.Refusal(f"{path!r} is a special file. Remove it in the recipe")
-        mode = 0o777 if kind == "link" else 0o755 if kind == "dir" or status.st_mode & stat.S_IXUSR else 0o644
-        # A project's folders are setgid for their group's sake. On a file, the rules must see it.
-        mode |= status.st_mode & (stat.S_ISUID | stat.S_ISGID) if kind == "file" else 0
-        header = tarfile.TarInfo(path)
-        header.type, header.mode = _TAR_TYPES[kind], mode
-        if kind == "file":
-            header.size, header.mtime, newest = status.st_size, int(status.st_mtime), max(newest, status.st_mtime_ns)
-        elif kind == "link":
-            header.linkname = os.readlink(f"{root}/{path}")  # noqa: PTH115 (a Path would tidy it)
-        stream.write(header.tobuf(tarfile.GNU_FORMAT, "utf-8", "surrogateescape"))
-        content = _write_content(stream, root / path, header.size) if kind == "file" else header.linkname
-        members.append(Member(path, kind, mode, header.size, content))
-    return members, newest
+class _MemberWriter:
+    """Writes the files of one place. It keeps their list only while the metadata has room for it."""
+
+    def __init__(self, stream: IO[bytes], root: Path, place: Place) -> None:
+        self._stream, self._root, self._place = stream, root, place
+        self._members: list[Member] = []
+        self._load = _Load()
+        self.tally = MemberTally()
+        self.newest = 0  # the time of the latest file
+
+    def write(self) -> Iterator[Member]:
+        """Yield each member once it is written. Files keep their times, by which Python and Julia judge caches."""
+        checker = rules.MemberChecker(self._place, str(self._root))
+        for path, status in _walk(self._root, self._place):
+            member = inventory.described(self._root, path, status)
+            checker.check(member)
+            header = tarfile.TarInfo(path)
+            header.type, header.mode = _TAR_TYPES[member.kind], member.mode
+            if member.kind == "file":
+                header.size, header.mtime = member.size, int(status.st_mtime)
+                self.newest = max(self.newest, status.st_mtime_ns)
+            elif member.kind == "link":
+                header.linkname = member.content
+            self._stream.write(header.tobuf(tarfile.GNU_FORMAT, "utf-8", "surrogateescape"))
+            if member.kind == "file":
+                member = member._replace(content=_write_content(self._stream, self._root / path, member.size))
+            self.tally.add(member)
+            self._load += _Load(1, member.size, _listed_length(member))
+            if self._load.can_be_listed:
+                self._members.append(member)
+            else:
+                self._members.clear()
+            yield member
+
+    def unit(self, build: Build, results: dict[str, object]) -> Unit:
+        return Unit(build, self._members, results, None if self._load.can_be_listed else self.tally.extent)
 
 
-def _walk(root: Path, top: str, easybuild_folder: str) -> Iterator[tuple[str, os.stat_result]]:
-    pending = [top]
-    while pending:
-        path = pending.pop()
-        yield path, (status := os.lstat(f"{root}/{path}"))
-        if stat.S_ISDIR(status.st_mode):
-            private = PRIVATE_IN_EASYBUILD_FOLDER if path == easybuild_folder else ()
-            names = sorted((entry.name for entry in os.scandir(f"{root}/{path}")), reverse=True)
-            pending += (f"{path}/{name}" for name in names if not any(fnmatchcase(name, each) for each in private))
+def _walk(root: Path, place: Place) -> Iterator[tuple[str, os.stat_result]]:
+    easybuild_folder = f"{place.folder}/easybuild"
+    # The metadata takes the place of the installation's own list of files.
+    left_out = (*PRIVATE_IN_EASYBUILD_FOLDER, place.tree_in(root).inventory_file(place.module).name)
+
+    def is_left_out(path: str) -> bool:
+        folder, _, name = path.rpartition("/")
+        return folder == easybuild_folder and any(fnmatchcase(name, pattern) for pattern in left_out)
+
+    for top in place.paths:
+        yield from inventory.walk(root, top, is_left_out)
 
 
 def _write_content(stream: IO[bytes], path: Path, size: int) -> str:

@@ -5,14 +5,16 @@ from __future__ import annotations
 import json
 import os
 import shutil
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from archstack.errors import InputError
 from archstack.plumbing.files import remove_tree, write_atomically
-from archstack.publishing.manifest import Build, Place
+from archstack.publishing.manifest import MEMBERS_FILE, Build, Place
+from archstack.stack.inventory import CATALOG_MARKER
 from archstack.stack.layout import PUBLISHERS_FOLDER, Stack
 from archstack.stack.promotion import point_latest_at
 
@@ -46,17 +48,59 @@ class Revision:
 
     @property
     def head(self) -> dict[str, Any]:
-        """Its `number`, from 1, and the `prefix` that it is for."""
+        """Return its `number`, from 1, and the `prefix` that it is for."""
         return read_state(self.head_file) or {"number": 0, "prefix": None}
+
+    @property
+    def has_index(self) -> bool:
+        """Return whether it lists each module's dependants. What the first release published does not."""
+        return bool(self.head.get("has_index"))
 
     def build_at(self, place: Place) -> Build | None:
         content = read_state(self._entry(place))
         return Build.from_json(content) if content else None
 
+    def builds(self) -> Iterator[Build]:
+        for path in sorted((self.root / STATE / "builds").rglob("*.json")):
+            if path.is_file() and (content := read_state(path)):
+                yield Build.from_json(content)
+
+    def members_file(self, place: Place) -> Path:
+        """Return the list of the files that were published there, unless the first release published them."""
+        return self._entry(place).with_suffix(".members.gz")
+
+    def trees(self, version: str) -> list[str]:
+        return [tree.subdir for tree in Stack(self.root, version).installed_trees()]
+
+    def dependants(self, version: str, modules: Collection[str]) -> set[Place]:
+        """Return the places of the builds that were built on any of these modules."""
+        if not self.has_index:
+            builds = (build for build in self.builds() if build.place.version == version)
+            return {build.place for build in builds if not build.dependencies.keys().isdisjoint(modules)}
+        lists = (Place(version, tree, module) for tree in self.trees(version) for module in modules)
+        return {Place(version, each.tree, name) for each in lists for name in self._read_dependants(each)}
+
+    def index(self, builds: Iterable[Build]) -> None:
+        """Bring the lists of dependants up to date for these builds, each of which has just come or gone."""
+        is_dependant: dict[Place, dict[str, bool]] = defaultdict(dict)
+        for build in builds:
+            place, now = build.place, self.build_at(build.place)
+            for module in build.dependencies:
+                listing = Place(place.version, place.tree, module)
+                is_dependant[listing][place.module] = bool(now and module in now.dependencies)
+        for listing, answers in is_dependant.items():
+            names = {name for name in (*self._read_dependants(listing), *answers) if answers.get(name, True)}
+            if names:
+                write_state(self._dependants_file(listing), modules=sorted(names))
+            else:
+                self._dependants_file(listing).unlink(missing_ok=True)
+                self._remove_empty_parents(self._dependants_file(listing))
+
     def put(self, place: Place, build: Build | None, source: Path, copy: Callable[[str, str], object]) -> None:
         """Replace all that is there with the build, whose files lie under `source`. Doing it again is harmless."""
         entry = self._entry(place)
         entry.unlink(missing_ok=True)
+        self.members_file(place).unlink(missing_ok=True)
         if place.module_file:
             (self.root / place.module_file).unlink(missing_ok=True)
         remove_tree(self.root / place.folder)
@@ -64,15 +108,20 @@ class Revision:
             for removed in (entry, *(self.root / each for each in place.paths)):
                 self._remove_empty_parents(removed)
             return
-        for path in place.paths:
-            (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        for path in (entry, *(self.root / each for each in place.paths)):
+            path.parent.mkdir(parents=True, exist_ok=True)
         _copy_tree(f"{source}/{place.folder}", f"{self.root}/{place.folder}", copy)
         if place.module_file:
             copy(f"{source}/{place.module_file}", f"{self.root}/{place.module_file}")
-        write_state(entry, **build.as_json())
+        if (source / MEMBERS_FILE).exists():
+            copy(str(source / MEMBERS_FILE), str(self.members_file(place)))
+        self.write_entry(build)
+
+    def write_entry(self, build: Build) -> None:
+        write_state(self._entry(build.place), **build.as_json())
 
     def stacks(self) -> list[Stack]:
-        """The versions that have init files, oldest first."""
+        """Return the versions that have init files, oldest first."""
         return Stack(self.root).versions()
 
     @property
@@ -92,11 +141,26 @@ class Revision:
     def _entry(self, place: Place) -> Path:
         return self.root / STATE / "builds" / place.version / place.tree / f"{place.module}.json"
 
+    def _dependants_file(self, place: Place) -> Path:
+        """Return the list of the modules in the place's tree that were built on the place's module."""
+        return self.root / STATE / "dependants" / place.version / place.tree / f"{place.module}.json"
+
+    def _read_dependants(self, place: Place) -> list[str]:
+        return list((read_state(self._dependants_file(place)) or {}).get("modules", []))
+
     def _remove_empty_parents(self, path: Path) -> None:
         for parent in path.parents:
-            if parent == self.root or (parent.exists() and any(parent.iterdir())):
+            if parent == self.root or not is_empty(parent):
                 return
             remove_tree(parent)
+
+
+def is_empty(folder: Path) -> bool:
+    """Return whether the folder is absent, or holds nothing but CernVM-FS's own marker."""
+    if not folder.exists():
+        return True
+    with os.scandir(folder) as entries:
+        return all(entry.name == CATALOG_MARKER for entry in entries)
 
 
 def _copy_tree(source: str, destination: str, copy: Callable[[str, str], object]) -> None:

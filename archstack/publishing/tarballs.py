@@ -8,7 +8,7 @@ import tarfile
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -16,11 +16,22 @@ import zstandard
 
 from archstack.errors import InputError
 from archstack.publishing import rules, signing
-from archstack.publishing.manifest import MAX_METADATA_BYTES, Manifest, Member, metadata_of, signature_of
+from archstack.publishing.manifest import (
+    MAX_METADATA_BYTES,
+    MEMBERS_FILE,
+    Manifest,
+    Member,
+    MemberTally,
+    Unit,
+    metadata_of,
+    signature_of,
+)
 from archstack.publishing.rules import Refusal
+from archstack.stack import inventory
 
 CHUNK = 2**20
 CHUNKS_AHEAD = 32
+MAX_KEPT_MEMBERS = 20_000
 _KIND_OF_TYPE = {tarfile.DIRTYPE: "dir", tarfile.REGTYPE: "file", tarfile.SYMTYPE: "link"}
 
 
@@ -55,24 +66,50 @@ class Tarball:
             raise InputError(f"Cannot read {error.filename}: {error.strerror}. Name a tarball of `pack`.") from error
         return cls(path, manifest, signer)
 
+    def without_lists(self) -> Tarball:
+        """Return it without its longer lists of members, so that many can be held. Its digests still cover them."""
+        if sum(len(unit.members) for unit in self.manifest.units) <= MAX_KEPT_MEMBERS:
+            return self
+        units = [replace(unit, members=[], unlisted=unit.extent) for unit in self.manifest.units]
+        return replace(self, manifest=replace(self.manifest, units=units))
+
     def unpack(self, folder_of_digest: Mapping[str, Path]) -> None:
-        """Write those builds, each under its folder as under a stack's root."""
+        """Write those builds, each under its folder as under a stack's root, and with the list of its members."""
         try:
             with self.path.open("rb") as file, ThreadPoolExecutor(1) as thread:
                 stream = _ReadAhead(zstandard.ZstdDecompressor().stream_reader(file), thread)
                 archive = tarfile.TarFile(fileobj=stream, encoding="utf-8")  # type: ignore[arg-type]
                 for unit in self.manifest.units:
-                    root = folder_of_digest.get(unit.build.digest)
-                    for top in unit.build.place.paths if root else ():
-                        Path(str(root), top).parent.mkdir(parents=True, exist_ok=True)
-                    for member in unit.members:
-                        header = _next_header(archive, member)
-                        if root:
-                            _write(member, header, stream, f"{root}/{member.path}")
+                    if root := folder_of_digest.get(unit.build.digest):
+                        self._unpack_unit(unit, archive, stream, root)
+                    else:
+                        deque(_headers(unit, archive), maxlen=0)
                 if extra := archive.next():
                     raise Refusal(f"it holds {extra.name!r}, which its metadata does not list")
         except (Refusal, tarfile.TarError, zstandard.ZstdError, RecursionError) as error:
             raise Refusal(f"{self.path.name} is refused: {error}.") from error
+
+    def _unpack_unit(self, unit: Unit, archive: tarfile.TarFile, stream: _ReadAhead, root: Path) -> None:
+        place = unit.build.place
+        checker, tally = rules.MemberChecker(place, self.manifest.prefix), MemberTally()
+        for top in place.paths:
+            (root / top).parent.mkdir(parents=True, exist_ok=True)
+        with inventory.writing_list(root / MEMBERS_FILE) as add_to_list:
+            for member, header in _headers(unit, archive):
+                if unit.unlisted:
+                    checker.check(member)
+                    if tally.extent.size + member.size > unit.unlisted.size:
+                        raise Refusal(f"{place} is larger than its metadata says")
+                written = _write(member, header, stream, f"{root}/{member.path}")
+                if unit.unlisted:
+                    tally.add(written)
+                elif written != member:
+                    raise Refusal(f"the hash of {member.path!r} is not the one that was signed")
+                add_to_list(written)
+        if unit.unlisted:
+            checker.finish()
+            if tally.digest != unit.build.digest:
+                raise Refusal(f"the digest of {place} is not the one that was signed")
 
 
 class _ReadAhead:
@@ -107,29 +144,41 @@ class _ReadAhead:
         deque(self.pieces(position - self._position), maxlen=0)
 
 
-def _next_header(archive: tarfile.TarFile, member: Member) -> tarfile.TarInfo:
-    header = archive.next()
-    archive.members.clear()  # type: ignore[attr-defined]
-    if header is None:
-        raise Refusal(f"it ends before {member.path!r}")
-    found = header.name, _KIND_OF_TYPE.get(header.type), header.mode, header.size, header.linkname
-    if found != (*member[:4], member.content if member.kind == "link" else ""):
-        raise Refusal(f"it holds {header.name!r} where, or in another form than, its metadata lists {member.path!r}")
-    return header
+def _headers(unit: Unit, archive: tarfile.TarFile) -> Iterator[tuple[Member, tarfile.TarInfo]]:
+    """Yield the unit's members with their headers. An unlisted file is yielded without its hash."""
+    for number in range(unit.extent.members):
+        header = archive.next()
+        archive.members.clear()  # type: ignore[attr-defined]
+        if header is None:
+            raise Refusal(f"it ends in the middle of {unit.build.place}")
+        kind = _KIND_OF_TYPE.get(header.type, "special file")
+        found = Member(header.name, kind, header.mode, header.size, header.linkname)
+        member = found if unit.unlisted else unit.members[number]
+        expected = (*member[:3], member.size if kind == "file" else 0, member.content if kind == "link" else "")
+        if found != expected or header.size < 0:
+            raise Refusal(
+                f"it holds {header.name!r} where, or in another form than, its metadata lists {member.path!r}"
+            )
+        yield member, header
 
 
-def _write(member: Member, header: tarfile.TarInfo, stream: _ReadAhead, path: str) -> None:
-    if member.kind == "dir":
-        Path(path).mkdir()
-    elif member.kind == "link":
-        Path(path).symlink_to(member.content)
-    else:
-        digest = hashlib.sha256()
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, member.mode), "wb") as file:
-            for piece in stream.pieces(member.size):
-                digest.update(piece)
-                file.write(piece)
-            file.flush()
-            os.utime(file.fileno(), (header.mtime, header.mtime))
-        if digest.hexdigest() != member.content:
-            raise Refusal(f"the hash of {member.path!r} is not the one that was signed")
+def _write(member: Member, header: tarfile.TarInfo, stream: _ReadAhead, path: str) -> Member:
+    """Write the member, and return it with the hash of what was written."""
+    try:
+        if member.kind == "dir":
+            Path(path).mkdir()
+            return member
+        if member.kind == "link":
+            Path(path).symlink_to(member.content)
+            return member
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, member.mode)
+    except FileExistsError as error:
+        raise Refusal(f"it holds {member.path!r} twice") from error
+    digest = hashlib.sha256()
+    with os.fdopen(descriptor, "wb") as file:
+        for piece in stream.pieces(member.size):
+            digest.update(piece)
+            file.write(piece)
+        file.flush()
+        os.utime(file.fileno(), (header.mtime, header.mtime))
+    return member._replace(content=digest.hexdigest())

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from archstack.errors import InputError
+from archstack.errors import InputError, explained
 from archstack.model import resources
 from archstack.plumbing.files import write_atomically
 from archstack.stack import base, lmodcache
@@ -28,6 +28,8 @@ def write_init_files(stack: Stack, easybuild_files: Files) -> None:
     """Bring the init files and caches up to date, and make the version live if it is the root's first."""
     stack.open_for_writing()
     try:
+        # Before and after, so that a running build does not take these changes for its own.
+        stack.init_stamp.write_bytes(b"")
         written = set()
         for name, content in (*easybuild_files, *_selection_files(stack)):
             write_atomically(stack.init / name, content)
@@ -36,12 +38,22 @@ def write_init_files(stack: Stack, easybuild_files: Files) -> None:
         for folder in {"easybuild", "repository"} & {path.relative_to(stack.init).parts[0] for path in written}:
             for path in set(files_in(stack.init / folder)) - written:
                 path.unlink(missing_ok=True)
+        stack.init_stamp.write_bytes(b"")
         promote_if_first(stack)
         lmod = inspect_host(stack).lmod
         for tree in stack.installed_trees():
             lmodcache.refresh(tree, lmod)
     except OSError as error:
-        raise InputError(f"Cannot write {error.filename}: {error.strerror}. Check the root's permissions.") from error
+        raise InputError(explained(error, stack.init)) from error
+
+
+def are_current(stack: Stack, easybuild_files: Files) -> bool:
+    """Return whether `write_init_files` would leave every file as it is."""
+    for name, content in (*easybuild_files, *_selection_files(stack)):
+        data = content.encode() if isinstance(content, str) else content
+        if not ((stack.init / name).is_file() and (stack.init / name).read_bytes() == data):
+            return False
+    return True
 
 
 def _selection_files(stack: Stack) -> Files:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+import stat
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +26,8 @@ VERSION_VARIABLE = "ARCHSTACK_STACK_VERSION"
 LAYOUT_FORMAT = 1
 PUBLISHERS_FOLDER = ".archstack"
 _FORMAT_FILE = ".layout-format"
+# The first line of a module file whose installation is being replaced.
+PLACEHOLDER_MARK = "-- archstack: being rebuilt"
 
 # Prebuilt packages leave 255 bytes for their prefix, of which a tree and an installation take up to 130.
 MAX_ROOT_LENGTH = 120
@@ -69,13 +73,74 @@ class Tree:
     def record_file(self, module: str) -> Path:
         return self.installation(module) / "easybuild" / "archstack.json"
 
+    def inventory_file(self, module: str) -> Path:
+        return self.record_file(module).with_name("archstack-files.jsonl.gz")
+
     def installed_modules(self) -> list[str]:
         files = (path for path in self.modules.glob("*/*.lua") if path.name != ".modulerc.lua")
         return sorted(f"{path.parent.name}/{path.stem}" for path in files)
 
     def pending(self, module: str) -> Path:
         """Return the folder that holds an installation's lock, and its old state while it is being replaced."""
-        return self.path / ".pending" / module
+        return self._all_pending / module
+
+    @property
+    def _all_pending(self) -> Path:
+        return self.path / ".pending"
+
+    @property
+    def lock_file(self) -> Path:
+        return self._all_pending / ".locks"
+
+    def change_marker(self, module: str) -> Path:
+        """Return the file that exists while a build works on the module."""
+        return self.pending(module) / "changing"
+
+    def previous_module_file(self, module: str) -> Path:
+        return self.pending(module) / "previous.lua"
+
+    def is_set_aside(self, module: str) -> bool:
+        """Return whether a build, which may have been killed, is in the middle of replacing the installation."""
+        if not self.previous_module_file(module).exists():
+            return False
+        try:
+            return self.module_file(module).read_bytes().startswith(PLACEHOLDER_MARK.encode())
+        except FileNotFoundError:
+            # As the first release leaves it.
+            return True
+
+    def set_aside_modules(self) -> list[str]:
+        found = (path.parent for path in self._all_pending.glob("*/*/previous.lua"))
+        return list(filter(self.is_set_aside, _modules_at(found)))
+
+    def tried_modules(self) -> list[str]:
+        """Return every module of which a build has ever begun here."""
+        return _modules_at(self._all_pending.glob("[!.]*/*"))
+
+    def retired_file(self, module: str) -> Path:
+        """Return the file with the key of a build that a twin has superseded, for as long as its folder is needed."""
+        return self._all_pending / ".retired" / module
+
+    def retired_modules(self) -> list[str]:
+        return _modules_at(path for path in self._all_pending.glob(".retired/*/*") if path.suffix != ".partial")
+
+    def hidden_record_file(self, module: str) -> Path:
+        """Return where an overlay keeps the record of a published installation that it has hidden for a rebuild."""
+        return self._all_pending / ".hidden" / module
+
+    def hidden_modules(self) -> list[str]:
+        return _modules_at(path for path in self._all_pending.glob(".hidden/*/*") if path.suffix != ".partial")
+
+
+def _modules_at(paths: Iterable[Path]) -> list[str]:
+    return sorted(f"{path.parent.name}/{path.name}" for path in paths)
+
+
+def installed_trees_in(prefix: Path) -> list[Tree]:
+    base = prefix / "software" / "linux"
+    patterns = ("*/*", "*/*/*", accelerator_tree("*/*"), accelerator_tree("*/*/*"))
+    found = (path.parents[1] for pattern in patterns for path in base.glob(f"{pattern}/modules/all"))
+    return [Tree(prefix, str(path.relative_to(base))) for path in sorted(found)]
 
 
 @dataclass(frozen=True)
@@ -192,6 +257,22 @@ class Stack:
         return self.root / ".work"
 
     @property
+    def init_stamp(self) -> Path:
+        """Return the file whose time says when a command last wrote the init files."""
+        return self.work / "init-written"
+
+    @property
+    def is_shared(self) -> bool:
+        """Return whether the root is a team's: setgid, and writable by its group."""
+        wanted = stat.S_ISGID | stat.S_IWGRP
+        return os.access(self.root, os.F_OK) and self.root.stat().st_mode & wanted == wanted
+
+    def share_new_files(self) -> None:
+        """In a team's root, let the group change whatever this process creates."""
+        if self.is_shared:
+            os.umask(0o002)
+
+    @property
     def jobs(self) -> Path:
         return self.work / "jobs"
 
@@ -199,10 +280,7 @@ class Stack:
         return Trees(self.prefix, target)
 
     def installed_trees(self) -> list[Tree]:
-        base = self.prefix / "software" / "linux"
-        patterns = ("*/*", "*/*/*", accelerator_tree("*/*"), accelerator_tree("*/*/*"))
-        found = (path.parents[1] for pattern in patterns for path in base.glob(f"{pattern}/modules/all"))
-        return [Tree(self.prefix, str(path.relative_to(base))) for path in sorted(found)]
+        return installed_trees_in(self.prefix)
 
     def check_root_name(self) -> None:
         if unsafe := _UNSAFE_IN_ROOT.search(str(self.root)):
@@ -227,6 +305,7 @@ class Stack:
             raise InputError(
                 f"{self.root} is a published stack, which only `publish` changes. Use `archstack overlay`."
             )
+        self.share_new_files()
         try:
             for directory in (self.prefix, self.work):
                 directory.mkdir(parents=True, exist_ok=True)

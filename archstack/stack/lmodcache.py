@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -36,13 +37,26 @@ def changing_modules(tree: Tree, lmod: Path | None, sandbox: Sequence[str] = ())
 
 def refresh(tree: Tree, lmod: Path | None, sandbox: Sequence[str] = ()) -> None:
     """Catch up with module files that were added, edited or removed by hand. Lmod runs them, under `sandbox`."""
-    try:
-        is_current = _cache_file(tree).exists() and _signature_file(tree).read_text() == _signature(tree)
-    except FileNotFoundError:
-        is_current = False
-    if not is_current or _new_rules(tree) is not None:
+    if not is_current(tree):
         with changing_modules(tree, lmod, sandbox):
             pass
+
+
+def is_current(tree: Tree) -> bool:
+    """Return whether a built tree's cache and rules were written for the module files as they are now."""
+    try:
+        is_signed = _cache_file(tree).exists() and _signature_file(tree).read_text() == _signature(tree)
+    except FileNotFoundError:
+        return False
+    return is_signed and _new_rules(tree) is None
+
+
+def cached_modules(tree: Tree) -> set[str] | None:
+    """Return the modules that the tree's cache lists, if it has one."""
+    if not _cache_file(tree).exists():
+        return None
+    text = _cache_file(tree).read_text(errors="replace")
+    return set(re.findall(r'\bfn"?\]? = "[^"]*/modules/all/([^"]+)\.lua"', text))
 
 
 def _cache_file(tree: Tree) -> Path:

@@ -97,6 +97,10 @@ class Record:
     def dependencies(self) -> list[str]:
         return [name.removeprefix(DEPENDENCY) for name in self.inputs if name.startswith(DEPENDENCY)]
 
+    @property
+    def dependency_keys(self) -> dict[str, str]:
+        return {module: self.inputs[f"{DEPENDENCY}{module}"] for module in self.dependencies}
+
     def standing(self, tree: Tree) -> InstallationState:
         """Return what the build proved, with what `archstack test` has found since."""
         findings = CheckResults.load(tree, self)
@@ -138,9 +142,12 @@ class Record:
     @classmethod
     def load(cls, tree: Tree, module: str) -> Record | None:
         """Return the record of an installed module; None if it is not installed, or its record is lost or damaged."""
-        if not tree.module_file(module).exists():
+        if not tree.module_file(module).exists() or tree.is_set_aside(module):
             return None
-        path = tree.record_file(module)
+        return cls.read(tree.record_file(module))
+
+    @classmethod
+    def read(cls, path: Path) -> Record | None:
         try:
             content = json.loads(path.read_text())
             if content["format"] > RECORD_FORMAT:

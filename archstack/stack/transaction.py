@@ -1,26 +1,42 @@
-"""Install or replace one module so that users see the old installation, none, or the whole new one."""
+"""Install or replace one module so that users get the old installation, a clear message, or the whole new one."""
 
+import contextlib
+import os
 from collections.abc import Callable
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from archstack.errors import ArchstackError
+from archstack.plumbing.console import say
 from archstack.plumbing.files import remove_tree
-from archstack.stack.layout import Tree
+from archstack.stack import damage
+from archstack.stack.layout import PLACEHOLDER_MARK, Tree
 from archstack.stack.lmodcache import changing_modules
+from archstack.stack.locks import InstallationLocks
+
+# The old text follows this, so that whoever has the module loaded can unload it.
+_PLACEHOLDER = f"""{PLACEHOLDER_MARK}
+if mode() == "load" then
+    LmodError(myModuleFullName() .. " is being rebuilt. Load it again when that build has ended.")
+end
+"""
 
 
 class Transaction:
-    """The module file is the commit record: it appears last, by a rename, and disappears first."""
+    """The module file is the commit record: it appears last, by a rename, and gives way to a placeholder first."""
 
-    def __init__(self, tree: Tree, module: str, lmod: Path | None = None) -> None:
+    def __init__(self, tree: Tree, module: str, lmod: Path | None = None, tell: Callable[[str], object] = say) -> None:
         self._lmod = lmod
         self.tree = tree
+        self.module = module
         self.module_file = tree.module_file(module)
         self.directory = tree.installation(module)
+        self.locks = InstallationLocks(tell)
+        self.is_committed = False
         pending = tree.pending(module)
         self.staged_module_file = pending / "staged.lua"
-        self._previous_module_file = pending / "previous.lua"
+        self._previous_module_file = tree.previous_module_file(module)
         self._previous_directory = pending / "previous"
         self._lock = FileLock(pending / "lock")
 
@@ -33,23 +49,64 @@ class Transaction:
             on_wait()
             self._lock.acquire()
         self._settle()
+        self.locks.release()
+
+    def announce(self) -> int:
+        """Let other builds see that this installation is changing. Return the time, by the file system's clock."""
+        marker = self.tree.change_marker(self.module)
+        marker.write_bytes(b"")
+        return marker.stat().st_ctime_ns
+
+    def keep_readers_out(self) -> None:
+        self.locks.write(self.tree, self.module)
+
+    def check_replaceable(self) -> None:
+        """Refuse a colleague's installation that this user could not remove."""
+        if not self.directory.exists() or self.directory.stat().st_uid == os.geteuid():
+            return
+        for folder, _, _ in os.walk(self.directory):
+            if not os.access(folder, os.W_OK):
+                raise ArchstackError(
+                    f"{self.directory} belongs to another user, and its group may not write to it. "
+                    f"Ask that user to run: chmod -R g+w {self.directory}"
+                )
 
     def set_previous_aside(self) -> None:
-        if self.module_file.exists():
-            with changing_modules(self.tree, lmod=None):
-                self.module_file.replace(self._previous_module_file)
+        self.keep_readers_out()
+        if self.module_file.exists() and not self.tree.is_set_aside(self.module):
+            text = self.module_file.read_bytes()
+            self._write(self._previous_module_file, text)
+            # Without a module file, a bare `module load NAME` would give another version.
+            self._write(self.module_file, _PLACEHOLDER.encode() + text)
             if self.directory.exists():
                 self.directory.replace(self._previous_directory)
 
     def commit(self) -> None:
+        self.keep_readers_out()
         self._publish(self.staged_module_file)
+        self.is_committed = True
+        damage.clear(self.tree, self.module)
+
+    def withdraw(self) -> None:
+        """Remove the module file, and leave the installation's folder."""
+        self.keep_readers_out()
+        with changing_modules(self.tree, self._lmod):
+            self.module_file.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                self.module_file.parent.rmdir()
 
     def end(self) -> None:
         """Drop the previous installation if there was a commit; otherwise put it back."""
         try:
             self._settle()
         finally:
+            self.locks.release()
             self._lock.release()
+
+    def _write(self, path: Path, text: bytes) -> None:
+        """Replace the file in one step, by way of one that a kill cannot leave among the modules."""
+        self.staged_module_file.write_bytes(text)
+        self.staged_module_file.replace(path)
 
     def _publish(self, module_file: Path) -> None:
         with changing_modules(self.tree, self._lmod):
@@ -57,7 +114,8 @@ class Transaction:
             module_file.replace(self.module_file)
 
     def _settle(self) -> None:
-        if self._previous_module_file.exists() and not self.module_file.exists():
+        if self.tree.is_set_aside(self.module):
+            self.keep_readers_out()
             if self._previous_directory.exists():
                 remove_tree(self.directory)
                 self._previous_directory.replace(self.directory)
@@ -65,3 +123,18 @@ class Transaction:
         self._previous_module_file.unlink(missing_ok=True)
         self.staged_module_file.unlink(missing_ok=True)
         remove_tree(self._previous_directory)
+        self.tree.change_marker(self.module).unlink(missing_ok=True)
+
+
+def put_back_abandoned(tree: Tree, lmod: Path | None) -> None:
+    """Restore each installation that a killed build has left set aside."""
+
+    def give_up() -> None:
+        raise Timeout(str(tree.path))
+
+    for module in tree.set_aside_modules():
+        transaction = Transaction(tree, module, lmod)
+        # Its build is alive, or it is a colleague's to restore.
+        with contextlib.suppress(Timeout, PermissionError):
+            transaction.begin(on_wait=give_up)
+            transaction.end()

@@ -21,6 +21,7 @@ def workspace(stack: Stack, chosen: Path | None, is_for_other_nodes: bool) -> It
     parent = chosen.absolute() if chosen else stack.jobs if is_for_other_nodes else Path(tempfile.gettempdir())
     if unsafe := _UNSAFE.search(str(parent)) or _UNSAFE.search(os.path.realpath(parent)):
         raise InputError(f"Checks cannot run in {str(parent)!r}, which holds {unsafe[0]!r}. Name another with --work.")
+    stack.share_new_files()
     try:
         parent.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix="archstack-test-", dir=parent))

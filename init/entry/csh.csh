@@ -1,2 +1,6 @@
 # Source this file to use the archstack modules that suit this host.
-eval "`/bin/sh @INIT@/select.sh csh || echo false`"
+if (-r @INIT@/select.sh) then
+    eval "`/bin/sh @INIT@/select.sh csh || echo false`"
+else
+    /bin/sh -c 'echo "archstack: this stack works only at @ROOT@, where it was built to be. Mount or link it there." >&2; exit 1'
+endif

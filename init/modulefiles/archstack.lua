@@ -15,6 +15,10 @@ if mode() ~= "load" and mode() ~= "unload" and mode() ~= "show" then
     return
 end
 
+if mode() == "load" and not isFile("@INIT@/select.sh") then
+    LmodError("archstack: this stack works only at @ROOT@, where it was built to be. Mount or link it there.")
+end
+
 -- Unloading must undo what loading did, and a job may be unloading on another kind of host.
 local selection = os.getenv("__ARCHSTACK_MODULE_RECORDS")
 if mode() == "unload" then

@@ -120,6 +120,9 @@ class Place:
     def rollback(self, *arguments):
         return archstack("rollback", "--to", self.to, *arguments)
 
+    def faults(self):
+        return faults_of(self.seen)
+
     def tree(self, subdir=GENERIC):
         return Tree(Stack(self.seen).prefix, subdir)
 
@@ -129,6 +132,14 @@ class Place:
     @property
     def is_in_transaction(self):
         return False
+
+
+def faults_of(root):
+    """What `audit --stack` finds, as lines."""
+    result = archstack("audit", "--stack", "--root", root, "--json")
+    found = [f"{each['kind']} {each['where']}: {each['detail']}" for each in json.loads(result.stdout)["faults"]]
+    assert result.returncode == bool(found)
+    return found
 
 
 def contents(top):

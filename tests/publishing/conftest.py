@@ -28,6 +28,10 @@ class Repository(Place):
         """In which $1 is the command, and `server` the program itself."""
         write_tool(self.tools, "cvmfs_server", f'server() {{ {self.program} "$@"; }}\n{script}\nserver "$@"')
 
+    def switch(self, name):
+        """The file that puts the stand-in into that state."""
+        return self.seen.with_name(name)
+
     @property
     def is_in_transaction(self):
         rows = succeeded(run(["sh", "-c", f"{self.program} list"])).stdout.splitlines()
@@ -47,6 +51,7 @@ def repository(tmp_path, signer, monkeypatch):
         (Path("/cvmfs"), Path("/var/spool/cvmfs")) if REAL_SERVER else (tmp_path / "cvmfs", tmp_path / "spool")
     )
     monkeypatch.setenv("ARCHSTACK_CVMFS_MOUNT", str(mounts))
+    monkeypatch.setenv("ARCHSTACK_CVMFS_SPOOL", str(spool))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("PATH", f"{tools}:{os.environ['PATH']}")
     program = REAL_SERVER or f"{sys.executable} -IS {FAKE_SERVER}"
@@ -57,7 +62,17 @@ def repository(tmp_path, signer, monkeypatch):
     succeeded(made.server("mkfs", "-o", getpass.getuser()))
     yield made
     made.server("abort", "-f")
+    violations = made.seen.with_name("read-only-writes")
+    assert not violations.exists(), violations.read_text()
     succeeded(made.server("rmfs", "-f"))
+
+
+@pytest.fixture
+def fake_repository(repository):
+    """For what cannot be brought about on a real server at will."""
+    if REAL_SERVER:
+        pytest.skip("it needs the switches of the stand-in for cvmfs_server")
+    return repository
 
 
 @pytest.fixture(params=["directory", "repository"])

@@ -1,6 +1,8 @@
-"""cvmfs_server, as its manual and source describe it, for machines that have no real one.
+"""cvmfs_server 2.12, as it was seen to behave and as its source describes it, for machines that have no real one.
 
-$ARCHSTACK_CVMFS_MOUNT/NAME is the publisher's mount, and ../spool/NAME/rdonly is what clients see.
+$ARCHSTACK_CVMFS_MOUNT/NAME is the publisher's mount, and ../spool/NAME/rdonly is what clients see. `umount` stands
+for a reboot. A file in the spool folder sets each of these states: `gateway`, `expired-whitelist`, `fail-after-commit`,
+and `overtaken`, for a gateway to which another publisher has committed during this one's transaction.
 """
 
 import fcntl
@@ -10,10 +12,12 @@ import os
 import shutil
 import stat
 import sys
+import time
 from pathlib import Path
 
 OPTIONS = {"mkfs": "o:", "rmfs": "f", "transaction": "", "publish": "a:m:f", "abort": "f", "tag": "lx", "list": ""}
-OPTIONS |= {"rollback": "t:f"}
+OPTIONS |= {"rollback": "t:f", "umount": ""}
+SECONDS_FOR_READERS = 60
 
 
 def die(message, status=1):
@@ -27,8 +31,17 @@ def copy(source, destination):
     def copy_file(old, new):
         return os.link(old, new) if Path(old).stat().st_size > 4096 else shutil.copy2(old, new)
 
-    shutil.rmtree(destination, ignore_errors=True)
-    shutil.copytree(source, destination, symlinks=True, copy_function=copy_file)
+    empty(destination)
+    shutil.copytree(source, destination, symlinks=True, copy_function=copy_file, dirs_exist_ok=True)
+
+
+def empty(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in folder.iterdir():
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
 
 
 def listing(top):
@@ -42,10 +55,11 @@ def signature(top):
     }
 
 
-def is_open_for_writing(top):
-    for link in Path("/proc").glob("[0-9]*/fd/*"):
+def is_in_use(top, writing):
+    """By the text of the paths, whatever the mount namespace."""
+    for link in (*Path("/proc").glob("[0-9]*/fd/*"), *([] if writing else Path("/proc").glob("[0-9]*/cwd"))):
         try:
-            if link.readlink().is_relative_to(top) and link.lstat().st_mode & stat.S_IWUSR:
+            if link.readlink().is_relative_to(top) and (not writing or link.lstat().st_mode & stat.S_IWUSR):
                 return True
         except OSError:
             continue
@@ -56,36 +70,70 @@ class Repository:
     def __init__(self, mounts, name):
         self.name, self.mount, self.spool = name, mounts / name, mounts.parent / "spool" / name
         self.is_open, self.clients, self.tags = self.spool / "open", self.spool / "rdonly", self.spool / "tags.json"
+        # It exists while the mount is empty, or behind the gateway's revision.
+        self.needs_mounting, self.scratch = self.spool / "needs-mounting", self.spool / "scratch/current"
+
+    def has(self, state):
+        return (self.spool / state).exists()
 
     def mkfs(self, _):
         self.mount.mkdir(parents=True)
         (self.mount / "new_repository").write_text("New CernVM-FS repository\n")
-        self._commit([], "initial")
+        empty(self.scratch)
+        self._commit([], "generic-0", "")
 
     def rmfs(self, _):
         shutil.rmtree(self.mount)
         shutil.rmtree(self.spool)
 
+    def umount(self, _):
+        empty(self.mount)
+        self.needs_mounting.touch()
+
+    def keep_changes(self):
+        """What a transaction writes lies in the scratch folder. Only the top level is kept there."""
+        for path in self.mount.iterdir() if self.is_open.exists() else ():
+            old = self.clients / path.name
+            if path.is_file() and not (old.is_file() and old.read_bytes() == path.read_bytes()):
+                shutil.copy(path, self.scratch)
+
     def transaction(self, _):
+        self._repair()
+        if self.has("expired-whitelist"):
+            die(f"Repository whitelist for {self.name} is expired!", 22)
         if self.is_open.exists():
             die("another transaction is already open", 17)
-        if signature(self.mount) != signature(self.clients):
-            die("the repository was written to outside a transaction, where it is read-only", 99)
+        # On a real server, such a write fails as read-only.
+        if written := signature(self.mount).items() ^ signature(self.clients).items():
+            (self.spool / "read-only-writes").write_text(repr(sorted(name for name, _ in written)))
+            copy(self.clients, self.mount)
         self.is_open.touch()
 
     def publish(self, options):
         tags = json.loads(self.tags.read_text())
-        tag = options.get("-a", f"generic-{len(tags)}")
+        tag = options.get("-a", f"generic-{time.time_ns()}")
+        self._repair()
         if not self.is_open.exists():
             die(f"Repository {self.name} is not in a transaction")
-        if tag in tags or " " in tag:
+        if tag in [each["name"] for each in tags] or " " in tag:
             die(f"Tag name '{tag}' is in use, or has spaces")
-        if is_open_for_writing(self.mount):
+        if is_in_use(self.mount, writing=True):
             die(f"Open writable file descriptors on {self.name}")
-        if private := [name for name, each in listing(self.mount).items() if not each.st_mode & stat.S_IROTH]:
-            die(f"{private[0]} is not world-readable")
-        self._commit(tags, tag)
-        self.is_open.unlink()
+        deadline = time.monotonic() + SECONDS_FOR_READERS
+        while is_in_use(self.mount, writing=False) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        self._mark_catalogs()
+        for name, status in listing(self.mount).items():
+            if stat.S_ISREG(status.st_mode) and not status.st_mode & stat.S_IROTH:
+                (self.mount / name).chmod(status.st_mode | 0o044)
+        message = options.get("-m", "")
+        self._commit(tags, tag, message.partition(" ")[0] if self.has("gateway") else message)
+        if self.has("fail-after-commit"):
+            die("Failed to remount the repository")
+        if self.has("gateway"):
+            copy(self.spool / "tags" / tags[-1]["name"], self.mount)
+            self.needs_mounting.touch()
+        self._close()
 
     def abort(self, options):
         if not self.is_open.exists():
@@ -93,25 +141,63 @@ class Repository:
         if "-f" not in options:
             die("Are you sure (y/N)?")
         copy(self.clients, self.mount)
-        self.is_open.unlink()
+        self.needs_mounting.unlink(missing_ok=True)
+        (self.spool / "overtaken").unlink(missing_ok=True)
+        self._close()
 
     def tag(self, _):
-        print(
-            *(f"{tag} {0:040} 0 {number} 0" for number, tag in enumerate(json.loads(self.tags.read_text()))), sep="\n"
-        )
+        self._repair()
+        if self.has("overtaken") and self.is_open.exists():
+            die("Root hash of the repository differs from that of the open transaction")
+        tags = json.loads(self.tags.read_text())
+        moving = [{**tags[-1], "name": "trunk"}]
+        if tags[1:] and not tags[-1].get("was_restored"):
+            moving.append({**tags[-2], "name": "trunk-previous"})
+        for tag in sorted([*tags, *moving], key=lambda each: -each["revision"]):
+            print(f"{tag['name']} {0:040} 4096 {tag['revision']} {tag['time']} (default) {tag['description']}")
 
     def rollback(self, options):
         tags = json.loads(self.tags.read_text())
-        if self.is_open.exists() or options.get("-t") not in tags or "-f" not in options:
+        names = [tag["name"] for tag in tags]
+        self._repair()
+        if self.has("gateway"):
+            die("Rollbacks are not supported through a gateway")
+        if self.is_open.exists() or options.get("-t") not in names or "-f" not in options:
             die("Cannot rollback a repository in a transaction, to a tag that does not exist, or unasked")
         for folder in (self.mount, self.clients):
             copy(self.spool / "tags" / options["-t"], folder)
-        self.tags.write_text(json.dumps(tags[: tags.index(options["-t"]) + 1]))
+        *earlier, target = tags[: names.index(options["-t"]) + 1]
+        self.tags.write_text(
+            json.dumps([*earlier, {**target, "revision": tags[-1]["revision"] + 1, "was_restored": 1}])
+        )
 
-    def _commit(self, tags, tag):
-        for folder in (self.spool / "tags" / tag, self.clients):
+    def _repair(self):
+        if self.needs_mounting.exists():
+            if self.is_open.exists():
+                die(f"Repository {self.name} is in a transaction and cannot be repaired.")
+            copy(self.clients, self.mount)
+            self.needs_mounting.unlink()
+
+    def _mark_catalogs(self):
+        dirtab = self.mount / ".cvmfsdirtab"
+        for line in dirtab.read_text().split() if dirtab.exists() else ():
+            folders = list(filter(Path.is_dir, self.mount.glob(line.lstrip("/"))))
+            if not folders:
+                print(f"WARNING: cannot apply pathspec {line}", file=sys.stderr)
+            for marker in (folder / ".cvmfscatalog" for folder in folders):
+                if not marker.exists():
+                    marker.touch()
+
+    def _commit(self, tags, name, description):
+        for folder in (self.spool / "tags" / name, self.clients):
             copy(self.mount, folder)
+        revision = tags[-1]["revision"] + 1 if tags else 1
+        tag = {"name": name, "revision": revision, "time": int(time.time()), "description": description}
         self.tags.write_text(json.dumps([*tags, tag]))
+
+    def _close(self):
+        empty(self.scratch)
+        self.is_open.unlink()
 
 
 def main(command, *arguments):
@@ -119,7 +205,8 @@ def main(command, *arguments):
     options, names = getopt.getopt(arguments, OPTIONS[command])
     if command == "list":
         for each in (Repository(mounts, path.name) for path in mounts.iterdir()):
-            print(f"{each.name} (stratum0 / local{' - in transaction' * each.is_open.exists()})")
+            storage = "gw" if each.has("gateway") else "local"
+            print(f"{each.name} (stratum0 / {storage}{' - in transaction' * each.is_open.exists()})")
         return
     (name,) = names
     repository = Repository(mounts, name)
@@ -127,8 +214,16 @@ def main(command, *arguments):
         die(f"The repository {name} does not exist")
     if Path.cwd().is_relative_to(repository.mount) and command != "tag":
         die(f"Current working directory is in {repository.mount}")
-    with (mounts.parent / "lock").open("w") as lock:
+    repository.spool.mkdir(parents=True, exist_ok=True)
+    with (repository.spool / "is_publishing.lock").open("w") as publishing, (mounts.parent / "lock").open("w") as lock:
+        try:
+            fcntl.flock(publishing, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            die(f"Repository {name} is currently publishing. If that is not so, run: rm -f {publishing.name}")
+        fcntl.flock(publishing, fcntl.LOCK_EX if command == "publish" else fcntl.LOCK_UN)
         fcntl.flock(lock, fcntl.LOCK_EX)
+        if command != "mkfs":
+            repository.keep_changes()
         getattr(repository, command)(dict(options))
 
 

@@ -20,7 +20,11 @@ def test_one_transaction_brings_software_caches_catalogs_and_the_variant_link(bu
     succeeded(repository.publish(builder.tarball(), builder.tarball(builder.install("App")), cwd=tmp_path))
     assert [call for call in (tmp_path / "calls").read_text().split() if call != "tag"] == ["transaction", "publish"]
     assert f"{repository.prefix}/versions" in (repository.tree().lmod / "cache/spiderT.lua").read_text()
-    assert (repository.seen / ".cvmfsdirtab").read_text().splitlines() == ["/site/*", *dirtab_lines()]
+    theirs, *ours = (repository.seen / ".cvmfsdirtab").read_text().splitlines()
+    assert (theirs, set(ours) - set(dirtab_lines())) == ("/site/*", set())
+    # The server warns of each line that matches nothing.
+    assert [line for line in ours if not list(repository.seen.glob(line.lstrip("/")))] == []
+    assert (repository.tree().installation("App/1.0") / ".cvmfscatalog").exists()
     # A real client has put in the variable's default.
     link = str((repository.seen / "host_injections").readlink())
     assert link in ("$(ARCHSTACK_HOST_INJECTIONS:-/opt/archstack)", "/opt/archstack")

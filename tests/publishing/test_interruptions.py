@@ -134,3 +134,27 @@ def test_a_disk_that_is_full_at_each_step(builder, directory):
     assert {line.split()[0] for line in failures} == {"old"}
     assert all("No space left on device" in line for line in failures)
     assert last == "big easybuild"
+
+
+def test_a_rollback_that_is_killed_at_any_step_and_repeated_goes_back_once(builder, directory, tmp_path):
+    first, second = two_revisions(builder)
+    for tarballs in (first, second):
+        succeeded(directory.publish(*tarballs))
+    destination = Directory(builder.prefix, Spider(inspect_host(builder.layout).lmod), 0, print, directory.seen)
+    shutil.copytree(directory.seen, tmp_path / "start", symlinks=True)
+    was_switched = []
+
+    def counts(event, arguments):
+        return event in ("os.rename", "os.remove") and str(arguments[0]).startswith(directory.to)
+
+    for step in itertools.count(1):
+        shutil.rmtree(directory.seen)
+        shutil.copytree(tmp_path / "start", directory.seen, symlinks=True)
+        if not killed_at(step, lambda: destination.roll_back(None, dry_run=False), counts):
+            break
+        was_switched.append(destination.published.head["number"] == 3)
+        assert destination.roll_back(None, dry_run=False).revision == 3
+        assert (directory.tree().installation("App/1.0") / "a").read_text() == "old"
+    assert set(was_switched) == {False, True}
+    # One that has ended is undone by the next.
+    assert destination.roll_back(None, dry_run=False).revision == 4

@@ -87,3 +87,25 @@ def test_bad_usage_names_the_remedy(builder, directory, tmp_path):
     refused(archstack(*overlay, tmp_path / "w", "build", "quick", "--scheduler", "slurm"), "inside a job")
     refused(archstack(*overlay, tmp_path / "w", "--root", "/cvmfs/a.org", "--on", directory.seen, "status"), "is for")
     assert not directory.tree(GENERIC).is_installed
+
+
+def test_what_an_overlay_did_to_published_software_is_refused_by_pack(builder, directory, tmp_path):
+    succeeded(directory.publish(builder.tarball(), builder.tarball(builder.install("Lib"))))
+    overlay = ["overlay", "--root", directory.prefix, "--in", tmp_path / "workspace"]
+    require_overlays()
+    succeeded(archstack(*overlay, "targets"))
+    stray = (
+        tmp_path / "workspace/new" / directory.tree().installation("Lib/1.0").relative_to(directory.seen) / "plug.so"
+    )
+    stray.touch()
+    result = archstack(*overlay, "pack", "--target=generic", "--key", directory.signer.key, "--out", tmp_path / "out")
+    assert (result.returncode, "Lib/1.0/plug.so" in result.stderr) == (1, True)
+
+
+def test_any_version_and_description_go_from_a_recipe_to_a_user(directory, tmp_path):
+    recipe = write_recipe(tmp_path, "Odd", "description = 'a[b[1]==] ]===] c'", version="1.0~rc1+git@2,b")
+    succeeded(directory.publish(*built_and_packed(directory, tmp_path / "workspace", recipe)[1]))
+    script = f"source {directory.prefix}/latest/init/bash && module load Odd && module whatis Odd && echo $EBVERSIONODD"
+    result = succeeded(in_clean_namespace(directory, script))
+    assert (result.stdout, "a[b[1]==] ]===] c" in result.stderr) == ("1.0~rc1+git@2,b\n", True)
+    assert directory.faults() == []

@@ -9,7 +9,7 @@ import pytest
 from archstack.publishing.manifest import metadata_of, signature_of
 from archstack.stack.records import CheckResults, Source
 from tests.publishing import COMMON, GENERIC, HASWELL, contents, manifest_of
-from tests.support import refused, require, run, succeeded
+from tests.support import refused, require, require_overlays, run, succeeded
 
 
 def packed(result):
@@ -120,3 +120,25 @@ def test_bad_usage_names_the_remedy(builder):
     builder.install("App")
     refused(builder.pack("Apq"), "Did you mean 'App'")
     refused(builder.pack("--key", builder.signer.allowed), "Name a private key")
+
+
+def test_a_root_with_only_common_software_is_packed_for_any_target(builder):
+    builder.install("Base", subdir=COMMON)
+    assert set(packed(builder.pack())) == {COMMON, "init"}
+
+
+def test_a_refusal_in_one_tree_leaves_no_tarball_of_another(builder):
+    builder.install("Base", subdir=COMMON)
+    builder.install("App")
+    os.mkfifo(builder.tree(GENERIC).installation("App/1.0") / "pipe")
+    assert (builder.pack().returncode, list(builder.out.iterdir())) == (1, [])
+
+
+def test_a_read_only_root_is_packed_whole_or_not_at_all(builder):
+    builder.install("App")
+    read_only = [require_overlays(), "--dev-bind", "/", "/", "--ro-bind", builder.root, builder.root]
+    command = ["pack", "--target=generic", "--key", builder.signer.key, "--out", builder.out]
+    refused(builder.archstack(command[0], *command[1:], wrapper=read_only), "Run `archstack init`")
+    assert list(builder.out.iterdir()) == []
+    succeeded(builder.archstack("init"))
+    assert set(packed(builder.archstack(command[0], *command[1:], wrapper=read_only))) == {GENERIC, "init"}

@@ -36,7 +36,7 @@ def test_a_rebuild_replaces_the_old_installation_entirely(builder, place):
     assert place.contents() == before
     assert outcome(place.publish(new, "--json")) == (2, [("replace", "App/1.0")])
     installation = place.tree().installation("App/1.0")
-    assert sorted(path.name for path in installation.iterdir()) == ["a", "easybuild"]
+    assert {path.name for path in installation.iterdir()} - {".cvmfscatalog"} == {"a", "easybuild"}
     assert (installation / "a").read_text() == "new"
 
 

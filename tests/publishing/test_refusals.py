@@ -44,6 +44,8 @@ def assert_refused(place, arguments, phrase):
         ([file(replace(APP, tree=HASWELL).module_file)], "lies outside"),
         ([file(f"{Place(APP.version, INIT, INIT).folder}/bash")], "lies outside"),
         ([link(f"{APP.folder}/up", ".."), file(f"{APP.folder}/up/file")], "not a folder"),
+        ([link(f"{APP.folder}/out", "$(HOME)")], "clients would expand"),
+        ([link(f"{APP.folder}/out", "lib/$(X:-../../..)/x")], "clients would expand"),
         ([link(f"{APP.folder}/out", "/etc/passwd")], "outside the stack"),
         ([link(f"{APP.folder}/out", "/etc/ssl/certs/../private")], "outside the stack"),
         ([link(f"{APP.folder}/certs", "/etc/ssl/certs"), file(f"{APP.folder}/certs/ca.pem")], "not a folder"),
@@ -125,7 +127,7 @@ def test_sizes_past_the_limit(builder, directory):
 def test_metadata_that_is_later_or_malformed(builder, directory):
     content = json.loads(metadata_of(tarball := builder.tarball(builder.install("App"))).read_text())
     for change, phrase in [
-        ({"format": 2}, "Upgrade archstack"),
+        ({"format": 3}, "Upgrade archstack"),
         ({"units": [{**content["units"][0], "place": ["2026.12", "../..", "App/1.0"]}]}, "no version, tree and module"),
         ({"units": [{**content["units"][0], "members": [[1]]}]}, "is no member"),
     ]:

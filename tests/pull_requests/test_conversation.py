@@ -1,6 +1,7 @@
 """Who may do what, and to which commit."""
 
 from tests.pull_requests import GENERIC, HASWELL
+from tests.support import succeeded
 
 
 def test_a_plan_is_posted_and_only_a_permitted_authors_push_is_built_unasked(site):
@@ -138,3 +139,20 @@ def test_a_pull_request_is_built_with_todays_base_branch(site):
     assert (site.place.tree().installation("App/1.0") / "base").read_text().split() == ["today", "change", "recipe.py"]
     site.github.push_to_main(pull.repository, {"recipe.py": "# another"})
     assert "It conflicts with main" in site.build(pull)
+
+
+def test_a_build_is_repeated_before_it_replaces_what_its_comment_did_not_name(site):
+    first, second = site.open("files['a'] = b'first'"), site.open("files['a'] = b'second'", number=8)
+    site.build(first)
+    assert "would replace" not in site.build(second)
+    site.say(first, "bot: deploy arch:generic")
+    assert "has moved from revision 1 to revision 2" in site.say(second, "bot: deploy arch:generic")
+    assert f"- `App/1.0 in {GENERIC}`" in site.finish(second)
+    assert "is published" in site.say(second, "bot: deploy arch:generic")
+
+
+def test_a_change_to_published_software_fails_whatever_the_pull_request_reports(site):
+    succeeded(site.place.publish(site.builder.tarball(site.builder.install("Lib"))))
+    writing = "if step == 'test': (linux / trees[0] / 'software/Lib/1.0/plug.so').touch()"
+    text = site.build(site.open(writing))
+    assert all(phrase in text for phrase in ("failed at pack", "Lib/1.0/plug.so")), text

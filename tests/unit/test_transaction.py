@@ -25,9 +25,9 @@ def install(tree, content, commit=True):
 
 def what_users_see(tree):
     """The module's content, after checking that the installation is the whole one that goes with it."""
-    if not tree.module_file(MODULE).exists():
-        return None
     content = tree.module_file(MODULE).read_text()
+    if "is being rebuilt" in content:
+        return None
     files = {path.name: path.read_text() for path in tree.installation(MODULE).iterdir()}
     assert files == dict.fromkeys(("a", "b", content), content)
     return content
@@ -37,7 +37,7 @@ def dies_at(step, action):
     """Run the action in a process that dies, with no clean-up, before its nth change to the file system."""
     if (pid := os.fork()) == 0:
         counter = itertools.count()
-        for name in ("replace", "unlink", "write_text"):
+        for name in ("replace", "unlink", "write_text", "write_bytes"):
             original = getattr(Path, name)
             setattr(
                 Path,

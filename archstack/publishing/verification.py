@@ -1,0 +1,176 @@
+"""Verify a built or a published stack against its records and its lists of files."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+
+from archstack.errors import ArchstackError, InputError
+from archstack.model.trees import lies_under
+from archstack.publishing.closure import all_breaches
+from archstack.publishing.directory import live_root
+from archstack.publishing.manifest import INIT, Build, MemberTally, Place
+from archstack.publishing.revision import Revision
+from archstack.stack import damage, inventory, lmodcache
+from archstack.stack.inventory import Difference, Member
+from archstack.stack.layout import Stack, Tree
+from archstack.stack.locks import InstallationLocks
+from archstack.stack.records import Record
+
+MAX_FILES_PER_INSTALLATION = 50
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str  # closure, hidden, missing, changed, stray, record, damaged or cache
+    where: str
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.kind:8} {self.where}: {self.detail}"
+
+
+@dataclass
+class Verification:
+    revision: int | None = None  # of a published stack
+    installations: int = 0
+    without_list: int = 0  # built by the first release, so that their files cannot be compared
+    accepted: list[str] = field(default_factory=list)  # the replacements that a publisher has declared compatible
+    faults: list[Fault] = field(default_factory=list)
+
+
+def verify(root: Path, version: str | None) -> Verification:
+    """Verify that version of the stack at the root, or else all of its versions."""
+    published = Revision(live_root(root))
+    stacks = [each for each in published.stacks() if version in (None, each.version)]
+    if not stacks:
+        raise InputError(f"{root} holds no stack{f' of version {version}' if version else ''}. Check --root.")
+    head = Revision(live_root(root)).head
+    result = Verification(head["number"] or None)
+    for stack in stacks:
+        builds = _check_published(published, stack, result) if result.revision else _check_built(stack, result)
+        result.installations += sum(build.place.tree != INIT for build in builds)
+        for breach in all_breaches(builds):
+            detail = str(breach).removeprefix(f"{breach.dependant} ").replace("would be", "is")
+            result.faults.append(Fault("closure", _named(breach.dependant), detail))
+        result.faults += _hidden(builds)
+    if Revision(live_root(root)).head != head:
+        raise ArchstackError("A revision was published while the stack was verified. Run this again.")
+    return result
+
+
+def _check_built(stack: Stack, result: Verification) -> list[Build]:
+    builds, locks = [], InstallationLocks()
+    for tree in stack.installed_trees():
+        for module in tree.installed_modules():
+            place = Place(stack.version, tree.subdir, module)
+            try:
+                locks.read(tree, module)
+                builds += _check_installation(tree, place, result)
+            finally:
+                locks.release()
+        modules = tree.installed_modules()
+        known = {path for module in modules for path in (tree.installation(module), tree.module_file(module))}
+        known |= {tree.installation(module) for module in tree.retired_modules()}
+        for path in _strays(tree, known):
+            module = "/".join(path.parts[-2:])
+            # A build of it is under way, or one that was killed will be cleared away by the next.
+            if not any(tree.change_marker(each).exists() for each in (module, module.replace("/", "/."))):
+                result.faults.append(Fault("stray", str(path), "it belongs to no module, as after a failed build"))
+        if not (lmodcache.is_current(tree) or tree.set_aside_modules()):
+            detail = "it was not written for these module files. `archstack init` writes it again"
+            result.faults.append(Fault("cache", f"{stack.version} {tree.subdir}", detail))
+    return builds
+
+
+def _check_installation(tree: Tree, place: Place, result: Verification) -> list[Build]:
+    module = place.module
+    if tree.is_set_aside(module):
+        result.faults.append(Fault("damaged", _named(place), "its rebuild was cut off. Build it again"))
+        return []
+    if not (record := Record.load(tree, module)):
+        result.faults.append(Fault("record", _named(place), f"{tree.record_file(module)} is missing or unreadable"))
+        return []
+    if harm := damage.described(tree, module):
+        result.faults.append(Fault("damaged", _named(place), f"it was {harm}"))
+    if tree.inventory_file(module).exists():
+        result.faults += _file_faults(place, tree.installation(module), inventory.changes_since_build(tree, module))
+    else:
+        result.without_list += 1
+    built = tree.record_file(module).stat().st_mtime_ns
+    return [Build(place, "", record.key, built, None, None, record.dependency_keys)]
+
+
+def _check_published(published: Revision, stack: Stack, result: Verification) -> list[Build]:
+    builds = [build for build in published.builds() if build.place.version == stack.version]
+    for build in builds:
+        place = build.place
+        if published.members_file(place).exists():
+            for top in place.paths:
+                listed = inventory.read_list(published.members_file(place))
+                expected = (
+                    each
+                    for each in listed
+                    if f"{each.path}/".startswith(f"{top}/") and not inventory.is_added_by_use(each.path)
+                )
+                found = inventory.members_on_disk(published.root, top, inventory.is_added_by_use)
+                result.faults += _file_faults(place, published.root, inventory.differences(expected, found))
+        elif _digest_on_disk(published.root, place) != build.digest:
+            result.faults.append(Fault("changed", _named(place), "its files are not the ones that were published"))
+        if build.stands_in_for:
+            result.accepted.append(_named(place))
+    known = {f"./{path}" for build in builds for path in build.place.paths}
+    known |= {f"./{stack.layout_marker.relative_to(stack.root)}"}
+    for tree in stack.installed_trees():
+        known |= {f"./{path.relative_to(stack.root)}" for path in (tree.lmod, tree.modules / ".modulerc.lua")}
+        if (cached := lmodcache.cached_modules(tree)) != (modules := set(tree.installed_modules())):
+            wrong = ", ".join(sorted(modules ^ (cached or set()))[:10])
+            detail = "it is missing" if cached is None else f"it does not agree with the module files on {wrong}"
+            result.faults.append(Fault("cache", f"{stack.version} {tree.subdir}", detail))
+    top = f"./{stack.prefix.relative_to(stack.root)}"
+    for path, _ in inventory.walk(stack.root, top, lambda path: path in known or inventory.is_by_product(path)):
+        if (stack.root / path).is_symlink() or not (stack.root / path).is_dir():
+            result.faults.append(Fault("stray", str(stack.root / path), "it belongs to nothing that was published"))
+    return builds
+
+
+def _digest_on_disk(root: Path, place: Place) -> str:
+    tally = MemberTally()
+    members: Iterable[Member] = chain.from_iterable(
+        inventory.members_on_disk(root, top, lambda path: path.endswith(f"/{inventory.CATALOG_MARKER}"))
+        for top in place.paths
+    )
+    for member in members:
+        tally.add(member)
+    return tally.digest
+
+
+def _file_faults(place: Place, top: Path, differences: Iterator[Difference]) -> Iterator[Fault]:
+    for number, (kind, path) in enumerate(differences):
+        if number == MAX_FILES_PER_INSTALLATION:
+            yield Fault("changed", _named(place), f"and {1 + sum(1 for _ in differences):,} more files")
+            return
+        yield Fault(kind, _named(place), str(top / path))
+
+
+def _strays(tree: Tree, known: set[Path]) -> Iterator[Path]:
+    for top in (tree.software, tree.modules):
+        for entry in sorted(top.glob("*")):
+            for path in sorted(entry.iterdir()) if entry.is_dir() else [entry]:
+                if path not in known and path.name != ".modulerc.lua" and path.suffix != ".partial":
+                    yield path
+
+
+def _hidden(builds: list[Build]) -> Iterator[Fault]:
+    """Yield a fault for each build that an older one in a more specific tree hides."""
+    by_module: dict[str, list[Build]] = {}
+    for build in builds:
+        by_module.setdefault(build.place.module, []).append(build)
+    for twins in by_module.values():
+        for old, new in ((one, other) for one in twins for other in twins):
+            if lies_under(old.place.tree, new.place.tree) and old.is_older_than(new):
+                yield Fault("hidden", _named(new.place), f"an older build in {old.place.tree} hides it. Rebuild it")
+
+
+def _named(place: Place) -> str:
+    return str(place) if place.tree == INIT else f"{place} of {place.version}"
