@@ -36,7 +36,7 @@ _REMEDIES = {
 }
 
 
-def explained(error: OSError, place: object = "a file") -> str:
+def explained(error: OSError, place: object = "the disk") -> str:
     """Return the system's error as a sentence with a remedy. `place` is named if the error names no file."""
     remedy = _REMEDIES.get(error.errno or 0, "Mend that, and run this again.")
     return f"Cannot use {error.filename or place}: {error.strerror or error}. {remedy}"

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import stat
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from easybuild.framework.easyblock import EasyBlock
 from easybuild.framework.easyconfig.easyconfig import EasyConfig
 from easybuild.tools.build_log import EasyBuildError, print_msg
 from easybuild.tools.config import build_option
-from easybuild.tools.filetools import adjust_permissions, which
+from easybuild.tools.filetools import which
 from easybuild.tools.modules import ModulesTool, modules_tool
 from easybuild.tools.version import VERSION
 
@@ -21,6 +20,7 @@ from archstack.eb.failure import NOTE_PREFIX
 from archstack.eb.resumable import ResumableBuild
 from archstack.errors import ArchstackError, explained
 from archstack.model import origin, resources
+from archstack.plumbing.files import let_group_write
 from archstack.stack import damage, inventory, keys, twins
 from archstack.stack import transaction as transactions
 from archstack.stack.layout import Tree, installed_trees_in
@@ -210,8 +210,8 @@ def end() -> None:
         containment.check_after_failure()
         if not transaction.is_committed and placement.stack().is_shared and current.app:
             # So that a colleague's build can clear away what this one leaves.
-            for folder in filter(os.path.isdir, (current.app.builddir, transaction.directory)):
-                adjust_permissions(str(folder), stat.S_IWGRP, onlydirs=True, ignore_errors=True)
+            let_group_write(Path(current.app.builddir))
+            let_group_write(transaction.directory)
     finally:
         current.transaction = None
         transaction.end()

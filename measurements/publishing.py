@@ -15,7 +15,7 @@ from archstack.model.targets import Target, cpu_named
 from archstack.plumbing.files import remove_tree, write_atomically
 from archstack.publishing import packing
 from archstack.stack.layout import Stack
-from archstack.stack.records import Record
+from archstack.stack.records import Record, key_inputs
 
 ROUNDS = 7
 GENERIC = Target(cpu_named("generic"))
@@ -55,10 +55,13 @@ def whole_stack(stack: Stack, keys: Path, work: Path) -> dict[str, tuple[float, 
     return found
 
 
-def small_modules(stack: Stack, keys: Path, names: list[str]) -> Path:
+def small_modules(stack: Stack, keys: Path, names: list[str], edition: int = 0) -> Path:
+    """Return a tarball of the module Base, or of modules that are built on it."""
     tree, records = stack.trees(GENERIC).visible[0], []
+    base = Record.load(tree, "Base/1.0")
     for name in names:
-        record = Record(f"{name}/1.0", tree.subdir, {"recipe": name}, "tested")
+        inputs = key_inputs({"recipe": f"{name} {edition}"}, "", {base.module: base.key} if base else {})
+        record = Record(f"{name}/1.0", tree.subdir, inputs, "tested")
         for number in range(20):
             write_atomically(tree.installation(record.module) / f"share/{number}", name * 100)
         write_atomically(tree.module_file(record.module), f'whatis("{name}")\n')
@@ -82,16 +85,19 @@ def main() -> None:
         stack = Stack(work / "builder")
         write_atomically(stack.init / "bash", "")
         init = packing.pack(stack, None, [], work, work / "key", 1)
-        samples: dict[int, list[float]] = {100: [], 1000: []}
-        for size in samples:
-            publish(work, stack, work / str(size), init, small_modules(stack, work, [f"Old{n}" for n in range(size)]))
+        base, sizes = small_modules(stack, work, ["Base"]), (100, 1000)
+        for size in sizes:
+            old = small_modules(stack, work, [f"Old{n}" for n in range(size)])
+            publish(work, stack, work / str(size), init, base, old)
+        samples: dict[tuple[str, int], list[float]] = {(kind, size): [] for kind in ("New", "Old") for size in sizes}
         for number in range(3 * ROUNDS):
-            tarball = small_modules(stack, work, [f"New{number}"])
-            for size, times in samples.items():
-                times.append(publish(work, stack, work / str(size), tarball)[0])
-        for size, times in samples.items():
+            tarballs = {kind: small_modules(stack, work, [f"{kind}{number}"], edition=1) for kind in ("New", "Old")}
+            for (kind, size), times in samples.items():
+                times.append(publish(work, stack, work / str(size), tarballs[kind])[0])
+        for (kind, size), times in samples.items():
             median, mean = statistics.median(times), statistics.mean(times)
-            print(f"one module onto {size:5}: median {median:.3f} s, mean {mean:.3f} s")
+            change = "added to" if kind == "New" else "replaced among"
+            print(f"one module {change} {size}: median {median:.3f} s, mean {mean:.3f} s")
 
 
 if __name__ == "__main__":

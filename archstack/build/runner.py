@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +20,8 @@ from archstack.schedulers.waiting import watch
 from archstack.stack import keys
 from archstack.stack.layout import Stack
 from archstack.stack.records import KEEP_VARIABLE, OPTIONS_VARIABLE, Record
+
+_FULL_BELOW_BYTES = 2**18
 
 
 @dataclass(frozen=True)
@@ -153,6 +156,10 @@ def _judge(job: Job, folder: Path, status: Status) -> Outcome:
     if record and (exit_status == "0" or (not folder.exists() and record.key == job.key)):
         remove_tree(folder)
         return Outcome(job, record=record)
+    # Then the job could write neither its log nor its reason.
+    if folder.exists() and shutil.disk_usage(folder).free < _FULL_BELOW_BYTES:
+        message = "The disk of the stack is full. Free some space, and run this again."
+        return Outcome(job, failure=Failure(_current_step(folder), message, [], ""))
     if (folder / worker.FAILURE_FILE).exists():
         return Outcome(job, failure=Failure.load(folder / worker.FAILURE_FILE))
     if exit_status == "0":

@@ -69,3 +69,10 @@ def copy_atomically(source: Path, destination: Path, mode: int | None = None) ->
         partial.replace(destination)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def let_group_write(top: Path) -> None:
+    """Let the group add and remove entries in those of the folders that are this user's."""
+    for folder, _, _ in os.walk(top):
+        if (status := Path(folder).stat()).st_uid == os.geteuid():
+            Path(folder).chmod(status.st_mode | stat.S_IRWXG)

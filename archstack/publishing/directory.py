@@ -20,7 +20,7 @@ from archstack.plumbing.files import copy_atomically, remove_tree, symlink_atomi
 from archstack.publishing import caches
 from archstack.publishing.changes import Change, closed_changes, plan
 from archstack.publishing.destination import Destination, Outcome, builds_in, unpack
-from archstack.publishing.manifest import Build, Place
+from archstack.publishing.manifest import INIT, Build, Place
 from archstack.publishing.revision import STATE, Revision, read_state, write_state
 from archstack.publishing.tarballs import Tarball
 from archstack.stack.layout import Stack
@@ -176,7 +176,8 @@ class Directory(Destination):
             if live.has_index and not spare.has_index:
                 spare.index(live.builds())
             spare.name_latest(live.live_version)
-            for version, subdir in caches.trees_of(live) | caches.trees_of(spare):
+            changed = {(each.place.version, each.place.tree) for each in changes if each.place.tree != INIT}
+            for version, subdir in caches.trees_of(live) | caches.trees_of(spare) | changed:
                 place = Place(version, subdir, "")
                 caches.copy(place.tree_in(live.root), place.tree_in(spare.root))
             copy_atomically(live.head_file, spare.head_file)
