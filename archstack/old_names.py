@@ -54,7 +54,12 @@ NAMES = {
         "report_unsupported": "archstack.build.requests.report_unsupported",
         "run_jobs": "archstack.build.building.run_jobs",
     },
+    "archstack.cli.status": {
+        "ACCELERATORS": "archstack.model.targets.ACCELERATORS",
+        "CPUS": "archstack.model.targets.CPUS",
+    },
     "archstack.eb.downloads": {"make_atomic": "archstack.eb.patches.make_downloads_atomic"},
+    "archstack.publishing.changes": {"CPUS": "archstack.model.targets.CPUS"},
     "archstack.publishing.choosing": {"Selection": "archstack.publishing.choosing.PackingList"},
     "archstack.publishing.cvmfs": {"Repository": "archstack.publishing.cvmfs.CvmfsRepository"},
     "archstack.stack.initfiles": {

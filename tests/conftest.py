@@ -20,15 +20,21 @@ _USER_STATE += ("MODULE", "LOADEDMODULES", "_LMFILES_", "BASH_ENV", "BASH_FUNC_"
 _USER_STATE += ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE")
 
 
+_SHARED_STACKS = ("quick_stack", "rehearsal", "real_software")
+# These start first, so that none of them is left to run alone at the end.
+_LONGEST_GROUPS = (*_SHARED_STACKS, "test_gitea.py", "test_overlay.py", "test_interruptions.py", "test_stored.py")
+
+
+def _group_of(item):
+    return next((name for name in _SHARED_STACKS if name in item.fixturenames), item.path.name)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Under `-n`, tests that share a built stack run in one process, and so do those of one file."""
     for item in items:
-        shared = next(
-            (name for name in ("quick_stack", "rehearsal", "real_software") if name in item.fixturenames),
-            item.path.name,
-        )
-        item.add_marker(pytest.mark.xdist_group(shared))
+        item.add_marker(pytest.mark.xdist_group(_group_of(item)))
+    items.sort(key=lambda item: (*_LONGEST_GROUPS, _group_of(item)).index(_group_of(item)))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -154,9 +154,8 @@ def plan(
                     result.unsupported.append(Unsupported(recipe, target, reason))
                     continue
                 job = graph.job(resolution, recipe, target, plain_options)
-                if job.is_requested and job.recipe.digests["recipe"] != recipe.digests["recipe"]:
-                    files = " and ".join(sorted([job.recipe.path, recipe.path]))
-                    raise InputError(f"{files} are both recipes of {recipe.module}. Name only one of them.")
+                if job.is_requested:
+                    job.recipe.refuse_rival(recipe)
                 job.forced |= rebuild or plain_options != options
                 if not job.is_requested:
                     job.is_requested, job.options = True, plain_options

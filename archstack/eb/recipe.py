@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from archstack.errors import InputError
 from archstack.model.support import Support
 
 
@@ -29,6 +30,12 @@ class Recipe:
     @property
     def software(self) -> str:
         return self.module.partition("/")[0]
+
+    def refuse_rival(self, other: Recipe) -> None:
+        """Refuse another recipe of this module, when a command has named both."""
+        if other.digests["recipe"] != self.digests["recipe"]:
+            files = " and ".join(sorted([self.path, other.path]))
+            raise InputError(f"{files} are both recipes of {self.module}. Name only one of them.")
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Recipe:

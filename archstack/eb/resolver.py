@@ -84,6 +84,12 @@ def describe(path: str, known: dict[str, Recipe]) -> Recipe:
     return known[path]
 
 
+def _refuse_rivals(recipes: list[Recipe]) -> None:
+    first: dict[str, Recipe] = {}
+    for recipe in recipes:
+        first.setdefault(recipe.module, recipe).refuse_rival(recipe)
+
+
 def main() -> None:
     result_file, *options = sys.argv[1:]
     names = json.load(sys.stdin)
@@ -91,7 +97,9 @@ def main() -> None:
     result: dict[str, object]
     try:
         configure_easybuild(options)
-        requested = [describe(locate(name), known).module for name in names]
+        named = [describe(locate(name), known) for name in names]
+        _refuse_rivals(named)
+        requested = [recipe.module for recipe in named]
         result = {"requested": requested, "recipes": [asdict(recipe) for recipe in known.values()]}
     except RecursionError:
         result = {"error": f"The dependencies of {', '.join(names)} form a cycle, or a chain of hundreds. Break it."}

@@ -79,9 +79,9 @@ def _was_worked_on(tree: Tree, module: str, since: int) -> bool:
 
 
 def _is_newer(status: os.stat_result, since: int) -> bool:
-    # A new link elsewhere changes the ctime of a file, and a copy may keep an old mtime.
-    is_shared = stat.S_ISREG(status.st_mode) and status.st_nlink > 1
-    return (status.st_mtime_ns if is_shared else status.st_ctime_ns) > since
+    # A copy may keep an old mtime. But a new link elsewhere changes a file's ctime, and overlayfs changes a folder's.
+    has_own_ctime = not stat.S_ISDIR(status.st_mode) and status.st_nlink == 1
+    return (status.st_ctime_ns if has_own_ctime else status.st_mtime_ns) > since
 
 
 def _newer_paths(top: Path, since: int, is_left_out: Callable[[str], bool]) -> Iterator[str]:

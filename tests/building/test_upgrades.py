@@ -93,7 +93,7 @@ def test_adding_a_target_changes_no_key(stack, tmp_path):
         "adaptations.py": 'BLAS_KERNELS["broadwell"] = ("HASWELL", "haswell")',
     }
     for name, line in additions.items():
-        with (tmp_path / "archstack" / name).open("a") as file:
+        with (tmp_path / "archstack/model" / name).open("a") as file:
             print(line, file=file)
 
     def all_keys(source):

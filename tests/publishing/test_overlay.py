@@ -56,6 +56,7 @@ def test_the_quick_stack_from_an_overlay_to_a_node_that_has_nothing_else(reposit
     assert built == modules_in(tarballs) == ["Hello/1.0-clompi-15.0.7"]
     succeeded(repository.publish(*tarballs))
     assert on_a_node("module load Hello && Hello") == "hello\n"
+    assert repository.faults() == []
 
 
 def test_a_rebuild_over_another_users_files_changes_nothing_until_it_is_published(directory, tmp_path):
@@ -97,6 +98,7 @@ def test_what_an_overlay_did_to_published_software_is_refused_by_pack(builder, d
     stray = (
         tmp_path / "workspace/new" / directory.tree().installation("Lib/1.0").relative_to(directory.seen) / "plug.so"
     )
+    stray.parent.mkdir()
     stray.touch()
     result = archstack(*overlay, "pack", "--target=generic", "--key", directory.signer.key, "--out", tmp_path / "out")
     assert (result.returncode, "Lib/1.0/plug.so" in result.stderr) == (1, True)
