@@ -128,6 +128,6 @@ def _retire_twins(
         older = {twin.place.tree for twin in twins if twin.is_older_than(build)}
         holders = [tree for tree in trees if holdings.build_at(replace(place, tree=tree))] if older else []
         for tree in older.intersection(superseded_by(place.tree, holders, trees)):
-            if coming.get(retired := replace(place, tree=tree)):
+            if (retired := replace(place, tree=tree)) in offered:
                 say(f"note: left out {retired}, which the later build in {place.tree} supersedes.")
             coming[retired] = None
