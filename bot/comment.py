@@ -89,8 +89,8 @@ def _plain(text: str) -> str:
 
 
 def _quoted(name: str) -> str:
-    """Return a module's name without what would end a code span or a table's cell."""
-    return re.sub(r"[^ -~]|[`|<>]", "?", name)[:300]
+    """Return a module's name with a question mark for each character that might be markup or a mention."""
+    return re.sub(r"[^\w ./:,+~=%^-]", "?", name, flags=re.ASCII)[:300]
 
 
 def _code(lines: list[str]) -> str:

@@ -12,6 +12,7 @@ from archstack.eb.failure import NOTE_PREFIX
 from archstack.stack import damage, outside_changes
 from archstack.stack.layout import Tree
 from archstack.stack.outside_changes import OutsideChange
+from archstack.stack.transaction import Transaction
 from hooks import state
 
 _ADVICE = "A recipe may write only to its own installation, %(installdir)s. Correct it."
@@ -51,7 +52,7 @@ def _found_and_marked() -> list[str]:
     since, current.unchecked_since = current.unchecked_since, None
     if since is None or not current.transaction:
         return []
-    changes = list(_changes(since))
+    changes = list(_changes(current.transaction, since))
     by_owner: dict[tuple[Tree, str], list[str]] = defaultdict(list)
     for change in changes:
         if change.owner:
@@ -62,13 +63,16 @@ def _found_and_marked() -> list[str]:
     return [*(str(change.path) for change in changes), *marked]
 
 
-def _changes(since: int) -> Iterator[OutsideChange]:
+def _changes(transaction: Transaction, since: int) -> Iterator[OutsideChange]:
     dependencies = state.current().dependencies
     # Even under bubblewrap, since an easyblock's own Python runs outside it.
     for tree, module in dependencies:
         if os.access(tree.installation(module).parent, os.W_OK):
             yield from outside_changes.in_installation(tree, module, since)
-    if not confinement.working_bubblewrap():
+    if confinement.working_bubblewrap():
+        # Of the stack, only the folder that holds this software's versions was writable.
+        yield from outside_changes.beside_versions(transaction.tree, transaction.directory.parent.name, since)
+    else:
         for tree in placement.trees().visible:
             yield from outside_changes.in_tree(tree, since, set(dependencies))
         if not placement.is_extension():

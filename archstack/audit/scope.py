@@ -18,7 +18,7 @@ from archstack.stack.records import Exceptions, Record
 def audit_target(stack: Stack, target: Target) -> Report:
     """Every installation that a build for the target sees, each against its own tree."""
     trees = stack.trees(target).visible
-    if not trees[0].is_installed:
+    if not stack.has_software_for(target):
         raise InputError(f"Nothing is installed for {target.path} in {stack.root}. Build it, or choose another target.")
     report = Report()
     with reading(trees, {module for tree in trees for module in tree.installed_modules()}):

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from archstack.errors import InputError, did_you_mean
 from archstack.model.targets import Target
-from archstack.model.trees import is_common
 from archstack.publishing.overlay_changes import refuse_outside_changes
 from archstack.publishing.rules import Refusal, objection_to_results
 from archstack.stack import damage
@@ -28,9 +27,7 @@ class PackingList:
 def named_modules(stack: Stack, target: Target, names: list[str], new_files: Path | None) -> list[tuple[Tree, str]]:
     """Return the installations of the target's trees; if names are given, only those of that software."""
     trees = stack.trees(target).visible
-    # A root with only common software serves every target. In any other, this target may be a mistake.
-    is_all_common = trees[-1].is_installed and all(is_common(tree.subdir) for tree in stack.installed_trees())
-    if not (trees[0].is_installed or is_all_common or names or new_files):
+    if not (stack.has_software_for(target) or names or new_files):
         remedy = "Build it first, check --root, or name software of the common tree"
         raise InputError(f"Nothing is installed for {target.path} in {stack.root}. {remedy}.")
     installed = [(tree, module) for tree in reversed(trees) for module in tree.installed_modules()]

@@ -24,7 +24,7 @@ def export(published: Revision, target: Target, image: Path) -> str:
         known = ", ".join(each.version for each in published.stacks())
         raise InputError(f"The version {stack.version} is not published. Choose from {known}, with --stack-version.")
     trees = stack.trees(target).visible
-    if not trees[0].is_installed:
+    if not stack.has_software_for(target):
         known = ", ".join(tree.subdir for tree in stack.installed_trees())
         raise InputError(f"{target.path} is not published. Choose from {known}.")
     # Not a tree's whole folder, in which other targets' may lie.

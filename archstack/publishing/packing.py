@@ -202,7 +202,7 @@ class _MemberWriter:
                 header.linkname = member.content
             self._stream.write(header.tobuf(tarfile.GNU_FORMAT, "utf-8", "surrogateescape"))
             if member.kind == "file":
-                member = member._replace(content=_write_content(self._stream, self._root / path, member.size))
+                member = member._replace(content=_write_content(self._stream, f"{self._root}/{path}", member.size))
             self.tally.add(member)
             self._load += _Load(1, member.size, _listed_length(member))
             if self._load.can_be_listed:
@@ -228,9 +228,9 @@ def _walk(root: Path, place: Place) -> Iterator[tuple[str, os.stat_result]]:
         yield from inventory.walk(root, top, is_left_out)
 
 
-def _write_content(stream: IO[bytes], path: Path, size: int) -> str:
+def _write_content(stream: IO[bytes], path: str, size: int) -> str:
     digest, written = hashlib.sha256(), 0
-    with path.open("rb", buffering=0) as file:
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path for each file costs time and memory)
         while chunk := file.read(CHUNK):
             digest.update(chunk)
             stream.write(chunk)

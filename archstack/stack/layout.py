@@ -282,6 +282,11 @@ class Stack:
     def installed_trees(self) -> list[Tree]:
         return installed_trees_in(self.prefix)
 
+    def has_software_for(self, target: Target) -> bool:
+        """Return whether the target's own tree is installed, or all that is installed is common to all targets."""
+        trees = self.trees(target).visible
+        return trees[0].is_installed or self.installed_trees() == [Tree(self.prefix, common_tree(target.cpu.family))]
+
     def check_root_name(self) -> None:
         if unsafe := _UNSAFE_IN_ROOT.search(str(self.root)):
             raise InputError(f"The root {str(self.root)!r} holds {unsafe[0]!r}, which breaks EasyBuild. {_REMEDY}")

@@ -45,15 +45,37 @@ def in_tree(tree: Tree, since: int, checked: set[tuple[Tree, str]]) -> Iterator[
             found = _found(in_installation(tree, module, since))
             if found and not _was_worked_on(tree, module, since):
                 yield from found
-    known = {path for module in modules for path in (tree.installation(module), tree.module_file(module))}
-    for entry in (*tree.software.glob("*"), *tree.modules.glob("[!.]*")):
-        found = _found(_beside_installations(entry, known, since))
-        versions = (f"{entry.name}/{each.name}" for each in tree.pending(entry.name).glob("*"))
-        if found and not any(_was_worked_on(tree, module, since) for module in versions):
+    for name in sorted(path.name for path in tree.software.glob("*")):
+        yield from beside_versions(tree, name, since)
+    module_files = set(map(tree.module_file, modules))
+    for entry in tree.modules.glob("[!.]*"):
+        found = _found(_beside(entry, module_files, since))
+        if found and not _versions_worked_on(tree, entry.name, since):
             yield from found
 
 
-def _beside_installations(folder: Path, known: set[Path], since: int) -> Iterator[OutsideChange]:
+def beside_versions(tree: Tree, name: str, since: int) -> Iterator[OutsideChange]:
+    """Yield the changes in a software's folder that lie in none of its installations."""
+
+    def busy_folders() -> set[Path]:
+        return set(map(tree.installation, _versions_worked_on(tree, name, since)))
+
+    folder = tree.software / name
+    installed = {tree.installation(f"{name}/{path.stem}") for path in (tree.modules / name).glob("*.lua")}
+    found = _found(_beside(folder, installed | busy_folders(), since))
+    # Again, since another build may have begun meanwhile. A build at work also accounts for the folder's own time.
+    busy = busy_folders() if found else set()
+    for change in found:
+        if not any(change.path == folder or change.path.is_relative_to(each) for each in busy):
+            yield change
+
+
+def _versions_worked_on(tree: Tree, name: str, since: int) -> list[str]:
+    modules = (f"{name}/{path.name}" for path in tree.pending(name).glob("*"))
+    return [module for module in modules if _was_worked_on(tree, module, since)]
+
+
+def _beside(folder: Path, known: set[Path], since: int) -> Iterator[OutsideChange]:
     newer = set(_newer_paths(folder, since, lambda path: folder / path in known or inventory.is_by_product(path)))
     yield from map(OutsideChange, _deepest(folder, newer, since))
 
@@ -67,7 +89,7 @@ def _found(changes: Iterator[OutsideChange]) -> list[OutsideChange]:
 
 def in_init(stack: Stack, since: int) -> Iterator[OutsideChange]:
     """Yield the changes to the init files, unless another command has written them meanwhile."""
-    found = _found(_beside_installations(stack.init, set(), since))
+    found = _found(_beside(stack.init, set(), since))
     if not (stack.init_stamp.exists() and _is_newer(stack.init_stamp.stat(), since)):
         yield from found
 

@@ -6,8 +6,10 @@ from functools import cache, partial
 from pathlib import Path
 
 from archstack.errors import InputError
+from archstack.model.trees import trees_seen_from
 from archstack.schedulers import OUTPUT_FILE
-from archstack.stack.layout import Stack
+from archstack.stack.layout import Stack, Tree
+from archstack.stack.locks import reading
 from archstack.studies import launching
 from archstack.studies.codes import CODES
 from archstack.studies.outputs import read_output
@@ -51,7 +53,16 @@ def _identity(point: Point) -> tuple[object, ...]:
 
 
 def measure(stack: Stack, results: Results, folder: Path, time_limit: int, say: Callable[[str], None]) -> None:
-    """Each round runs every point once, so that a drift of the machine's speed touches all alike."""
+    """Run the points, while no rebuild can replace their modules."""
+    subdirs = {subdir for point in results.points for subdir in trees_seen_from(point.target)}
+    with reading(
+        [Tree(stack.prefix, subdir) for subdir in sorted(subdirs)], {point.module for point in results.points}
+    ):
+        _run_rounds(stack, results, folder, time_limit, say)
+
+
+def _run_rounds(stack: Stack, results: Results, folder: Path, time_limit: int, say: Callable[[str], None]) -> None:
+    """Run every point once in each round, so that a drift of the machine's speed touches all alike."""
     environment_of = cache(partial(launching.module_environment, stack))
     results.save(folder / FILE_NAME)
     for round_number in range(1, results.repetitions + 1):

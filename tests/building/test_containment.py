@@ -28,6 +28,9 @@ def test_bubblewrap_prevents_a_commands_write_and_an_easyblocks_is_found(stack, 
     assert all(phrase in result.stderr for phrase in ("Lib/1.0/plug", "only to its own installation"))
     assert contents(stack.tree(COMMON).installation("Lib/1.0")) == before
 
+    beside = running(tmp_path, "Plug", "mkdir %(installdir)s/../shared")
+    assert "software/Plug/shared" in stack.archstack("build", beside).stderr
+
     (hooks := tmp_path / "hooks.py").write_text(
         "import os\ndef post_install_hook(app): open(os.environ['EBROOTLIB'] + '/by-python', 'w').close()"
     )
