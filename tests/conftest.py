@@ -21,8 +21,10 @@ _USER_STATE += ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE")
 
 
 _SHARED_STACKS = ("quick_stack", "rehearsal", "real_software")
+# Each takes minutes to build, which the usual run has no room for.
+_THOROUGH_REHEARSALS = {"apollo", "comprex"}
 # These start first, so that none of them is left to run alone at the end.
-_LONGEST_GROUPS = (*_SHARED_STACKS, "test_gitea.py", "test_overlay.py", "test_interruptions.py", "test_stored.py")
+_LONGEST_GROUPS = (*_SHARED_STACKS, "test_gitea.py", "test_keys.py", "test_interruptions.py", "test_stored.py")
 
 
 def _group_of(item):
@@ -34,6 +36,8 @@ def pytest_collection_modifyitems(items):
     """Under `-n`, tests that share a built stack run in one process, and so do those of one file."""
     for item in items:
         item.add_marker(pytest.mark.xdist_group(_group_of(item)))
+        if _THOROUGH_REHEARSALS.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.thorough)
     items.sort(key=lambda item: (*_LONGEST_GROUPS, _group_of(item)).index(_group_of(item)))
 
 

@@ -104,6 +104,7 @@ def test_a_corrected_sanity_check_costs_no_compilation(project):
 
 
 @pytest.mark.parametrize("change", ["options", "source", "no request"])
+@pytest.mark.thorough
 def test_nothing_is_kept_that_was_compiled_from_other_inputs(project, change):
     project.fail_in("install")
     if change == "options":

@@ -22,6 +22,7 @@ def clone(tmp_path):
     return clone
 
 
+@pytest.mark.thorough
 def test_it_leaves_a_patch_of_checksums_and_evidence_and_a_report_and_carries_on(clone, upstream, stack, tmp_path):
     upstream.recipe(clone / "easyconfigs")
     upstream.recipe(clone / "easyconfigs", "Late", extra=f"postinstallcmds = ['test -e {tmp_path}/mended']")

@@ -61,6 +61,7 @@ def test_a_change_rebuilds_the_recipe_and_its_dependants_and_nothing_else(stack,
     assert reasons(stack, recipes, "--rebuild") == {"Top": "asked for", "Apart": "asked for"}
 
 
+@pytest.mark.thorough
 def test_the_key_follows_the_content_of_easyblocks_and_benchmarks_but_not_their_place_or_the_hooks(stack, tmp_path):
     copy = tmp_path / "copy"
     for folder in ("archstack", "easystacks", *RECIPE_FOLDERS):
@@ -90,6 +91,7 @@ def test_the_key_follows_the_content_of_easyblocks_and_benchmarks_but_not_their_
     assert changed_by("archstack/site/doctor.py", "\n") == set()
 
 
+@pytest.mark.thorough
 def test_the_key_holds_still_where_a_toolchain_has_two_files_of_one_name(stack, tmp_path):
     recipe = write_recipe(tmp_path, "App", toolchain="{'name': 'GCC', 'version': '12.3.0'}", suffix="-GCC-12.3.0")
     plans = (stack.build_report(recipe, "--dry-run", env={"PYTHONHASHSEED": seed}) for seed in range(6))
@@ -115,6 +117,7 @@ def test_a_failed_rebuild_leaves_the_old_installation_and_stops_only_its_dependa
     assert Record.load(stack.tree(COMMON), "Base/1.0").key == old_key
 
 
+@pytest.mark.thorough
 def test_a_source_that_is_added_after_a_failed_build_enters_the_key(stack, recipes, tmp_path):
     (tmp_path / "base.txt").rename(tmp_path / "away")
     assert results(stack, recipes)["Base"] == "failed"

@@ -173,6 +173,7 @@ def test_with_its_sources_present_a_build_tries_no_download(stack, tmp_path, cac
         assert select.select([proxy], [], [], 0)[0] == []
 
 
+@pytest.mark.thorough
 def test_downloads_take_one_line_unless_their_addresses_are_asked_for(stack, upstream, tmp_path, cache):
     recipes = [upstream.recipe(tmp_path, name, upstream.sha256) for name in ("First", "Second")]
     output = stack.build(*recipes).stderr

@@ -39,6 +39,7 @@ def test_a_newer_easybuild_is_reported_and_rebuilds_only_on_request(stack, app, 
     assert "outdated" not in succeeded(stack.archstack("status", extra, env=newer)).stdout
 
 
+@pytest.mark.thorough
 def test_a_changed_recipe_is_rebuilt_under_a_newer_easybuild_too(stack, app, tmp_path):
     stack.build(app)
     app.write_text(f"{app.read_text()}\n")

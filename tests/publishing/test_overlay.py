@@ -3,6 +3,8 @@ import json
 import os
 from pathlib import Path
 
+import pytest
+
 from tests.conftest import SYSTEM_LMOD
 from tests.publishing import GENERIC, in_clean_namespace, manifest_of
 from tests.support import (
@@ -34,6 +36,7 @@ def modules_in(tarballs):
     return [unit.build.place.module for tarball in tarballs for unit in manifest_of(tarball).units]
 
 
+@pytest.mark.thorough
 def test_the_quick_stack_from_an_overlay_to_a_node_that_has_nothing_else(repository, tmp_path):
     no_lmod = ["env", "ARCHSTACK_LMOD_SEARCH_PATH="]
     _, tarballs = built_and_packed(repository, tmp_path / "first", "quick", wrapper=no_lmod)

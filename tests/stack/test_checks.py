@@ -195,6 +195,7 @@ def test_a_cancelled_job_does_not_count_against_the_module(stack, cluster, tmp_p
     assert standing(stack, GENERIC, JULIA).state == "tested"
 
 
+@pytest.mark.thorough
 def test_a_pass_clears_a_failure_and_a_rebuild_forgets_both(stack, tmp_path):
     write_tool(tmp_path, "julia", 'echo "det = $ANSWER"')
     body = f"postinstallcmds = ['install -D {tmp_path}/julia %(installdir)s/bin/julia']\n"

@@ -88,6 +88,7 @@ def test_27_ranks_equal_one(quick_stack, target):
 
 
 @pytest.mark.parametrize("size", [1, 8, 9], ids=["one-zone", "full-lanes", "padded-lanes"])
+@pytest.mark.thorough
 def test_ranks_meet_correctly_wherever_a_row_ends(quick_stack, size):
     alone = output_of(quick_stack, "ser-single-gradient", f"-s {2 * size} --verify")
     split = output_of(quick_stack, "ser-mpi-gradient", f"-s {size} --verify", ranks=8)

@@ -37,6 +37,7 @@ def test_the_haswell_port_runs_on_a_haswell_and_on_nothing_less(quick_stack, tmp
     ("tree", "model"),
     [("aarch64/generic", "cortex-a53"), pytest.param("aarch64/neoverse_v1", "max", marks=pytest.mark.thorough)],
 )
+@pytest.mark.thorough
 def test_the_cross_built_port_runs_on_aarch64(quick_stack, tree, model):
     qemu = require("qemu-aarch64")
     quick_stack.build("quick", "--target", tree)
