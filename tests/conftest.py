@@ -22,7 +22,7 @@ _USER_STATE += ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE")
 
 _SHARED_STACKS = ("quick_stack", "rehearsal", "real_software")
 # Each takes minutes to build, which the usual run has no room for.
-_THOROUGH_REHEARSALS = {"apollo", "comprex"}
+_THOROUGH_REHEARSALS = {"apollo", "comprex", "lattice"}
 # These start first, so that none of them is left to run alone at the end.
 _LONGEST_GROUPS = (*_SHARED_STACKS, "test_gitea.py", "test_keys.py", "test_interruptions.py", "test_stored.py")
 

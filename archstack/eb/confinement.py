@@ -32,7 +32,8 @@ def confined(
     siblings = [path for path in installation.parent.iterdir() if path != installation and not path.is_symlink()]
     mounts = [("--ro-bind-try", path) for path in protected]
     mounts += [("--bind", installation.parent), *(("--ro-bind-try", path) for path in siblings)]
-    words = [bwrap, *_WHOLE_SYSTEM]
+    # A shell can miss Ctrl-C, and must not go on writing after its build has ended.
+    words = [bwrap, "--die-with-parent", *_WHOLE_SYSTEM]
     for option, path in mounts:
         words += [option, str(path.resolve()), str(path.resolve())]
     # The loader's variables are for the command. They might break bubblewrap, or be dropped by a setuid one.

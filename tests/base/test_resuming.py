@@ -94,6 +94,7 @@ def test_a_build_goes_on_from_its_failing_step_and_gives_a_whole_installation(pr
     assert not list(project.stack.layout.work.rglob(f"*{project.name}*/*/progress.json"))
 
 
+@pytest.mark.thorough
 def test_a_corrected_sanity_check_costs_no_compilation(project):
     project.write(expected=43)
     assert "step: sanity" in project.build()[0].stderr

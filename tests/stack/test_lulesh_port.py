@@ -97,6 +97,7 @@ def test_ranks_meet_correctly_wherever_a_row_ends(quick_stack, size):
 
 
 @pytest.mark.parametrize(("size", "threads"), [(16, 2), (25, 3)])
+@pytest.mark.thorough
 def test_threads_that_run_as_waves_meet_correctly(quick_stack, size, threads):
     # The blast crosses every seam. With one thread more, the slabs are too thin, and the stages run one by one.
     alone, waves, stages = (

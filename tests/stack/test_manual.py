@@ -90,6 +90,7 @@ def test_a_researcher(follow, quick_stack):
     assert "report/report.html" in output
 
 
+@pytest.mark.thorough
 def test_a_contributor(follow, quick_stack, tmp_path):
     assert "1 built" in follow("docs/contributing.md", quick_stack)
     assert "| `Pi/1.0-clompi-15.0.7` | tested |" in (tmp_path / "clone/docs/evidence.md").read_text()

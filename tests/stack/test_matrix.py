@@ -23,6 +23,7 @@ def test_the_generic_port_runs_on_a_nehalem(quick_stack):
     assert ENERGY in succeeded(result).stdout
 
 
+@pytest.mark.thorough
 def test_the_haswell_port_runs_on_a_haswell_and_on_nothing_less(quick_stack, tmp_path):
     compiler = quick_stack.tree("x86_64/common").module_file("LLVM/15.0.7-prebuilt")
     installed_at = compiler.stat().st_mtime_ns
