@@ -7,7 +7,6 @@ from archstack.errors import InputError
 from archstack.model.targets import Target
 from archstack.model.trees import (
     common_tree,
-    trees_seen_from,
 )
 from archstack.stack.base import glibc_floor
 from archstack.stack.layout import Stack, Tree
@@ -41,7 +40,7 @@ def audit_path(stack: Stack, target: Target, path: Path) -> Report:
             if place.is_relative_to(installation) or installation.is_relative_to(place):
                 overlaps_stack = True
                 inner = place if place.is_relative_to(installation) else installation
-                with reading([Tree(stack.prefix, each) for each in trees_seen_from(tree.subdir)], [module]):
+                with reading(stack.trees_seen_from([tree.subdir]), [module]):
                     audit, exceptions = _audit_of(stack, tree, module, against, report)
                     audit.check(inner, exceptions, installation)
     if overlaps_stack:

@@ -14,10 +14,9 @@ import typer
 from archstack.cli.completion import recipe_names
 from archstack.cli.options import AsJson, Root, Targets, print_json
 from archstack.errors import ArchstackError, InputError, require_studies_extra
-from archstack.model.trees import trees_seen_from
 from archstack.plumbing.console import say
 from archstack.schedulers.registry import SchedulerName, scheduler_named
-from archstack.stack.layout import Stack, Tree
+from archstack.stack.layout import Stack
 
 if TYPE_CHECKING:
     from archstack.testing.cases import Case
@@ -62,13 +61,12 @@ def test(
         return
 
     orders = [TreeChecks(stack, list(group), timeout) for _, group in groupby(cases, lambda case: case.tree)]
-    seen = {subdir for order in orders for subdir in trees_seen_from(order.tree)}
     results: list[Result] = []
     installations: list[dict[str, object]] = []
     # Emptied first, so that a bad path costs no run, and an interrupted run leaves no earlier verdict.
     _write(junit, "")
     with (
-        reading([Tree(stack.prefix, subdir) for subdir in sorted(seen)], {case.module for case in cases}),
+        reading(stack.trees_seen_from(case.tree for case in cases), {case.module for case in cases}),
         workspace(stack, work, not is_local) as folder,
         closing(runner.run(orders, chosen_scheduler, folder, say)) as trees,
     ):

@@ -66,7 +66,8 @@ def plan(
         if not Holdings(published, coming).build_at(Place(version, INIT, INIT)):
             raise Refusal(f"This is refused: {version} would have no init files. Publish their tarball with it.")
     known = {module for build in offered.values() for module in (build.place.module, *build.dependencies)}
-    for module in set(accepted) - known:
+    if unknown := set(accepted) - known:
+        module = min(unknown)
         raise InputError(
             f"The tarballs neither hold nor need {module}. Write it as NAME/VERSION.{did_you_mean(module, known)}"
         )

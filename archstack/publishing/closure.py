@@ -86,10 +86,11 @@ class Holdings:
             # A twin that it hid comes to light.
             if build is None and (twin := self.resolved(place.version, place.tree, place.module)):
                 found += self.breaches_of(twin)
-        for version, modules in replaced.items() if self._published else ():
-            for place in self._published.dependants(version, modules) if self._published else ():
-                if place not in self._coming and (dependant := self.build_at(place)):
-                    found += self.breaches_of(dependant, modules)
+        if self._published:
+            for version, modules in replaced.items():
+                for place in self._published.dependants(version, modules):
+                    if place not in self._coming and (dependant := self.build_at(place)):
+                        found += self.breaches_of(dependant, modules)
         return sorted({(str(breach), breach.dependant): breach for breach in found}.values(), key=str)
 
 

@@ -45,7 +45,7 @@ def verify(root: Path, version: str | None) -> Verification:
     stacks = [each for each in published.stacks() if version in (None, each.version)]
     if not stacks:
         raise InputError(f"{root} holds no stack{f' of version {version}' if version else ''}. Check --root.")
-    head = Revision(live_root(root)).head
+    head = published.head
     result = Verification(head["number"] or None)
     for stack in stacks:
         builds = _check_published(published, stack, result) if result.revision else _check_built(stack, result)

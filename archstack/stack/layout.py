@@ -17,6 +17,7 @@ from archstack.model.trees import (
     TreeKind,
     accelerator_tree,
     common_tree,
+    trees_seen_from,
 )
 from archstack.plumbing.files import write_atomically
 
@@ -281,6 +282,11 @@ class Stack:
 
     def installed_trees(self) -> list[Tree]:
         return installed_trees_in(self.prefix)
+
+    def trees_seen_from(self, subdirs: Iterable[str]) -> list[Tree]:
+        """Return those trees, and the less specific ones that their software may be built on."""
+        seen = {each for subdir in subdirs for each in trees_seen_from(subdir)}
+        return [Tree(self.prefix, subdir) for subdir in sorted(seen)]
 
     def has_software_for(self, target: Target) -> bool:
         """Return whether the target's own tree is installed, or all that is installed is common to all targets."""

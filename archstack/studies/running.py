@@ -6,9 +6,8 @@ from functools import cache, partial
 from pathlib import Path
 
 from archstack.errors import InputError
-from archstack.model.trees import trees_seen_from
 from archstack.schedulers import OUTPUT_FILE
-from archstack.stack.layout import Stack, Tree
+from archstack.stack.layout import Stack
 from archstack.stack.locks import reading
 from archstack.studies import launching
 from archstack.studies.codes import CODES
@@ -54,10 +53,8 @@ def _identity(point: Point) -> tuple[object, ...]:
 
 def measure(stack: Stack, results: Results, folder: Path, time_limit: int, say: Callable[[str], None]) -> None:
     """Run the points, while no rebuild can replace their modules."""
-    subdirs = {subdir for point in results.points for subdir in trees_seen_from(point.target)}
-    with reading(
-        [Tree(stack.prefix, subdir) for subdir in sorted(subdirs)], {point.module for point in results.points}
-    ):
+    trees = stack.trees_seen_from(point.target for point in results.points)
+    with reading(trees, {point.module for point in results.points}):
         _run_rounds(stack, results, folder, time_limit, say)
 
 
