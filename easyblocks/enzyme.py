@@ -13,7 +13,7 @@ from easybuild.tools.run import run_shell_cmd
 
 
 class EB_Enzyme(EnzymePlugin, CMakeProject):
-    """Only the two plugins are built: the other targets take as long again, and serve other front ends."""
+    """Only the plugins for opt, Clang and LLD are built. The other targets serve other front ends."""
 
     @staticmethod
     def extra_options(extra_vars: dict[str, Any] | None = None) -> Any:
@@ -27,7 +27,8 @@ class EB_Enzyme(EnzymePlugin, CMakeProject):
 
     @property
     def _targets(self) -> list[str]:
-        return [f"{host}Enzyme-{self.llvm_major}" for host in ("LLVM", "Clang")]
+        hosts = ("LLVM", "Clang") if self._entry_source else ("LLVM", "Clang", "LLD")
+        return [f"{host}Enzyme-{self.llvm_major}" for host in hosts]
 
     def source_needs(self) -> SourceNeeds:
         return SourceNeeds(files={"LICENSE": []}, cmake_folder="enzyme", cmake_targets=self._targets)

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from easybuild.easyblocks.generic.cmakeproject import CMakeProject, Definition
+from easybuild.easyblocks.generic.linkerwrapper import LinkerWrapper
 from easybuild.easyblocks.generic.sourceneeds import SourceNeeds
 from easybuild.framework.easyconfig import CUSTOM
 from easybuild.tools.build_log import EasyBuildError
-from easybuild.tools.filetools import copy_file
 from easybuild.tools.run import run_shell_cmd
 from easybuild.tools.systemtools import AARCH64, POWER, RISCV64, X86_64, get_cpu_architecture
 
@@ -19,7 +19,7 @@ HOST_EXTRAS = ("BINDINGS", "LIBEDIT", "LIBPFM", "LIBXML2", "TERMINFO", "Z3_SOLVE
 GPU_CHECKS = {"NVPTX": ("nvptx64-nvidia-cuda", "st.f64"), "AMDGPU": ("amdgcn-amd-amdhsa -nogpulib", "s_setpc_b64")}
 
 
-class EB_LLVMFork(CMakeProject):
+class EB_LLVMFork(LinkerWrapper, CMakeProject):
     """EasyBuild's own LLVM easyblock chooses its options by release, and a snapshot of `main` is none."""
 
     @staticmethod
@@ -75,13 +75,16 @@ class EB_LLVMFork(CMakeProject):
         return super().configure_step(*args, **kwargs)
 
     def install_step(self) -> None:
-        """Add a linker that is named after the target. Clang prefers it to `ld`, and no other compiler looks for it."""
+        """Add linkers that are named after the target. Clang prefers them, and no other compiler looks for them."""
         super().install_step()
         target = run_shell_cmd(f"{self.installdir}/bin/clang -dumpmachine", hidden=True).output.strip()
-        if not self.dry_run:
-            linker = Path(self.installdir, "bin", f"{target}-ld")
-            copy_file(str(CHECKS / "ld.sh"), str(linker))
-            linker.chmod(0o755)
+        if self.dry_run:
+            return
+        programs, libraries = Path(self.installdir, "bin"), [Path(self.installdir, "lib"), self._gcc / "lib64"]
+        lld = programs / "ld.lld" if self.cfg["with_lld"] else ""
+        self.wrap_linker(programs / f"{target}-ld", "ld", libraries, lld=lld)
+        if lld:
+            self.wrap_linker(programs / f"{target}-ld.lld", lld, libraries)
 
     def make_module_extra(self, *args: Any, **kwargs: Any) -> str:
         """GCC's module leaves its libraries off LIBRARY_PATH, from which EasyBuild makes each RPATH."""
@@ -103,6 +106,8 @@ class EB_LLVMFork(CMakeProject):
             f"clang++ -fopenmp {CHECKS}/threads.cpp -o linked && readelf -d linked | grep 'PATH.*{self._gcc}/lib64'",
             *(f"clang {flag} -O2 -c {CHECKS}/kernel.c" for flag in self.cfg["required_flags"]),
         ]
+        if self.cfg["with_lld"]:
+            commands.append(f"clang++ -O2 -fopenmp -flto {CHECKS}/threads.cpp -o lto && ./lto | grep 'sum 499500'")
         for target, word in (GPU_CHECKS[name] for name in self.cfg["gpu_back_ends"] if name in GPU_CHECKS):
             commands.append(f"clang --target={target} -O2 -S {CHECKS}/kernel.c -o - | grep -F {word}")
         super().sanity_check_step(custom_paths={"files": files, "dirs": []}, custom_commands=commands)

@@ -13,7 +13,7 @@ DEFAULT_LAUNCHER = "libexec/default-mpiexec"
 COMPILER_OF_WRAPPER = {"mpicc": "CC", "mpicxx": "CXX", "mpifc": "FC", "mpifort": "FC"}
 FLAGS_OF_WRAPPER = {"mpicc": "CFLAGS", "mpicxx": "CXXFLAGS"}
 # Upstream lacks these names, under which the host's own MPI would be found.
-OTHER_NAMES = {"mpirun": "mpiexec", "mpic++": "mpicxx", "mpif77": "mpifort", "mpif90": "mpifort"}
+OTHER_NAMES = {"mpirun": "mpiexec", "mpic++": "mpicxx", "mpiCC": "mpicxx", "mpif77": "mpifort", "mpif90": "mpifort"}
 
 
 class EB_MPItrampoline(CMakeProject):

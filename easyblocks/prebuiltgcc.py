@@ -4,14 +4,19 @@ from pathlib import Path
 from typing import Any
 
 from easybuild.easyblocks.generic.basepackages import PACKAGES_FOLDER, BasePackages
+from easybuild.easyblocks.generic.linkerwrapper import LinkerWrapper
+from easybuild.tools.filetools import apply_regex_substitutions
 
 CHECKS = Path(__file__).resolve().with_suffix(".d")
-COMPILERS = ("c++", "cc", "cpp", "g++", "gcc", "gcc-ar", "gcc-nm", "gcc-ranlib", "gcov", "gfortran")
+COMPILERS = (
+    *("c++", "cc", "cpp", "g++", "gcc", "gfortran"),
+    *("gcc-ar", "gcc-nm", "gcc-ranlib", "gcov", "gcov-dump", "gcov-tool"),
+)
 # What recipes take from the host without saying so. Only a build has them on its PATH.
 BUILD_TOOLS = ("bunzip2", "bzip2", "file", "make", "patch", "perl", "pod2*", "unxz", "unzip", "xz")
 
 
-class EB_PrebuiltGCC(BasePackages):
+class EB_PrebuiltGCC(LinkerWrapper, BasePackages):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.cfg["foreign_files"] = [f"{PACKAGES_FOLDER}/*/sysroot/*"]
@@ -21,7 +26,8 @@ class EB_PrebuiltGCC(BasePackages):
         triple = sysroot.parent.name
         for name in COMPILERS:
             self.link(f"bin/{name}", self.packages / "bin" / f"{triple}-{name}")
-        self.link("bin/f95", self.packages / "bin" / f"{triple}-gfortran")
+        for name in ("f77", "f95"):
+            self.link(f"bin/{name}", self.packages / "bin" / f"{triple}-gfortran")
         self.link("sysroot", sysroot)
         for tool in (sysroot.parent / "bin").iterdir():
             self.link(f"libexec/binutils/{tool.name}", tool)
@@ -30,7 +36,18 @@ class EB_PrebuiltGCC(BasePackages):
             self.link(f"libexec/build-tools/{tool.name}", tool)
         # Linux distributions have libcrypt beside the C library.
         self.link(sysroot / "usr/include/crypt.h", self.packages / "include/crypt.h")
+        for library in self.packages.glob("lib/libcrypt.so.*"):
+            self.link(f"lib/{library.name}", library)
         self._show_to_clang(triple)
+        self._wrap_linkers(triple)
+
+    def _wrap_linkers(self, triple: str) -> None:
+        """Programs get the offered libraries. The packages' own folder also has a zlib, which would hide a module's."""
+        libraries, gcc = Path(self.installdir, "lib"), Path("gcc", triple, self.version)
+        edit = (r"-rpath [^\s}]+", f"-rpath {libraries}")
+        apply_regex_substitutions(str(self.packages / "lib" / gcc / "specs"), [edit], False, on_missing_match="error")
+        for linker in self.packages.glob(f"{triple}/bin/ld*"):
+            self.wrap_linker(self.packages / "libexec" / gcc / linker.name, linker, [libraries])
 
     def _show_to_clang(self, triple: str) -> None:
         """Clang, given this as its GCC toolchain, looks only under the usual names of a Linux system."""
@@ -54,6 +71,7 @@ class EB_PrebuiltGCC(BasePackages):
             f"gcc -dumpfullversion | grep -Fx {self.version}",
             f"gcc -O2 -flto -fopenmp {CHECKS}/sum.c -o c -lcrypt && ./c | grep -x 5050",
             f"g++ -O2 -pthread {CHECKS}/sum.cpp -o c++ && ./c++ | grep -x 5050",
+            f"{self.installdir}/libexec/binutils/readelf -d c++ | grep 'RPATH.*{self.installdir}/lib]'",
             f"gfortran -O2 {CHECKS}/sum.f90 -o fortran && ./fortran | grep -x 5050",
             f"{self.installdir}/libexec/build-tools/perl -MList::Util=sum -e 'print sum 1..100' | grep -x 5050",
             f"{self.installdir}/libexec/build-tools/file c | grep 'dynamically linked'",

@@ -8,6 +8,7 @@ import tempfile
 from dataclasses import asdict, fields
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from easybuild.framework.easyblock import EasyBlock
 from easybuild.tools.build_log import EasyBuildError, print_warning
@@ -16,6 +17,7 @@ from archstack.eb import compilers, placement
 from archstack.eb.site_software import RUNTIME_OF_HOST_COMPILER
 from archstack.model import glibc, resources
 from archstack.plumbing.files import write_atomically
+from archstack.stack.module_index import INSTRUCTIONS_LABEL
 from archstack.stack.records import HOST_COMPILER, Exceptions, audit_only_warns
 from hooks import state
 
@@ -36,6 +38,7 @@ def exceptions_of(app: EasyBlock) -> Exceptions:
 def begin() -> None:
     """Forget the result of an earlier audit."""
     state.current().audit_verdict, state.current().glibc_needed = "skipped", None
+    state.current().optional_flags = None
 
 
 def audit(app: EasyBlock) -> None:
@@ -50,6 +53,7 @@ def audit(app: EasyBlock) -> None:
     floor = compilers.glibc_floor(app.cfg)
     result, report = _run(app, floor)
     installation.glibc_needed = glibc_needed = report.get("glibc_needed")
+    installation.optional_flags = report.get("optional_flags")
     installation.audit_verdict = "passed" if result.returncode == 0 else "failed"
     if result.returncode == 0:
         return
@@ -74,7 +78,7 @@ def audit(app: EasyBlock) -> None:
     raise EasyBuildError(f"{summary} {advice}\n{findings}")
 
 
-def _run(app: EasyBlock, floor: str | None) -> tuple[subprocess.CompletedProcess[str], dict[str, str]]:
+def _run(app: EasyBlock, floor: str | None) -> tuple[subprocess.CompletedProcess[str], dict[str, Any]]:
     """Return the audit's process, and its report."""
     # A dependency's module may have set these for another Python.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
@@ -95,7 +99,19 @@ def _run(app: EasyBlock, floor: str | None) -> tuple[subprocess.CompletedProcess
 
 
 def module_lines(app: EasyBlock) -> str:
-    """Return the Lua code with which the module refuses to load on a host whose glibc is too old."""
+    """Return the Lua code with which the module says what it needs of a host, and refuses one that lacks it."""
+    return _instruction_lines() + _glibc_lines()
+
+
+def _instruction_lines() -> str:
+    if (flags := state.current().optional_flags) is None:
+        return ""
+    template = (Path(__file__).parent / "lua" / "needs_instructions.lua").read_text()
+    refusal = template.replace("@FLAGS@", " ".join(flags)) if flags else ""
+    return f'whatis("{INSTRUCTIONS_LABEL}: {" ".join(flags) or "none"}")\n{refusal}'
+
+
+def _glibc_lines() -> str:
     glibc_needed = state.current().glibc_needed
     if not glibc_needed or not glibc.exceeds(glibc_needed, _OLDEST_GLIBC_IN_USE):
         return ""

@@ -14,6 +14,7 @@ from easybuild.framework.easyconfig.easyconfig import EasyConfig
 from archstack.eb import bundled_source, patches, placement, provenance, source_edits
 from hooks import (
     accelerators,
+    applications,
     auditing,
     build_only,
     compiler_flags,
@@ -32,6 +33,7 @@ from hooks import (
     native_flags,
     parameters,
     prebuilt_base,
+    search_defaults,
     search_paths,
     state,
 )
@@ -125,7 +127,8 @@ def pre_module_hook(app: EasyBlock) -> None:
 
 
 def module_write_hook(app: EasyBlock, path: str, text: str) -> str:
-    text = external_modules.first_module_lines(app) + build_only.without_build_tools(app, text)
+    first_lines = external_modules.first_module_lines(app) + search_defaults.first_module_lines(text)
+    text = first_lines + applications.adapted(app, build_only.without_build_tools(app, text))
     parts = (compiler_flags, provenance, auditing, host_injections, known_problems)
     return text + "".join(part.module_lines(app) for part in parts)
 

@@ -20,13 +20,13 @@ from archstack.eb.failure import NOTE_PREFIX
 from archstack.eb.resumable import ResumableBuild
 from archstack.errors import ArchstackError, explained
 from archstack.model import origin, resources
-from archstack.plumbing.files import let_group_write
+from archstack.plumbing.files import let_group_write, size_of
 from archstack.stack import damage, inventory, keys, twins
 from archstack.stack import transaction as transactions
 from archstack.stack.layout import Tree, installed_trees_in
 from archstack.stack.records import IF_STALE_VARIABLE, KEEP_VARIABLE, OPTIONS_VARIABLE, Record
 from archstack.stack.transaction import Transaction
-from hooks import auditing, compiler_flags, containment, evidence, state
+from hooks import auditing, compiler_flags, containment, evidence, runtime_needs, state
 
 
 def begin(app: EasyBlock) -> None:
@@ -53,6 +53,8 @@ def begin(app: EasyBlock) -> None:
         current.steps = ResumableBuild(app, recipe.asdict(), current.key_inputs)
     current.site_software = site_software.under(app.cfg, filter(None, _dependency_records(app).values()), lmod)
     app.mod_filepath = str(transaction.staged_module_file)
+    # EasyBuild would put its link beside the staged file.
+    current.becomes_default, app.set_default_module = app.set_default_module, False
     if transaction.module_file.exists() and not _is_wanted_again(tree, app.full_mod_name):
         print_msg(f"{app.full_mod_name} is already installed", silent=app.silent)
         app.cfg["stop"] = "cfg"
@@ -109,6 +111,10 @@ def _dependency_records(app: EasyBlock) -> dict[str, Record | None]:
     }
 
 
+def _visible_record(module: str) -> Record | None:
+    return next(filter(None, (Record.load(tree, module) for tree in _readable_trees())), None)
+
+
 def _key_inputs(app: EasyBlock, files: dict[str, list[str]]) -> dict[str, str]:
     dependency_keys = {module: record.key if record else "" for module, record in _dependency_records(app).items()}
     cpu = placement.trees().target.cpu if compilers.compiler_of(app.cfg) else None
@@ -159,6 +165,10 @@ def commit(app: EasyBlock) -> None:
             resumed_at=current.resumed_at,
             recipe_file=_unfindable_recipe(app),
             site_parts=current.site_software.parts,
+            build_only=runtime_needs.build_only(app, transaction.staged_module_file.read_bytes(), _visible_record),
+            size=size_of(transaction.directory),
+            description=" ".join(str(app.cfg["description"]).split()),
+            homepage=str(app.cfg["homepage"]),
         )
         if repository := placement.repository():
             commit = origin.of_repository(repository.folder)
@@ -171,7 +181,7 @@ def commit(app: EasyBlock) -> None:
             )
         record.save(transaction.tree)
     inventory.save(transaction.tree, app.full_mod_name)
-    transaction.commit()
+    transaction.commit(as_default=current.becomes_default)
     if current.steps:
         current.steps.finish()
     app.mod_filepath = str(transaction.module_file)

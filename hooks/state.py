@@ -36,7 +36,9 @@ class InstallationInProgress:
     checks: CheckPlan = field(default_factory=CheckPlan)
     audit_verdict: str = "skipped"
     glibc_needed: str | None = None
+    optional_flags: list[str] | None = None  # None until the audit has said which it uses
     illegal_instruction_report: Path | None = None  # which emulate.c writes
+    becomes_default: bool = False  # by --set-default-module
     failed_command: str = ""
     failed_command_output: str = ""
 

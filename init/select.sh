@@ -4,6 +4,7 @@
 #   select.sh report [PREFIX TABLE]        the decision as tab-separated records, for Python and the Lua module
 #   select.sh sh|bash|zsh|ksh|csh|fish     code that applies it to that shell
 #   select.sh SHELL resume ROUTE MODULE... the same, as the second half of moving loaded modules to other trees
+#   select.sh SHELL adopt MODULE...        the same, as the second half of taking over from Tcl Environment Modules
 #   select.sh dropped MODULE...            name those of the modules that are not loaded
 #   select.sh is-active                    succeed if a selection has been applied
 #

@@ -35,7 +35,7 @@ class DebianSources:
     def _read_index(self) -> dict[str, str]:
         for name in ("lists/partial", "cache", "none"):
             (self._folder / name).mkdir(parents=True, exist_ok=True)
-        mirror = _mirror()
+        mirror = debian_mirror()
         lines = (f"deb-src [signed-by={KEYRING}] {mirror} {suite} main\n" for suite in SUITES)
         (self._folder / "sources.list").write_text("".join(lines))
         subprocess.run([*self._apt, "update"], check=True, stdout=sys.stderr)
@@ -48,7 +48,7 @@ class DebianSources:
         return packages
 
 
-def _mirror() -> str:
+def debian_mirror() -> str:
     command = ["apt-get", "indextargets", "--no-release-info", "--format", "$(RELEASE) $(REPO_URI)"]
     rows = (line.split() for line in subprocess.check_output(command, text=True).splitlines())
     mirror = next((address for suite, address in rows if suite in SUITES), None)

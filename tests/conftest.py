@@ -3,13 +3,15 @@ import platform
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from archstack.plumbing.files import remove_tree
 from archstack.stack.layout import MAX_ROOT_LENGTH
+from tests.later_lmod import download_lmod, unpack_lmod
 from tests.publishing import Signer
 from tests.slurm import Cluster
-from tests.support import InstalledStack, missing, wait_for
+from tests.support import InstalledStack, missing, require, wait_for
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -105,6 +107,22 @@ def lmod(request):
     if request.param == "own":
         return request.getfixturevalue("own_lmod")
     return SYSTEM_LMOD if SYSTEM_LMOD.is_dir() else missing("the system's Lmod")
+
+
+@pytest.fixture(scope="session")
+def later_lmod(pytestconfig, tmp_path_factory):
+    downloads = pytestconfig.cache.mkdir("later-lmod")
+    require("lua5.3")
+    with FileLock(downloads / "lock"):
+        return unpack_lmod(download_lmod(downloads), tmp_path_factory.mktemp("later-lmod"))
+
+
+@pytest.fixture(scope="session", params=["system", "own", "later"])
+def any_lmod(request):
+    """The folder of each supported Lmod: those two, and Debian 13's."""
+    if request.param == "system":
+        return SYSTEM_LMOD if SYSTEM_LMOD.is_dir() else missing("the system's Lmod")
+    return request.getfixturevalue(f"{request.param}_lmod")
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import io
 import mmap
 import os
 from collections.abc import Iterator, Sequence
@@ -13,12 +15,13 @@ from elftools.common.exceptions import ELFError
 
 from archstack.audit.device_code import code_names, device_code
 from archstack.audit.finding import Finding
-from archstack.audit.instructions import forbidden_uses
+from archstack.audit.instructions import allowed_flags, uses_beyond
 from archstack.audit.libraries import Boundary, check_linkage
 from archstack.model import glibc
-from archstack.model.targets import parse_target
+from archstack.model.targets import OPTIONAL_FLAGS, parse_target
 from archstack.model.trees import family_of_tree, is_common, without_accelerator
-from archstack.plumbing.elf import ElfFile, Linkage, family_of, is_elf, needed_versions
+from archstack.plumbing.elf import ElfFile, Linkage, archive_members, family_of, is_elf, needed_versions
+from archstack.plumbing.files import ELF_MAGIC
 from archstack.stack.records import Exceptions
 
 GPU_MACHINES = ("EM_CUDA", "EM_AMDGPU")
@@ -33,6 +36,7 @@ class Report:
     bytes_read: int = 0
     bytes_decoded: int = 0
     glibc_needed: str | None = None  # the latest that any file needs
+    optional_flags: list[str] = field(default_factory=list)  # those of OPTIONAL_FLAGS that any file uses
 
 
 class Audit:
@@ -68,6 +72,7 @@ class Audit:
                         self._check_elf(file, ElfFile(stream), content, boundary, exceptions, dispatches)
             except (ELFError, OSError, ValueError, OverflowError) as error:
                 self._add(file, "a readable binary", str(error))
+        self._note_static_libraries(top, installation, exceptions)
         accelerator = self._target.accelerator
         if accelerator and self.report.files > files_before and not (has_device_code or exceptions.host_code_only):
             self._add(top, f"GPU code for {accelerator.name}", "none in any file")
@@ -84,12 +89,28 @@ class Audit:
             return
         self.report.findings += check_linkage(file, Linkage.of(elf), boundary, exceptions.host_libraries)
         self._check_glibc(file, elf)
-        if not dispatches:
-            uses, decoded = forbidden_uses(elf, memoryview(content), cpu, self._is_common)
-            self.report.bytes_decoded += decoded
-            if uses:
-                found = ", ".join(f"{flag} ({place})" for flag, place in sorted(uses.items()))
-                self._add(file, f"only the instructions of {without_accelerator(self._tree)}", found)
+        if not dispatches and (uses := self._forbidden_uses(elf, memoryview(content))):
+            found = ", ".join(f"{flag} ({place})" for flag, place in sorted(uses.items()))
+            self._add(file, f"only the instructions of {without_accelerator(self._tree)}", found)
+
+    def _forbidden_uses(self, elf: ElfFile, content: memoryview) -> dict[str, str]:
+        """Return the uses of instructions that the target lacks, and note those of the optional ones that it has."""
+        allowed = allowed_flags(self._target.cpu, self._is_common)
+        uses, decoded = uses_beyond(allowed - OPTIONAL_FLAGS, elf, content, self._target.cpu)
+        self.report.bytes_decoded += decoded
+        self.report.optional_flags = sorted({*self.report.optional_flags, *(uses.keys() & allowed)})
+        return {flag: place for flag, place in uses.items() if flag not in allowed}
+
+    def _note_static_libraries(self, top: Path, installation: Path, exceptions: Exceptions) -> None:
+        """Their code ends up in users' programs, so its optional instructions count too."""
+        if not allowed_flags(self._target.cpu, self._is_common) & OPTIONAL_FLAGS:
+            return
+        left_out = [*exceptions.foreign_files, *exceptions.runtime_dispatch]
+        for file in top.rglob("*.a"):
+            if file.is_file() and not file.is_symlink() and not _matches(str(file.relative_to(installation)), left_out):
+                for member in filter(lambda each: each.startswith(ELF_MAGIC), archive_members(file)):
+                    with contextlib.suppress(ELFError):
+                        self._forbidden_uses(ElfFile(io.BytesIO(member)), memoryview(member))
 
     def _check_glibc(self, file: Path, elf: ElfFile) -> None:
         needed = glibc.latest(*map(glibc.release_of, needed_versions(elf)))

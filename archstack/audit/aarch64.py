@@ -10,6 +10,12 @@ _ENCODINGS = (
     ("atomics", 0x3FA07C00, 0x08A07C00, "CAS"),
     ("atomics", 0xBFA07C00, 0x08207C00, "CASP"),
     ("asimddp", 0x9FE0FC00, 0x0E809400, "a dot product"),
+    ("aes", 0xFFFFCC00, 0x4E284800, "an AES instruction"),
+    ("pmull", 0xBFE0FC00, 0x0EE0E000, "a 64-bit PMULL"),
+    ("sha1", 0xFFE0CC00, 0x5E000000, "a SHA-1 instruction"),
+    ("sha1", 0xFFFFEC00, 0x5E280800, "a SHA-1 instruction"),
+    ("sha2", 0xFFE0CC00, 0x5E004000, "a SHA-256 instruction"),
+    ("sha2", 0xFFFFFC00, 0x5E282800, "a SHA-256 instruction"),
 )
 # libgcc's unwinder holds `cntd x0`, and runs it only for frames of SVE code.
 _READ_VECTOR_LENGTH = 0x04E0E3E0

@@ -1,6 +1,6 @@
 """Does a file's machine code stay within its target's instruction sets?"""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 
 from elftools.elf.constants import P_FLAGS, SH_FLAGS
@@ -25,11 +25,16 @@ def allowed_flags(cpu: Cpu, is_common: bool) -> frozenset[str]:
 
 def forbidden_uses(elf: ELFFile, content: memoryview, cpu: Cpu, is_common: bool) -> tuple[dict[str, str], int]:
     """Return the first use of each instruction set that the target lacks, and how many bytes were decoded."""
+    return uses_beyond(allowed_flags(cpu, is_common), elf, content, cpu)
+
+
+def uses_beyond(allowed: Collection[str], elf: ELFFile, content: memoryview, cpu: Cpu) -> tuple[dict[str, str], int]:
+    """Return the first use of each instruction set besides those, and how many bytes were decoded."""
     uses: dict[str, str] = {}
     decoded = 0
     if first_uses := _DECODERS.get(cpu.family):
         for offset, size, address in _code_ranges(elf):
-            uses = {**first_uses(content[offset : offset + size], address, allowed_flags(cpu, is_common)), **uses}
+            uses = {**first_uses(content[offset : offset + size], address, allowed), **uses}
             decoded += size
     return uses, decoded
 

@@ -14,6 +14,16 @@ activate() {
         return
     fi
 
+    if [ "${1:-}" = adopt ]; then
+        shift
+        adopt_modules "$@"
+        return
+    fi
+    if has_tcl_modules; then
+        leave_tcl_modules
+        return
+    fi
+
     start_lmod
     # A shell keeps the route that it came by.
     route=direct
@@ -41,6 +51,44 @@ activate() {
     fi
 }
 
+# Tcl Environment Modules lists what it has loaded in the same variable as Lmod, but Lmod could not unload those.
+has_tcl_modules() {
+    [ -n "${LOADEDMODULES:-}" ] && [ -z "${_ModuleTable_Sz_:-}" ] && [ -n "${MODULES_CMD:-}${MODULE_VERSION:-}" ]
+}
+
+# Has it unload its modules, then comes back through adopt_modules().
+leave_tcl_modules() {
+    [ -x "${MODULES_CMD:-}" ] ||
+        fail "Tcl Environment Modules has modules loaded, which Lmod could not unload; \
+run \`module purge\`, source this file again, and then load them again"
+    modules='' entries=$LOADEDMODULES:
+    while [ -n "$entries" ]; do
+        quote "${entries%%:*}"
+        modules="$modules $quoted" entries=${entries#*:}
+    done
+    quote "$MODULES_CMD"
+    emit_evaluation "$quoted $mode purge --force --silent" tolerant
+    emit_evaluation "/bin/sh $here/select.sh $mode adopt$modules || echo false"
+}
+
+# Has Lmod, which reads Tcl's module files too, load those modules again, and then starts over.
+adopt_modules() {
+    [ -z "${LOADEDMODULES:-}" ] ||
+        fail "Tcl Environment Modules would not unload $LOADEDMODULES, so Lmod cannot take over; \
+start a shell that does not load that"
+    [ -n "${ARCHSTACK_SILENT:-}" ] || echo "archstack: Lmod takes over from Tcl Environment Modules, with $*" >&2
+    LMOD_CMD=''
+    start_lmod
+    modules=''
+    for name; do
+        quote "$name"
+        modules="$modules $quoted"
+        emit_evaluation "$lmod_command try-load $quoted" tolerant
+    done
+    emit "/bin/sh $here/select.sh dropped$modules"
+    emit_evaluation "/bin/sh $here/select.sh $mode || echo false"
+}
+
 is_active() {
     [ "${__ARCHSTACK_SELECTION:-}" = "$selection" ] || return 1
     case ":${MODULEPATH:-}:" in *":$module_dirs:"*) ;; *) return 1 ;; esac
@@ -65,6 +113,9 @@ enter_direct() {
     [ -z "${__ARCHSTACK_SELECTION:-}" ] || forget_lmod_state
     each_variable emit_variable
     each_path_list emit_path_list
+    # Unset, these stand for the host's folders. Modules of the first release would replace those with their own.
+    [ -n "${MANPATH:-}" ] || emit_variable MANPATH :
+    [ -n "${XDG_DATA_DIRS:-}" ] || emit_variable XDG_DATA_DIRS /usr/local/share:/usr/share
 }
 
 enter_module() {
@@ -99,6 +150,7 @@ split_path_list() {
 emit_path_list() {
     split_path_list "$1"
     list=$ahead${2:+:$2}$behind
+    [ "$1" != LMOD_PACKAGE_PATH ] || list=$ahead$behind:$2
     emit_variable "$1" "${list#:}"
 }
 

@@ -41,12 +41,31 @@ check_flags() {
     done
 }
 
-# A row of the table: a family, and every flag that any of its trees requires. Looking each up once, and then only
-# the few that the host lacks in each tree, is much quicker than looking up every tree's flags.
+# A row of the table: a family, every flag that any of its trees requires, and the optional ones among those. Looking
+# each up once, and then only the few that the host lacks in each tree, is much quicker than every tree's flags.
 family_flags() {
     [ "$1" = "$family" ] || return 0
     check_flags "$2"
     host_lacks=$unmet
+    for flag in $host_lacks; do
+        case " ${3:-} " in *" $flag "*) switched_off="$switched_off $flag" ;; esac
+    done
+}
+
+# Succeeds if the flag $2 is optional, and no module of the CPU tree $1, or of a tree under it, uses its instructions.
+can_do_without() {
+    case "$switched_off " in *" $2 "*) ;; *) return 1 ;; esac
+    set +f
+    set -- "$2" "$linux/$1" "$linux/$1"/accel/*/* "$site_linux/$1" "$site_linux/$1"/accel/*/*
+    set -f
+    optional=$1
+    shift
+    for folder; do
+        [ -d "$folder/modules/all" ] || continue
+        used=unknown
+        [ ! -r "$folder/.lmod/instructions" ] || read -r used <"$folder/.lmod/instructions"
+        case " $used " in *" $optional "* | *" unknown "*) return 1 ;; esac
+    done
 }
 
 # A row of the table, which lists each family's richest tree first: path, vendors, required flags, signature.
@@ -58,7 +77,7 @@ cpu() {
 
     unmet=
     for flag in $host_lacks; do
-        case " $3 " in *" $flag "*) unmet="$unmet $flag" ;; esac
+        case " $3 " in *" $flag "*) can_do_without "$1" "$flag" || unmet="$unmet $flag" ;; esac
     done
     if [ -n "$unmet" ]; then
         record lacks "$1" "${unmet# }"
@@ -85,7 +104,7 @@ read_override() {
 
 # Sets $cpu_tree, and $usable_cpus to the trees that may hold its accelerator tree, best first.
 select_cpu() {
-    known_cpus='' same_part='' same_vendor='' other_vendor=''
+    switched_off='' known_cpus='' same_part='' same_vendor='' other_vendor=''
     # shellcheck source=/dev/null
     . "$table"
     [ -n "$known_cpus" ] || fail "there is no tree for $family machines; \`archstack targets\` lists the known ones"

@@ -77,6 +77,7 @@ each_variable() {
     "$1" ARCHSTACK_MODULEPATH_ACCEL "${accelerator_modules:+$linux/$accelerator_modules}"
     "$1" ARCHSTACK_SITE_MODULEPATH_ACCEL "${accelerator_modules:+$site_linux/$accelerator_modules}"
     "$1" __ARCHSTACK_USABLE_CPUS "${usable_cpus# }"
+    "$1" __ARCHSTACK_CPU_LACKS "${switched_off# }"
     "$1" __ARCHSTACK_SELECTION "$selection"
 }
 
@@ -84,4 +85,6 @@ each_variable() {
 each_path_list() {
     "$1" MODULEPATH "$module_dirs:$prefix/init/extend"
     "$1" LMOD_RC "$lmod_rc"
+    # In this one, the last entry counts most, so ours goes there.
+    "$1" LMOD_PACKAGE_PATH "$prefix/init/lmod"
 }

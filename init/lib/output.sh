@@ -74,7 +74,7 @@ emit_variable() {
 emit_evaluation() {
     case $mode in
     csh) emit "eval \"\`$1\`\"" ;;
-    fish) emit "$1 | source" ;;
+    fish) emit "begin; $1; end | source" ;;
     *) emit "eval \"\$($1)\"${2:+ || :}" ;;
     esac
 }

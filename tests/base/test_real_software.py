@@ -10,7 +10,7 @@ from archstack.model import resources
 from archstack.plumbing.elf import Linkage
 from archstack.stack.records import Record
 from measurements.real_software import LISTS
-from tests import hosts
+from tests import hosts, neighbours
 from tests.publishing import manifest_of
 from tests.support import refused, require, run, succeeded, write_recipe, write_tool
 
@@ -177,3 +177,34 @@ def test_where_qemu_cannot_help_the_build_says_where_to_go_and_status_remembers(
     cells = json.loads(succeeded(base_stack.archstack("status", recipe, "--target=icelake", "--json")).stdout)["cells"]
     assert cells[-1]["state"] == "failed"
     assert "Build it on a node with that CPU" in cells[-1]["note"]
+
+
+def test_only_a_module_that_is_for_compiling_replaces_the_hosts_tools(base_stack, tmp_path):
+    before = neighbours.behaviour(base_stack, [], tmp_path, target="generic")
+    replaced_by = {"Python": "python3", "pkgconf": "pkg-config", "GCCcore": "gcc", "binutils": "gcc"}
+    for module in (each for tree in (COMMON, GENERIC) for each in base_stack.tree(tree).installed_modules()):
+        loaded = base_stack.run("echo $LOADEDMODULES", modules=[module], target="generic").stdout.strip().split(":")
+        meant = {replaced_by.get(each.partition("/")[0]) for each in loaded}
+        after = neighbours.behaviour(base_stack, [module], tmp_path, neighbours.USES.keys() - meant, target="generic")
+        assert not neighbours.changed_tools(before, after), (module, before, after)
+
+
+def test_an_applications_compiler_stays_behind_the_hosts_until_a_library_is_loaded(base_stack, tmp_path):
+    files = {"Makefile": "app: main.c\n\t$(CC) main.c -o app\n", "main.c": "int main(void) {}\n"}
+    base_stack.build(write_project(tmp_path, "Plain", files, "dependencies = [('bzip2', '1.0.8')]"), "--target=generic")
+    steps = ["module load Plain", "module load Zopfli", "module purge", "module load GCCcore Plain"]
+    script = "".join(f"{step} && command -v gcc && " for step in steps) + "module purge && env | grep -c GCCcore"
+    *found, left = base_stack.run(script, modules=[], target="generic").stdout.split()
+    assert ["/GCCcore/" in path for path in found] == [False, True, False, True]
+    assert left == "0"
+
+
+@pytest.mark.parametrize(("compiler", "source"), [("gcc", "a.c"), ("g++ -fuse-ld=gold", "a.cpp"), ("f95", "a.f90")])
+def test_a_program_that_is_linked_by_hand_starts_with_no_module(base_stack, tmp_path, compiler, source):
+    (tmp_path / source).write_text("end\n" if source.endswith("f90") else "int main(void) {}\n")
+    command = f"{compiler} -fopenmp {source} -Wl,--no-as-needed -lzopfli"
+    succeeded(base_stack.run(command, modules=["Zopfli"], target="generic", cwd=tmp_path))
+    succeeded(run([tmp_path / "a.out"]))
+    libraries = succeeded(run(["ldd", tmp_path / "a.out"])).stdout
+    assert all(f"/software/{name}/" in libraries for name in ("Zopfli", "GCCcore"))
+    assert "/conda/" not in libraries

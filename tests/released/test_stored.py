@@ -51,13 +51,13 @@ def test_every_key_holds_except_where_a_recipe_has_really_changed(release, stack
 
     old, new, changed = keys(release), keys(Release(REPO), "--base=source"), really_changed(release, stack)
     unchanged = {place: key for place, key in old.items() if place[0] not in changed}
-    assert {("OpenBLAS/0.3.23-GCC-12.3.0", HASWELL), ("LLVM/15.0.7-prebuilt", "x86_64/common")} <= unchanged.keys()
+    assert {("OpenBLAS/0.3.23-GCC-12.3.0", HASWELL), ("GCCcore/12.3.0", "x86_64/common")} <= unchanged.keys()
     assert {place: new.get(place) for place in unchanged} == unchanged
 
 
 @pytest.fixture(scope="module")
 def old_site(release, signer, tmp_path_factory):
-    """A site's recipes, on a GCCcore of its own and on conda-forge's make, as the release built and packed them."""
+    """A site's recipes, on a GCCcore of its own, as the release built and packed them."""
     require("gcc")
     folder = tmp_path_factory.mktemp("old-site")
     stack = InstalledStack(folder / "root")
@@ -66,11 +66,10 @@ def old_site(release, signer, tmp_path_factory):
     (folder / "main.c").write_text('#include <stdio.h>\nint main(void) { puts("from the release"); }\n')
     body = f"""sources = ['main.c']
 checksums = ['{hashlib.sha256((folder / "main.c").read_bytes()).hexdigest()}']
-builddependencies = [('buildtools', '2026.12', '-prebuilt', SYSTEM)]
 install_cmd = 'mkdir %(installdir)s/bin && $CC $CFLAGS main.c -o %(installdir)s/bin/app'
 sanity_check_paths = {{'files': ['bin/app'], 'dirs': []}}"""
     recipe = write_recipe(folder, "App", body, "Binary", "{'name': 'GCCcore', 'version': '12.3.0'}", "-GCCcore-12.3.0")
-    succeeded(InstalledStack(folder / "other").archstack("sources fetch", "buildtools", "Lmod"))
+    succeeded(InstalledStack(folder / "other").archstack("sources fetch", "Lmod"))
     release.archstack("build", recipe, "--target=haswell", "--root", stack.root)
     release.archstack("pack", "--target=haswell", "--key", signer.key, "--out", folder / "out", "--root", stack.root)
     return stack, recipe, sorted(folder.glob("out/*.tar.zst"))

@@ -154,3 +154,33 @@ def test_a_study_runs_as_a_slurm_job(cluster, quick_stack, tmp_path):
 def test_bad_usage(quick_stack, tmp_path, arguments, phrase):
     refused(quick_stack.archstack("bench", *arguments, cwd=tmp_path), phrase)
     assert list(tmp_path.iterdir()) == []
+
+
+OWN = r"""programs:
+  mine:
+    mpi: true
+    modules: OpenMPI
+    primal: ./timed {size} "a b; {threads}"
+    time: 'took (\S+) ms'
+    unit: ms
+series:
+  - {name: ranks, scaling: weak, codes: mine, ranks: [1, 2], size: 5000}
+"""
+
+
+def test_a_users_own_program_is_timed_by_a_pattern_and_reported(quick_stack, tmp_path):
+    # The second rank is the slower, and the program reads a file beside the study.
+    write_tool(tmp_path, "timed", 'grep -q OWN input && echo "$2: took $(($1 * (1 + OMPI_COMM_WORLD_RANK)))D-1 ms"')
+    (tmp_path / "input").write_text("OWN")
+    succeeded(quick_stack.archstack("bench", *study(tmp_path, OWN), "--paper", "--repeat=2"))
+    assert [point["seconds"] for point in stored(tmp_path)["points"]] == [[0.5, 0.5], [1.0, 1.0]]
+    assert (tmp_path / "out/mine/ranks-forward-r1-t1-s5000-i0.txt").read_text() == "a b; 1: took 5000D-1 ms\n"
+    report = succeeded(quick_stack.archstack("report", tmp_path / "out", "--out", tmp_path / "report", "--json"))
+    assert [point["efficiency"] for point in json.loads(report.stdout)["studies"][0]["points"]] == [1.0, 0.5]
+    assert "LULESH" not in (tmp_path / "report/report.html").read_text()
+
+    write_tool(tmp_path, "timed", "echo nothing")
+    refused(quick_stack.archstack("bench", *study(tmp_path, OWN), "--paper"), "other options, builds or hardware")
+    failed = quick_stack.archstack("bench", tmp_path / "mine.yml", "--out", tmp_path / "again")
+    assert failed.returncode == 1
+    assert "Correct `time` in the study" in failed.stderr

@@ -90,6 +90,18 @@ def test_a_researcher(follow, quick_stack):
     assert "report/report.html" in output
 
 
+def test_the_enzyme_tutorial(follow, quick_stack, tmp_path):
+    output = follow("docs/enzyme.md", quick_stack)
+    assert "reverse 12, forward 12" in output
+    assert "d energy / d x[1] = 0.07700375, exactly 0.07700375" in output
+    by_enzyme, by_difference = re.search(r"slope (\S+) by Enzyme, (\S+) by a central difference", output).groups()
+    assert float(by_enzyme) == pytest.approx(float(by_difference), rel=1e-5)
+    assert re.search(r"heat: threads \(strong scaling\)(.*\n)+gradient +1 ", output)
+    kernel = (tmp_path / "clone/kernel.ptx").read_text()
+    assert ".entry forces" in kernel
+    assert "enzyme" not in kernel
+
+
 @pytest.mark.thorough
 def test_a_contributor(follow, quick_stack, tmp_path):
     assert "1 built" in follow("docs/contributing.md", quick_stack)

@@ -158,7 +158,8 @@ def test_clang_with_the_plugin_and_the_ports_gradient_run_with_nothing_but_glibc
     start = " ".join(map(str, system))
     commands = [
         f"{start} /lib64/libc.so.6",
-        f'{start} clang -O2 --config "$ENZYME_CONFIG" $EBROOTENZYME/share/enzyme/derivative.c -lm -o derivative',
+        # There is no shell here for the linker's wrapper.
+        f'{start} clang -O2 --config "$ENZYME_CONFIG" --ld-path=$EBROOTLLVM/libexec/ld {EXAMPLE} -lm -o derivative',
         f"{start} ./derivative",
         f"OMP_NUM_THREADS=2 {start} omp-single-gradient.exe -s 5 -i 20 --verify",
     ]

@@ -1,5 +1,7 @@
 """Studies as data, how they are fitted to a machine, and how its cores are found."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -126,3 +128,22 @@ def test_damaged_results_are_refused_with_the_cause(tmp_path, old, new, phrase):
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(InputError, match=phrase):
         Results.load(path)
+
+
+@pytest.mark.parametrize(
+    ("program", "series", "phrase"),
+    [
+        ("{primal: a, time: 'took .*'}", "", "one pair of brackets"),
+        ("{primal: a, time: '(took'}", "", "no regular expression"),
+        ("{primal: 'a {sise}', time: '(.*)'}", "", "{sise} is no placeholder"),
+        ("{primal: 'a | b', time: '(.*)'}", "", "no shell runs"),
+        ("""{primal: 'a "b', time: '(.*)'}""", "", "no closing quotation"),
+        ("{primal: 'a {size}', time: '(.*)'}", "", "Add `size`"),
+        ("{primal: a, time: '(.*)'}", ", ranks: 3", "mpi: true"),
+        ("{primal: a, time: '(.*)', unit: sec}", "", "ms"),
+    ],
+)
+def test_a_mistake_in_a_users_own_program_is_named(tmp_path, program, series, phrase):
+    (tmp_path / "mine.yml").write_text(f"programs:\n  mine: {program}\nseries:\n  - {{name: a, codes: mine{series}}}\n")
+    with pytest.raises(InputError, match=re.escape(phrase)):
+        find_study(str(tmp_path / "mine.yml"))

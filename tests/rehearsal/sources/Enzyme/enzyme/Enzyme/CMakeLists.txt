@@ -8,6 +8,7 @@ endif()
 
 function(add_plugin name)
   string(REGEX REPLACE "[0-9]+$" 15 prebuilt ${name})
+  string(REPLACE LLD Clang prebuilt ${prebuilt})
   add_custom_target(${name} ALL
     COMMAND generator
     COMMAND ${CMAKE_COMMAND} -E copy $ENV{REHEARSAL_ENZYME}/lib/${prebuilt}.so ${CMAKE_CURRENT_BINARY_DIR}/${name}.so
@@ -18,4 +19,5 @@ add_plugin(LLVMEnzyme-${LLVM_VERSION_MAJOR})
 if(Clang_FOUND)
   add_plugin(ClangEnzyme-${LLVM_VERSION_MAJOR})
 endif()
-add_custom_target(LLDEnzyme-${LLVM_VERSION_MAJOR} ALL COMMAND echo "a third copy of Enzyme was built" COMMAND false)
+add_plugin(LLDEnzyme-${LLVM_VERSION_MAJOR})
+add_custom_target(Enzyme-${LLVM_VERSION_MAJOR} ALL COMMAND echo "the library for other front ends was built" COMMAND false)
