@@ -48,9 +48,11 @@ def bench(
         _list_studies([find_study(each) for each in built_in()], as_json)
         return
     stack, study = Stack.locate(root), find_study(name)
-    codes = [each.strip().lower() for listed in code or [] for each in listed.split(",")]
-    if unknown := next((each for each in codes if each not in CODES), None):
-        raise InputError(f"Unknown code {unknown!r}.{did_you_mean(unknown, CODES)} Choose from {', '.join(CODES)}.")
+    known = {each.lower(): each for each in (*CODES, *study.programs)}
+    named = [each.strip().lower() for listed in code or [] for each in listed.split(",")]
+    if unknown := next((each for each in named if each not in known), None):
+        raise InputError(f"Unknown code {unknown!r}.{did_you_mean(unknown, known)} Choose from {', '.join(known)}.")
+    codes = [known[each] for each in named]
     if site and scheduler == SchedulerName.LOCAL:
         raise InputError("A site file is for Slurm. Add --scheduler slurm, or leave --site out.")
     if paper and cores:

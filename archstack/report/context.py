@@ -33,7 +33,7 @@ def caveats(results: Results) -> list[str]:
         found.append(f"{PORT_CAVEAT} Its gradient recomputes values by custom rules, unlike the paper's.")
     if len({point.host for point in results.points if point.host}) > 1:
         found.append("The points come from several hosts, so a ratio may compare two machines.")
-    return [*found, paper.summary()]
+    return found if results.points and all(point.own for point in results.points) else [*found, paper.summary()]
 
 
 def _named(host: Host) -> str:

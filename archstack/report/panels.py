@@ -57,7 +57,11 @@ def _has_ours(panel: Panel) -> bool:
 
 def _plotted_together(row: Row) -> tuple[object, ...]:
     point = row.point
-    return point.series, point.scaling, point.zones is None if point.scaling in SCALINGS else point.code
+    return (
+        point.series,
+        point.scaling,
+        point.zones is None if point.scaling in SCALINGS and not point.own else point.code,
+    )
 
 
 def _subject(program: str, rows: list[Row]) -> str:
@@ -91,7 +95,7 @@ def _curves(study: str, rows: list[Row]) -> list[Panel]:
     bases = {row.speedup.base.cores for row in rows if row.speedup}
     base = min(bases, default=1)
     over = counted(base, "core") if len(bases) < 2 else "each curve's first point"
-    seconds = "seconds per iteration" if first.zones is None else "seconds"
+    seconds = "seconds per iteration" if first.zones is None and not first.own else "seconds"
     time = Panel("Run time", subject, seconds, traces(_seconds), is_logarithmic=True)
     # The paper's curves start at its own fewest cores, so ours can stand beside them only from the same base.
     same_base = len(codes) == 1 and all(bases == {theirs[0].point.cores} for theirs in published.values() if theirs)
@@ -112,7 +116,7 @@ def _curves(study: str, rows: list[Row]) -> list[Panel]:
     speedup.is_logarithmic = most > 4 * base
     speedup.ideal = [(base, 1), (most, most / base)] if len(bases) == 1 else []
     overhead = Panel(OVERHEAD, subject, "gradient / primal", traces(_overhead, with_paper=True))
-    if not any(published.values()):
+    if not (any(published.values()) or first.own):
         overhead.paper_range = _paper_range(codes)
     return [time, speedup, efficiency, overhead]
 
@@ -149,7 +153,7 @@ def _bars(rows: list[Row]) -> list[Panel]:
 
     has_grind = all(row.point.zones and row.point.cycles for row in rows)
     time = panel("Grind time", "ns per cycle and zone", _grind) if has_grind else panel("Run time", "seconds", _time)
-    overhead = panel(OVERHEAD, "gradient / primal", _overhead, _paper_range([first.code]))
+    overhead = panel(OVERHEAD, "gradient / primal", _overhead, None if first.own else _paper_range([first.code]))
     if any(row.over_generic for row in rows):
         return [panel("Speed-up over the generic tree", "times as fast", _over_generic), overhead]
     if first.series != "targets" and any(row.bytes_per_zone for row in rows):
@@ -164,7 +168,8 @@ def _bar_order(row: Row) -> tuple[bool, int, int, int]:
 def _traits(point: Point) -> tuple[str, ...]:
     tree = printable(point.target.rpartition("/")[2], 20)
     size = f"size {point.size}" if point.size else ""
-    return tree, counted(point.ranks, "rank"), counted(point.threads, "thread"), size, counted(point.cycles, "cycle")
+    cycles = counted(point.cycles, "cycle") if point.cycles or not point.own else ""
+    return tree, counted(point.ranks, "rank"), counted(point.threads, "thread"), size, cycles
 
 
 def _paper_range(codes: list[str]) -> tuple[float, float] | None:

@@ -69,6 +69,9 @@ def _scale(curve: list[Row]) -> None:
 def _rate(point: Point) -> float:
     """Work per second. Its ratios are the usual strong and weak ones, and stay fair where sizes were rounded."""
     assert point.median
+    if point.own:
+        # Of a user's own program, only the series says how the work grows.
+        return (point.cores if point.scaling == "weak" else 1) / point.median
     if point.zones is None:
         return (point.size**3 or 1) / point.median
     return point.ranks * (point.zones or 1) * (point.cycles or 1) / point.median

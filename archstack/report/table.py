@@ -13,7 +13,7 @@ WORDS = ("target", "mode", "note")  # the columns that are not numbers
 _ARGUMENTS = ("target", "ranks", "threads", "size", "cycles")
 _WIDTH = 116
 _MEANINGS = {
-    "seconds": "the median, of LULESH's time loop or of one miniBUDE iteration",
+    "seconds": "the median of the program's own times",
     "spread": "slowest less fastest run, over the median",
     "grind ns": "per cycle and zone of one rank",
     "vs generic": "speed-up over the generic tree",
@@ -49,7 +49,7 @@ def table_text(results: Results) -> str:
 def tables(results: Results) -> list[Table]:
     series = grouped(rows_of(results.points), lambda row: (row.point.code, row.point.series, row.point.scaling))
     found = [_measured(results, rows) for rows in series.values()]
-    for code in distinct(paper.counterpart(point.code) for point in results.points):
+    for code in distinct(paper.counterpart(point.code) for point in results.points if not point.own):
         if rows := paper.rows_for(results.study, code):
             title = f"The paper's {code_name(code)}: {paper.LABEL}"
             notes = [f"From {paper.source_of(results.study)}. Its problem size may differ, so compare only the ratios."]

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable
 
+from archstack.plumbing.console import printable as printable
+
 MODE_NAMES = {"forward": "primal", "gradient": "gradient"}
 _CODE_NAMES = {
     "port": "LULESH port",
@@ -13,12 +15,6 @@ _CODE_NAMES = {
     "minibude": "miniBUDE",
     "minibude.jl": "miniBUDE.jl",
 }
-
-
-def printable(text: str, limit: int = 2000) -> str:
-    """Control characters become escapes, so that a file cannot steer a terminal or forge a line."""
-    shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text[: limit + 1])
-    return shown if len(shown) <= limit else f"{shown[: limit - 3]}..."
 
 
 def code_name(code: str) -> str:

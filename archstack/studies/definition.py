@@ -14,10 +14,12 @@ from archstack.plumbing import yamlfile
 from archstack.plumbing.validation import OneOrMore, from_yaml, one_of
 from archstack.plumbing.yamlfile import Value
 from archstack.studies.codes import CODES
+from archstack.studies.own_programs import OwnProgram
 
 FORMAT = 1
 FOLDER = Path(__file__).with_name("definitions")
 MAX_POINTS = 2000
+MAX_BUILT_IN_SIZE = 1000
 
 
 class Shape(NamedTuple):
@@ -44,6 +46,7 @@ class Study:
     description: str
     series: list[Series]
     columns: list[str]  # of the artifact's results.txt, if it has one
+    programs: dict[str, OwnProgram] = field(default_factory=dict)  # the user's own, by the name of their code
 
     @property
     def name(self) -> str:
@@ -52,14 +55,14 @@ class Study:
 
 def _checked_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w-]{0,39}", name):
-        raise ValueError("a series' name goes into file names. Use up to 40 letters, digits, - and _.")
+        raise ValueError("this name goes into file names. Use up to 40 letters, digits, - and _.")
     return name
 
 
 _AT_LEAST_ONE = Field(min_length=1)
 _Ranks = Annotated[OneOrMore[Annotated[int, Field(ge=1, le=32_768)]], _AT_LEAST_ONE]
 _Threads = Annotated[OneOrMore[Annotated[int, Field(ge=1, le=4096)]], _AT_LEAST_ONE]
-_Sizes = Annotated[OneOrMore[Annotated[int, Field(ge=0, le=1000)]], _AT_LEAST_ONE]
+_Sizes = Annotated[OneOrMore[Annotated[int, Field(ge=0, le=10**9)]], _AT_LEAST_ONE]
 _Cycles = Annotated[OneOrMore[Annotated[int, Field(ge=1, le=1_000_000)]], _AT_LEAST_ONE]
 
 
@@ -74,10 +77,11 @@ class _FittedEntry:
 @dataclass(frozen=True)
 class _SeriesEntry:
     name: Annotated[str, AfterValidator(_checked_name)]
-    codes: Annotated[OneOrMore[Annotated[str, one_of(CODES)]], _AT_LEAST_ONE]
-    variant: str
-    size: _Sizes
-    cycles: _Cycles
+    codes: Annotated[OneOrMore[str], _AT_LEAST_ONE]
+    # The built-in codes need these three.
+    variant: str | None = None
+    size: _Sizes | None = None
+    cycles: _Cycles | None = None
     ranks: _Ranks = field(default_factory=lambda: [1])
     threads: _Threads = field(default_factory=lambda: [1])
     scaling: Annotated[str, one_of(("strong", "weak", "none"))] = "none"
@@ -89,6 +93,7 @@ class _SeriesEntry:
 class _StudyFile:
     series: list[_SeriesEntry]
     description: str = ""
+    programs: dict[Annotated[str, AfterValidator(_checked_name)], OwnProgram] = field(default_factory=dict)
     columns: list[Annotated[str, one_of(Shape._fields)]] = field(default_factory=list)
 
 
@@ -109,36 +114,68 @@ def find_study(name: str) -> Study:
 def _read(path: Path) -> Study:
     document = yamlfile.load(path)
     content = from_yaml(_StudyFile, document, FORMAT)
-    series = [_series(entry, document.at(["series", index])) for index, entry in enumerate(content.series)]
+    if taken := content.programs.keys() & CODES:
+        raise document.at(["programs"]).error(f"{min(taken)} is a built-in code. Give your program another name.")
+    series = [
+        _series(entry, content.programs, document.at(["series", index])) for index, entry in enumerate(content.series)
+    ]
     curves = [(each.name, code) for each in series for code in each.codes]
     if not curves or len(set(curves)) < len(curves):
         raise document.at(["series"]).error("list at least one series, and give those of one code different names.")
     if sum(max(len(each.shapes), len(each.fitted_shapes)) * len(each.codes) for each in series) > MAX_POINTS:
         raise InputError(f"{path} has more than the limit of {MAX_POINTS} points. Split it.")
-    return Study(path, content.description, series, content.columns)
+    return Study(path, content.description, series, content.columns, content.programs)
 
 
-def _series(entry: _SeriesEntry, place: Value) -> Series:
+def _series(entry: _SeriesEntry, programs: dict[str, OwnProgram], place: Value) -> Series:
+    original = [getattr(entry, key) or [0] for key in Shape._fields]
+    shapes = _shapes(original, place)
+    fitted = _shapes(
+        [getattr(entry.fitted, key) or each for key, each in zip(Shape._fields, original, strict=True)], place
+    )
     for code in entry.codes:
-        if entry.variant not in CODES[code].variants:
-            known = ", ".join(CODES[code].variants)
-            raise place.at(["variant"]).error(f"{code} has no variant {entry.variant!r}. It has {known}.")
-    shapes = _shapes([getattr(entry, key) for key in Shape._fields], entry, place)
-    fitted = _shapes([getattr(entry.fitted, key) or getattr(entry, key) for key in Shape._fields], entry, place)
-    return Series(entry.name, entry.scaling, entry.codes, entry.variant, entry.every_target, shapes, fitted)
+        if code in programs:
+            _check_own(code, programs[code], entry, [*shapes, *fitted], place)
+        elif code in CODES:
+            _check_built_in(code, entry, [*shapes, *fitted], place)
+        else:
+            known = [*programs, *CODES]
+            raise place.at(["codes"]).error(
+                f"{code[:40]!r} is no code.{did_you_mean(code, known)} "
+                f"Use one of {', '.join(known)}, or describe your own under `programs`."
+            )
+    return Series(entry.name, entry.scaling, entry.codes, entry.variant or "", entry.every_target, shapes, fitted)
 
 
-def _shapes(lists: list[list[int]], entry: _SeriesEntry, place: Value) -> list[Shape]:
+def _shapes(lists: list[list[int]], place: Value) -> list[Shape]:
     """Return the points of lists that run side by side. A single number holds for every point."""
-    count, variant = max(map(len, lists)), entry.variant
+    count = max(map(len, lists))
     if any(len(each) not in (1, count) for each in lists):
         raise place.error("the lists of ranks, threads, size and cycles run side by side. Give them one length.")
-    shapes = list(dict.fromkeys(map(Shape._make, zip(*(each * (count // len(each)) for each in lists), strict=True))))
+    return list(dict.fromkeys(map(Shape._make, zip(*(each * (count // len(each)) for each in lists), strict=True))))
+
+
+def _check_own(code: str, program: OwnProgram, entry: _SeriesEntry, shapes: list[Shape], place: Value) -> None:
+    if not program.mpi and any(shape.ranks > 1 for shape in shapes):
+        raise place.at(["ranks"]).error(f"{code} is not started by mpirun. Give it `mpi: true` under `programs`.")
+    for key in ("size", "cycles"):
+        if getattr(entry, key) is None and any(f"{{{key}}}" in command for command in program.commands.values()):
+            raise place.error(f"the command of {code} has {{{key}}}. Add `{key}` to this series.")
+
+
+def _check_built_in(code: str, entry: _SeriesEntry, shapes: list[Shape], place: Value) -> None:
+    if lacking := next((key for key in ("variant", "size", "cycles") if getattr(entry, key) is None), None):
+        raise place.error(f"{lacking} is missing, which {code} needs. Add it.")
+    variant = entry.variant or ""
+    if variant not in CODES[code].variants:
+        known = ", ".join(CODES[code].variants)
+        raise place.at(["variant"]).error(f"{code} has no variant {variant!r}. It has {known}.")
     for shape in shapes:
         if round(shape.ranks ** (1 / 3)) ** 3 != shape.ranks:
             raise place.error(f"LULESH cannot run on {shape.ranks} ranks. Give a cube: 1, 8, 27, ...")
         if (shape.ranks > 1 and variant.endswith("single")) or (shape.threads > 1 and variant.startswith("ser")):
             raise place.error(f"{variant} cannot use {shape.ranks} x {shape.threads} cores. Choose another variant.")
-        if shape.size == 0 and any(CODES[code].program == "lulesh" for code in entry.codes):
+        if shape.size == 0 and CODES[code].program == "lulesh":
             raise place.error("only miniBUDE has a default size. Give one of 1 or more.")
-    return shapes
+        if shape.size > MAX_BUILT_IN_SIZE:
+            raise place.at(["size"]).error(f"{code} takes a size of at most {MAX_BUILT_IN_SIZE}. Give a smaller one.")

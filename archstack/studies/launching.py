@@ -27,19 +27,22 @@ class Ending:
     peak_kib: int
 
 
-def module_environment(stack: Stack, target: str, module: str) -> dict[str, str]:
-    """What a user has who sources init for that tree, and loads that module alone."""
+def module_environment(stack: Stack, target: str, module: str = "", *others: str) -> dict[str, str]:
+    """Return what a user has who sources init for that tree, and loads only those modules."""
     if not shutil.which("taskset"):
         raise InputError("Pinning needs taskset. Install the package util-linux.")
-    script = 'source "$1" >&2 && module purge >&2 && module load "$2" >&2 && exec env -0'
+    script = 'source "$1" >&2 && module purge >&2 && { [ -z "$2" ] || module load "${@:2}" >&2; } && exec env -0'
     variables = {name: value for name, value in os.environ.items() if not name.startswith(_THREAD_SETTINGS)}
     variables |= {"ARCHSTACK_SOFTWARE_SUBDIR_OVERRIDE": target, "ARCHSTACK_ACCELERATOR_TARGET_OVERRIDE": "none"}
     variables |= {"ARCHSTACK_INIT_DIRECT": "1", "ARCHSTACK_SILENT": "1"}
     result = subprocess.run(
-        ["bash", "-c", script, "bash", stack.init / "bash", module], env=variables, capture_output=True
+        ["bash", "-c", script, "bash", stack.init / "bash", module, *others], env=variables, capture_output=True
     )
     if result.returncode:
-        raise ArchstackError(f"{module} does not load from {target}: {result.stderr.decode(errors='replace').strip()}")
+        said = result.stderr.decode(errors="replace").strip()
+        raise ArchstackError(
+            f"{' '.join([module, *others]) or 'init'} does not load from {target or stack.root}: {said}"
+        )
     pairs = (os.fsdecode(entry).partition("=") for entry in result.stdout.split(b"\0") if entry)
     # The user's own choices for MPI are kept.
     return ON_ONE_NODE | {name: value for name, _, value in pairs}
@@ -57,17 +60,20 @@ def run(point: Point, environment: dict[str, str], output: Path, time_limit: int
     variables["ARCHSTACK_CPUS_OF_RANKS"] = " ".join(",".join(map(str, group)) for group in groups)
     launcher = [point.launcher, "-n", str(point.ranks)] if point.launcher else []
     command = [*launcher, "/bin/sh", str(_SCRIPTS / "pin.sh"), *point.command]
-    return _run_as_orphan(command, environment | variables, output, time_limit)
+    folder = Path(point.own.folder) if point.own else output.parent
+    return _run_as_orphan(command, environment | variables, folder, output, time_limit)
 
 
-def _run_as_orphan(command: list[str], environment: dict[str, str], output: Path, time_limit: int) -> Ending:
+def _run_as_orphan(
+    command: list[str], environment: dict[str, str], folder: Path, output: Path, time_limit: int
+) -> Ending:
     """A child's peak memory starts at its parent's. So a small shell starts the command, and leaves it to us."""
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     with output.open("wb") as file:
         shell = subprocess.Popen(
             ["/bin/sh", "-c", 'exec 3<&0; (read -r _ <&3 && exec "$@" 3<&-) >&2 & echo $!', "sh", *command],
             env=environment,
-            cwd=output.parent,
+            cwd=folder,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=file,

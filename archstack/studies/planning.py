@@ -1,8 +1,10 @@
 """Turn a study into the points that this stack and this machine can run."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import product
 
 from archstack.errors import InputError
 from archstack.model.targets import Cpu, Target
@@ -12,7 +14,8 @@ from archstack.stack.records import Record
 from archstack.studies.codes import CODES
 from archstack.studies.definition import Series, Shape, Study
 from archstack.studies.machine import Machine
-from archstack.studies.results import MODES, Point, Results
+from archstack.studies.own_programs import digest_of
+from archstack.studies.results import MODES, OwnRun, Point, Results
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,12 @@ def plan(stack: Stack, study: Study, machine: Machine, choices: Choices) -> Resu
     codes_of_reason: dict[str, list[str]] = defaultdict(list)
     for series in study.series:
         shapes, reasons = (series.shapes, []) if choices.paper else fit(series, choices.cores)
-        for code in (code for code in series.codes if code in (choices.codes or CODES)):
+        for code in (code for code in series.codes if code in (choices.codes or series.codes)):
+            if code in study.programs:
+                results.points += _own_points(stack, study, series, code, shapes, choices)
+                for reason in reasons:
+                    codes_of_reason[f"{series.name} series: {reason}"].append(code)
+                continue
             found = [each for cpu in choices.cpus if (each := _installation(stack, cpu, code, choices.modules))]
             if not found:
                 codes_of_reason["not installed in a tree that was chosen and that this host can run"].append(code)
@@ -46,9 +54,10 @@ def plan(stack: Stack, study: Study, machine: Machine, choices: Choices) -> Resu
                     if series.variant.endswith("mpi"):
                         point.launcher = CODES[code].launcher
                     point.flags, point.key = (record.inputs.get("flags", ""), record.key) if record else ("", "")
-                    point.host, point.cpus = machine.host, machine.cpus[: point.cores]
-                    point.oversubscribed = point.cores > len(machine.cpus)
                     results.points.append(point)
+    for point in results.points:
+        point.host, point.cpus = machine.host, machine.cpus[: point.cores]
+        point.oversubscribed = point.cores > len(machine.cpus)
     results.left_out = [f"{', '.join(dict.fromkeys(codes))}: {reason}" for reason, codes in codes_of_reason.items()]
     if unused := [module for module in choices.modules if all(point.module != module for point in results.points)]:
         raise InputError(f"{unused[0]} is not an installed module of this study's codes. See `archstack status`.")
@@ -57,6 +66,21 @@ def plan(stack: Stack, study: Study, machine: Machine, choices: Choices) -> Resu
         advice = "Build its codes with `archstack build`, or choose other --code, --cores or --target."
         raise InputError("\n  ".join([f"Nothing of {study.name} can run. {advice}", *reasons]))
     return results
+
+
+def _own_points(
+    stack: Stack, study: Study, series: Series, code: str, shapes: list[Shape], choices: Choices
+) -> Iterator[Point]:
+    """Yield the points of a user's own program. The tree decides only which builds of its modules it gets."""
+    program, folder = study.programs[code], study.path.absolute().parent
+    targets = [cpu.path for cpu in choices.cpus if Tree(stack.prefix, cpu.path).is_installed] or [""]
+    for target in targets if series.every_target or choices.every_target else targets[:1]:
+        for shape, mode in product(shapes, program.commands):
+            point = Point(code, series.name, series.scaling, mode, *shape, target, " ".join(program.modules))
+            point.command, point.launcher = program.command_for(point), "mpirun" if program.mpi else ""
+            point.key = digest_of(point.command[0], folder)
+            point.own = OwnRun(str(folder), program.time, program.unit)
+            yield point
 
 
 def fit(series: Series, cores: int) -> tuple[list[Shape], list[str]]:

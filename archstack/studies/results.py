@@ -30,11 +30,18 @@ class Host:
     turbo: bool | None
 
 
+@dataclass(frozen=True)
+class OwnRun:
+    folder: str  # that it runs in
+    time_pattern: str
+    time_unit: str
+
+
 @dataclass
 class Point:
     """One program with one set of arguments, and all its repetitions."""
 
-    code: str  # port, cpp, raja, codipack, lulesh.jl, minibude or minibude.jl
+    code: str  # port, cpp, raja, codipack, lulesh.jl, minibude, minibude.jl, or a name of the user's
     series: str  # the points of one code, series, target and mode make one curve
     scaling: str  # "strong": the total size is fixed; "weak": the size per core is; "none": neither
     mode: str
@@ -56,6 +63,7 @@ class Point:
     value: float | None = None  # LULESH: the final origin energy; miniBUDE: percent from the deck's energies
     peak_kib: int | None = None  # of the largest process
     failure: str | None = None
+    own: OwnRun | None = None  # for a user's own program, whose `module` may be several, with spaces between them
 
     @property
     def cores(self) -> int:
@@ -73,7 +81,7 @@ class Point:
     @property
     def zones(self) -> int | None:
         """On each rank."""
-        return None if self.code.startswith("minibude") else self.size**3
+        return None if self.own or self.code.startswith("minibude") else self.size**3
 
     @property
     def grind_ns(self) -> float | None:

@@ -12,6 +12,7 @@ from archstack.stack.locks import reading
 from archstack.studies import launching
 from archstack.studies.codes import CODES
 from archstack.studies.outputs import read_output
+from archstack.studies.own_programs import seconds_in
 from archstack.studies.results import FILE_NAME, Point, Results
 from archstack.studies.tables import folder_of
 
@@ -48,13 +49,14 @@ def resume(planned: Results, folder: Path) -> Results:
 def _identity(point: Point) -> tuple[object, ...]:
     """Slurm may go on with another node of the same kind."""
     hardware = point.host and (point.host.cpu, point.host.cores, point.host.smt, point.host.turbo)
-    return point.code, point.series, point.ranks, point.threads, point.command, point.target, point.key, hardware
+    what = (point.code, point.series, point.ranks, point.threads, point.command, point.own)
+    return *what, point.target, point.module, point.key, hardware
 
 
 def measure(stack: Stack, results: Results, folder: Path, time_limit: int, say: Callable[[str], None]) -> None:
     """Run the points, while no rebuild can replace their modules."""
-    trees = stack.trees_seen_from(point.target for point in results.points)
-    with reading(trees, {point.module for point in results.points}):
+    trees = stack.trees_seen_from(point.target for point in results.points if point.target)
+    with reading(trees, {module for point in results.points for module in point.module.split() if "/" in module}):
         _run_rounds(stack, results, folder, time_limit, say)
 
 
@@ -66,8 +68,8 @@ def _run_rounds(stack: Stack, results: Results, folder: Path, time_limit: int, s
         for point in results.points:
             if point.failure or len(point.seconds) >= round_number:
                 continue
-            environment = environment_of(point.target, point.module)
-            point.modules = environment["LOADEDMODULES"].split(":")
+            environment = environment_of(point.target, *point.module.split())
+            point.modules = list(filter(None, environment.get("LOADEDMODULES", "").split(":")))
             shape = f"r{point.ranks}-t{point.threads}-s{point.size}-i{point.cycles}"
             output = folder / folder_of(point, results) / f"{point.series}-{point.mode}-{shape}.txt"
             output.parent.mkdir(parents=True, exist_ok=True)
@@ -81,6 +83,12 @@ def _run_rounds(stack: Stack, results: Results, folder: Path, time_limit: int, s
 
 def _take(point: Point, path: Path, results: Results) -> str | None:
     """Add the run's time to the point, or say why it does not count."""
+    if point.own:
+        try:
+            point.seconds.append(seconds_in(path, point.own.time_pattern, point.own.time_unit))
+        except InputError as error:
+            return str(error)
+        return None
     program = CODES[point.code].program
     try:
         output = read_output(path, program)

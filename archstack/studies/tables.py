@@ -35,7 +35,7 @@ def write_tables(results: Results, columns: list[str], folder: Path) -> None:
     rows: dict[Path, list[str]] = defaultdict(list)
     for point in sorted(results.points, key=lambda point: (series.index(point.series), MODES.index(point.mode))):
         # miniBUDE's times are in milliseconds.
-        time = f" {point.median * (1 if point.zones else 1000):.6g}" if point.median else ""
+        time = f" {point.median * (1 if point.zones or point.own else 1000):.6g}" if point.median else ""
         rows[folder_of(point, results)].append(",".join([*(str(getattr(point, name)) for name in columns), time]))
     for subfolder, lines in rows.items() if columns else ():
         write_atomically(folder / subfolder / "results.txt", "\n".join(lines) + "\n")
