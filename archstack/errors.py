@@ -5,6 +5,8 @@ import errno
 from collections.abc import Iterable
 from importlib.util import find_spec
 
+_MAX_LISTED = 30
+
 
 class ArchstackError(Exception):
     """The thing checked or built failed."""
@@ -16,6 +18,17 @@ class InputError(ArchstackError):
     """Bad usage or input. The message names the cause and the remedy."""
 
     exit_status = 2
+
+
+class StillNeeded(ArchstackError):
+    """Modules cannot be taken away, because other software is built on them."""
+
+    def __init__(self, modules: Iterable[str], dependants: Iterable[str], verb: str) -> None:
+        listed = [f"  {each}" for each in dependants]
+        if listed[_MAX_LISTED:]:
+            listed[_MAX_LISTED:] = [f"  and {len(listed) - _MAX_LISTED} more"]
+        head = f"Nothing was changed, because this software needs {', '.join(sorted(modules))}:"
+        super().__init__("\n".join([head, *listed, f"To {verb} all of it too, add --with-dependants."]))
 
 
 class Interrupted(ArchstackError):

@@ -67,6 +67,7 @@ NAMES = {
         "RECIPE_FOLDERS": "archstack.eb.init_folder.RECIPE_FOLDERS",
         "write_init": "archstack.eb.init_folder.write_init",
     },
+    "archstack.stack.lmodcache": {"CPUS": "archstack.model.targets.CPUS"},
     "archstack.stack.records": {
         "Findings": "archstack.stack.records.CheckResults",
         "Standing": "archstack.stack.records.InstallationState",

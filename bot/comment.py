@@ -40,7 +40,7 @@ def render(name: str, pull: Pull, jobs: dict[str, Job], targets: list[Target], m
         for job in jobs.values()
         for each in job.result.problems
     ]
-    parts = [title, _within(most * 2 // 5, _table(jobs, targets), "\n", "rows")]
+    parts = [title, _within(most * 3 // 10, _table(jobs, targets), "\n", "rows")]
     # A target's own job knows better than the plan, which may be older.
     knowing = [job for job in jobs.values() if job.target != PLAN and job.result.rows]
     if PLAN in jobs and len(knowing) < len(targets):
@@ -48,6 +48,9 @@ def render(name: str, pull: Pull, jobs: dict[str, Job], targets: list[Target], m
     if replaced := sorted({place for job in knowing for place in job.result.replaces}):
         lines = ["**A deploy would replace these published modules:**", *(f"- `{_quoted(each)}`" for each in replaced)]
         parts.append(_within(most // 10, lines, "\n", "modules"))
+    if PLAN in jobs and (removes := jobs[PLAN].result.removes):
+        lines = [f"- `{_quoted(module)}` from {len(trees)} of the trees" for module, trees in removes.items()]
+        parts.append(_within(most // 10, ["**A deploy would unpublish these modules:**", *lines], "\n", "modules"))
     parts.append(_within(most // 4, problems, "\n\n", "failures"))
     parts.append(_within(most // 5, ["#### Answers, the latest first", *answers] if answers else [], "\n\n", "answers"))
     return "\n\n".join(filter(None, [*parts, "`bot: help` lists the commands."]))

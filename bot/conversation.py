@@ -149,12 +149,20 @@ class _Conversation:
         latest = latest_by_target(self._jobs, self.pull.head)
         jobs = {target.path: latest.get(target.path) for target in self._targets(command)}
         states = {path: job.state if job else "not built" for path, job in jobs.items()}
+        plan = latest.get(PLAN)
+        # Removals are for every target, so a deploy of only some leaves them out.
+        is_for_all = len(jobs) == len(self._config.targets)
+        removing = (
+            [plan.id] if plan and plan.state in ("passed", "nothing") and plan.result.removes and is_for_all else []
+        )
+        if plan and removing and not plan.result.rows:
+            states = {}
         if unfit := [f"{path}: {state}" for path, state in states.items() if state not in ("passed", "nothing")]:
             advice = "Build these, or name the others, as in `bot: deploy for:arch=zen3`."
             raise InputError(
                 "\n".join([f"Nothing was deployed, since not all has passed at {self.pull.head[:12]}.", *unfit, advice])
             )
-        if not (passed := [job.id for job in jobs.values() if job and job.state == "passed"]):
+        if not (passed := [*removing, *(job.id for job in jobs.values() if job and job.state == "passed")]):
             raise InputError("There is nothing to deploy.")
         self.pull.deploying = {"question": question, "commit": self.pull.head, "jobs": passed}
         return None

@@ -1,12 +1,13 @@
 """Sign and publish the artefacts of a deploy that was granted. After a crash it is simply done again."""
 
 import hashlib
+from dataclasses import replace
 
 from archstack.errors import ArchstackError
 from archstack.plumbing.files import write_atomically
 from archstack.publishing import DEFAULT_MAX_GIB, signing
 from archstack.publishing.changes import plan
-from archstack.publishing.manifest import metadata_of, signature_of
+from archstack.publishing.manifest import Place, metadata_of, signature_of
 from archstack.publishing.rules import Conflict
 from archstack.publishing.tarballs import Tarball
 from bot.context import Context, log
@@ -25,7 +26,7 @@ def deploy(context: Context, pull: Pull) -> None:
         tarballs = [tarball for job in jobs for tarball in _signed(context, job)]
         context.destination.refresh()
         _refuse_unseen_replacements(context, jobs, tarballs)
-        outcome = context.destination.publish(tarballs)
+        outcome = replace(context.destination, removed=_removed_places(jobs)).publish(tarballs)
         for job in jobs:
             job.deployed = outcome.revision
         answer = f"{head[:12]} is published, as of revision {outcome.revision}."
@@ -43,9 +44,20 @@ def deploy(context: Context, pull: Pull) -> None:
         context.store.save_pull(pull)
 
 
+def _removed_places(jobs: list[Job]) -> list[Place]:
+    """Return the builds that the comment named for removal, if the plan is among the jobs."""
+    results = [job.result for job in jobs if job.target == PLAN]
+    return [
+        Place(each.version or "", tree, module)
+        for each in results
+        for module in each.removes
+        for tree in each.removes[module]
+    ]
+
+
 def _refuse_unseen_replacements(context: Context, jobs: list[Job], tarballs: list[Tarball]) -> None:
     """Refuse to replace a build that was published after these jobs began, which their comment could not name."""
-    destination, results = context.destination, [job.result for job in jobs]
+    destination, results = context.destination, [job.result for job in jobs if job.target != PLAN]
     if all(result.revision in (None, destination.published.head["number"]) for result in results):
         return
     named = {pair for result in results for pair in result.replaces.items()}
@@ -58,7 +70,7 @@ def _refuse_unseen_replacements(context: Context, jobs: list[Job], tarballs: lis
 def _after_conflict(context: Context, pull: Pull, jobs: list[Job], is_open: bool) -> tuple[str, list[Job]]:
     """Return what to do next, and the jobs that build again if the published stack has moved."""
     now = context.destination.published.head["number"]
-    earlier = [job.result.revision for job in jobs if job.result.revision != now]
+    earlier = [job.result.revision for job in jobs if job.target != PLAN and job.result.revision != now]
     if not earlier:
         return "Build and deploy every target together, and merge any pull request that brings those recipes.", []
     since = f" from revision {min(filter(None, earlier))}" if any(earlier) else ""

@@ -45,6 +45,7 @@ class Result:
     version: str | None = None  # of the stack, as the plan names it
     revision: int | None = None  # of the published stack, when the stage began
     replaces: dict[str, str] = field(default_factory=dict)  # each published build that would go, and its key
+    removes: dict[str, list[str]] = field(default_factory=dict)  # each module that a deploy unpublishes, and its trees
 
     def encode(self) -> str:
         return json.dumps(
@@ -56,7 +57,7 @@ class Result:
         content = json.loads(text)
         problems = [Problem(**each) for each in content["problems"]]
         rows = [Row(**each) for each in content["rows"]]
-        later = {name: content[name] for name in ("version", "revision", "replaces") if name in content}
+        later = {name: content[name] for name in ("version", "revision", "replaces", "removes") if name in content}
         return cls(rows, problems, content["artefacts"], **later)
 
     def save(self, path: Path) -> None:

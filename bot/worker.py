@@ -21,6 +21,7 @@ from archstack.publishing.manifest import MAX_FILE_NAME, MODULE, TREES, Place
 from archstack.publishing.revision import Revision
 from archstack.stack.layout import STACK_VERSION
 from bot.order import JobFolder
+from bot.removals import plan_removals
 from bot.results import Problem, Result, Row
 from bot.sandbox import remove_untrusted
 from bot.steps import Step, Steps
@@ -65,6 +66,8 @@ def _plan(steps: Steps, result: Result) -> None:
             raise ValueError("no stack version")
         result.rows, result.version = rows, version
         result.replaces = _replaced(steps.published, version, rows)
+    if result.version and not result.problems:
+        plan_removals(steps.job.checkout, steps.published, result.version, result)
 
 
 def _replaced(published: Revision, version: str, rows: list[Row]) -> dict[str, str]:

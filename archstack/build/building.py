@@ -16,6 +16,7 @@ from archstack.errors import Interrupted
 from archstack.model.repository import site_repository
 from archstack.model.targets import Target, build_family
 from archstack.plumbing.console import say
+from archstack.plumbing.files import write_atomically
 from archstack.schedulers import Scheduler
 from archstack.stack.base import COMPILER, GENERATIONS, Base, base_of, chosen_base
 from archstack.stack.layout import Stack
@@ -45,8 +46,6 @@ def _note_site_settings(jobs: list[Job]) -> None:
     repository = site_repository()
     if hooks := users_hooks():
         say(f"note: `build` leaves out EASYBUILD_HOOKS. To run {hooks}, list it in a repository's archstack.toml.")
-    if repository and repository.has_module_rules:
-        say("warning: this archstack does not apply the [modules] table of archstack.toml.")
     for job in jobs:
         if job.record and job.record.repository and not repository:
             say(f"warning: {job} was built with the repository {job.record.repository}. Did you forget --repo?")
@@ -62,12 +61,20 @@ def carry_out(
     """Build what the plan says must be built. If this host has no Lmod, install one first, for that target."""
     jobs = [job for job in planned.jobs if job.reason_to_build]
     eb_options = acceptance_options(jobs, list(choices.accepted_licences))
-    write_init(stack)
+    write_init(stack, {job.tree for job in planned.jobs})
+    _note_requests(planned)
     if not any(job.recipe.software == "Lmod" for job in jobs):
         jobs = jobs_for_lmod(stack, target) + jobs
     for job in jobs:
         job.resumes = choices.resumes
     return _stopped_by_sources(stack, jobs, eb_options, choices) or run_jobs(stack, jobs, scheduler, eb_options)
+
+
+def _note_requests(planned: Plan) -> None:
+    """Keep what was named from `clean`, which takes away what was built only for other software."""
+    for marker in (job.tree.request_marker(job.recipe.module) for job in planned.requested):
+        if not marker.exists():
+            write_atomically(marker, "")
 
 
 def jobs_for_lmod(stack: Stack, target: Target) -> list[Job]:

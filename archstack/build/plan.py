@@ -19,7 +19,7 @@ from archstack.model.tuning import Tuning, tuning_for
 from archstack.stack import damage, keys
 from archstack.stack.base import is_base_recipe
 from archstack.stack.layout import Stack, Tree
-from archstack.stack.records import Record, key_of
+from archstack.stack.records import DEPENDENCY, Record, key_of
 
 
 @cache
@@ -81,11 +81,25 @@ class Job:
         return self.staleness or outdated or ("asked for" if self.forced else None)
 
     @cached_property
+    def changed_inputs(self) -> list[str]:
+        """Return the inputs for whose change any build would rebuild it."""
+        if self.record is None:
+            return []
+        # What has been cleaned away is built again only when this is.
+        gone = {DEPENDENCY + job.recipe.module for job in self.dependencies if self.runs_without(job)}
+        return [name for name in self._changes(self.record).pressing if name not in gone]
+
+    def runs_without(self, dependency: Job) -> bool:
+        """Return whether only its build needed that, and that is no longer installed."""
+        build_only = self.record.build_only if self.record else None
+        return dependency.recipe.module in (build_only or ()) and not dependency.is_installed
+
+    @cached_property
     def staleness(self) -> str | None:
         """Return why any build would build it."""
         if self.record is None:
             return "it has no record" if self.is_installed else "not installed"
-        if reason := self.record.reason_to_rebuild(self._changes(self.record).pressing):
+        if reason := self.record.reason_to_rebuild(self.changed_inputs):
             return reason
         if hiding := [tree.subdir for tree in self.twins if lies_under(tree.subdir, self.tree.subdir)]:
             return f"another build hides it, in {', '.join(hiding)}"
@@ -182,7 +196,9 @@ def _needed(jobs: list[Job]) -> list[Job]:
 
 
 def _was_built_on(job: Job, dependency: Job) -> bool:
-    return job.record is None or dependency.recipe.module in job.record.dependencies
+    if job.record is None:
+        return True
+    return dependency.recipe.module in job.record.dependencies and not job.runs_without(dependency)
 
 
 def _variants_for(recipes: list[Recipe], target: Target) -> list[Recipe]:

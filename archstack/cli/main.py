@@ -17,9 +17,11 @@ from archstack.cli import (
     compare,
     easybuild,
     evidence,
+    finding,
     host,
     overlay,
     publishing,
+    removing,
     report,
     site,
     sources,
@@ -32,6 +34,12 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_mar
 app.command()(build.build)
 app.command(context_settings=easybuild.PASS_THROUGH)(easybuild.eb)
 app.command()(status.status)
+app.command("list")(finding.list_modules)
+app.command()(finding.search)
+app.command()(finding.show)
+app.command()(finding.log)
+app.command()(removing.remove)
+app.command()(removing.clean)
 app.command()(audit.audit)
 app.command()(testing.test)
 app.command()(bench.bench)
@@ -40,6 +48,7 @@ app.command()(compare.compare)
 app.command(context_settings=overlay.PASS_THROUGH)(overlay.overlay)
 app.command()(publishing.pack)
 app.command()(publishing.publish)
+app.command()(removing.unpublish)
 app.command()(publishing.rollback)
 app.command()(publishing.promote)
 app.command()(publishing.export)

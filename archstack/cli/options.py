@@ -53,6 +53,13 @@ def print_json(content: object) -> None:
     print(json.dumps(content, indent=2))
 
 
+def existing_stack(root: str | None) -> Stack:
+    stack = Stack.locate(root)
+    if not stack.prefix.is_dir():
+        raise InputError(f"{stack.root} holds no stack of version {stack.version}. Check --root and --stack-version.")
+    return stack
+
+
 def stack_on(root: str | None, base: Base | None) -> Stack:
     """Return the stack at that root, with the base that was asked for."""
     stack = Stack.locate(root)

@@ -91,7 +91,7 @@ def publish(
     from archstack.publishing.destination import Outcome
     from archstack.publishing.tarballs import Tarball
 
-    destination = _destination(to, prefix, wait, root)
+    destination = destination_named(to, prefix, wait, root)
     destination.accepted = accept_replacement or []
     # As from `out/*`, metadata and signatures stand for their tarballs.
     named = dict.fromkeys(Path(str(path).removesuffix(".json.sig").removesuffix(".json")) for path in paths)
@@ -101,7 +101,7 @@ def publish(
         outcome = Outcome(destination.published.head["number"], destination.plan(tarballs))
     else:
         outcome = destination.publish(tarballs)
-    _show(outcome, to, dry_run, as_json)
+    show_outcome(outcome, to, dry_run, as_json)
     if live := destination.published.live_version:
         for version in sorted({change.place.version for change in outcome.changes} - {live}):
             say(f"note: users still get {live}. `archstack promote {version} --to {to}` gives them {version}.")
@@ -117,9 +117,9 @@ def rollback(
     accept_replacement: AcceptedReplacements = None,
 ) -> None:
     """Return a published stack to an earlier revision."""
-    destination = _destination(to, None, wait, root)
+    destination = destination_named(to, None, wait, root)
     destination.accepted = accept_replacement or []
-    _show(destination.roll_back(revision, dry_run), to, dry_run, as_json)
+    show_outcome(destination.roll_back(revision, dry_run), to, dry_run, as_json)
 
 
 def promote(
@@ -142,7 +142,7 @@ def promote(
         previous, revision = stack.live_version, None
         promote_in_root(stack, force, dry_run, say)
     else:
-        destination = _destination(to, None, wait, root)
+        destination = destination_named(to, None, wait, root)
         destination.refresh()
         previous = destination.published.live_version
         revision = destination.promote(version, force, dry_run).revision
@@ -196,7 +196,7 @@ def cvmfs_client(
         raise InputError(f"Cannot use {error.filename}: {error.strerror}. Check --key and --out.") from error
 
 
-def _destination(to: str, prefix: str | None, wait: int, root: str | None) -> Destination:
+def destination_named(to: str, prefix: str | None, wait: int, root: str | None) -> Destination:
     from archstack.publishing.caches import Spider
     from archstack.publishing.opening import open_destination
     from archstack.stack.selection import inspect_host
@@ -206,7 +206,7 @@ def _destination(to: str, prefix: str | None, wait: int, root: str | None) -> De
     return open_destination(to, prefix, Spider(lmod), wait, say)
 
 
-def _show(outcome: Outcome, to: str, dry_run: bool, as_json: bool) -> None:
+def show_outcome(outcome: Outcome, to: str, dry_run: bool, as_json: bool) -> None:
     if as_json:
         changes = [
             {"change": each.verb, "tree": each.place.tree, "module": each.place.module} for each in outcome.changes

@@ -10,12 +10,7 @@ import typer
 
 from archstack.cli.completion import recipe_names
 from archstack.cli.options import AsJson, Root, Targets, chosen_targets, print_json
-from archstack.model.trees import (
-    accelerator_name,
-    is_common,
-    kind_of,
-    without_accelerator,
-)
+from archstack.model.trees import kind_of, short_name
 from archstack.stack.layout import Stack
 
 if TYPE_CHECKING:
@@ -65,12 +60,12 @@ def _print_matrix(matrix: list[Cell]) -> None:
     modules = list(dict.fromkeys(cell.module for cell in matrix))
     margin = max(map(len, modules), default=0)
     levels = {"": "evidence", **{cell.module: cell.evidence for cell in matrix if cell.evidence}}
-    widths = {cell.tree: len(_heading(cell.tree)) for cell in matrix}
+    widths = {cell.tree: len(short_name(cell.tree)) for cell in matrix}
     for (_, tree), text in texts.items():
         widths[tree] = max(widths[tree], len(text))
 
     for trees in _column_groups(widths, shutil.get_terminal_size((120, 24)).columns - margin - LEVEL_WIDTH - 2):
-        rows = {"": [_heading(tree) for tree in trees]}
+        rows = {"": [short_name(tree) for tree in trees]}
         rows |= {module: [texts.get((module, tree), "") for tree in trees] for module in modules}
         for module, row in rows.items():
             if any(row):
@@ -96,10 +91,3 @@ def _column_groups(widths: dict[str, int], room: int) -> list[list[str]]:
         else:
             groups.append([tree])
     return groups
-
-
-def _heading(tree: str) -> str:
-    """A short form that --target takes."""
-    cpu, accelerator = without_accelerator(tree), accelerator_name(tree)
-    short = cpu if is_common(cpu) or cpu.endswith("/generic") else cpu.rpartition("/")[2]
-    return f"{short}/{accelerator}" if accelerator else short

@@ -1,15 +1,23 @@
 """Write a stack's init folder, with the copy of our recipes, hooks and settings that archstack-extend builds with."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from archstack.eb import configuration
 from archstack.model import resources
-from archstack.model.repository import SETTINGS_FILE, Repository, read_repository, site_repository
-from archstack.stack import base
+from archstack.model.repository import (
+    SETTINGS_FILE,
+    ModuleRules,
+    Repository,
+    bundled_module_rules,
+    read_repository,
+    site_repository,
+)
+from archstack.stack import base, module_rules
 from archstack.stack.initfiles import Files, are_current, files_in, write_init_files
-from archstack.stack.layout import Stack
+from archstack.stack.layout import Stack, Tree
 
 # With a copy of these in the stack, archstack-extend needs only EasyBuild, and no installed archstack.
 RECIPE_FOLDERS = ("base", "benchmarks", "easyblocks", "easyconfigs", "hooks", "init", "toolchains")
@@ -18,9 +26,9 @@ _COPY = Path("repository")
 _COPIED_BESIDE_RECIPES = (".eb", ".patch", ".diff", ".json", ".toml")
 
 
-def write_init(stack: Stack) -> None:
-    """Bring the stack's init files and Lmod's caches up to date."""
-    write_init_files(stack, _easybuild_files(stack))
+def write_init(stack: Stack, trees: Iterable[Tree] | None = None) -> None:
+    """Bring the stack's init files up to date, and Lmod's caches of those trees or of all."""
+    write_init_files(stack, _easybuild_files(stack), trees)
 
 
 def init_is_current(stack: Stack) -> bool:
@@ -37,10 +45,10 @@ def _easybuild_files(stack: Stack) -> Files:
                 yield "easybuild" / relative, path.read_bytes()
     if repository := site_repository():
         yield from _repository_files(repository)
+    copied = _copied(stack, repository)
+    yield from module_rules.init_files(stack, copied.module_rules if copied else ModuleRules(), bundled_module_rules())
     places = {name: f"{{{name}}}" for name in ("share", "root", "work", "prefix", "target", "family")}
-    settings = configuration.settings(
-        **places, base=base.chosen_base(stack), repository=_copied(stack, repository), version=stack.version
-    )
+    settings = configuration.settings(**places, base=base.chosen_base(stack), repository=copied, version=stack.version)
     rows = (
         [name, value, "user" if name in configuration.USER_CHOICES else "stack"]
         for name, value in settings.items()

@@ -3,12 +3,15 @@
 A site's repository comes first, then archstack's own. The hooks import this, so it needs only the standard library.
 """
 
+import json
 import os
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from archstack.errors import InputError
 from archstack.model import resources
@@ -22,6 +25,28 @@ _CODE_PATTERNS = ("easyblocks/*.py", "easyblocks/?/*.py", "easyblocks/generic/*.
 
 
 @dataclass(frozen=True)
+class ModuleRules:
+    """The table [modules] of archstack.toml. Each entry is NAME/VERSION; a notice may also be for a bare NAME."""
+
+    default: tuple[str, ...] = ()
+    hidden: tuple[str, ...] = ()
+    deprecated: tuple[tuple[str, str], ...] = ()  # each with its notice
+
+    def notice_for(self, module: str) -> str | None:
+        notices = dict(self.deprecated)
+        return notices.get(module, notices.get(module.partition("/")[0]))
+
+    def as_json(self) -> str:
+        return json.dumps({"format": 1, **asdict(self), "deprecated": dict(self.deprecated)}, indent=1) + "\n"
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any]) -> "ModuleRules":
+        return cls(
+            tuple(table.get("default", ())), tuple(table.get("hidden", ())), tuple(table.get("deprecated", {}).items())
+        )
+
+
+@dataclass(frozen=True)
 class Repository:
     """A folder, and what its archstack.toml says. docs/repository.md describes each setting."""
 
@@ -31,7 +56,7 @@ class Repository:
     version: str | None = None
     base: str | None = None
     targets: tuple[str, ...] = ()
-    has_module_rules: bool = False
+    module_rules: ModuleRules = ModuleRules()
     code_patterns: tuple[str, ...] = ()  # only those that match, since EasyBuild refuses any other
 
     @property
@@ -100,9 +125,14 @@ def read_repository(folder: Path) -> Repository:
         version=settings.version,
         base=settings.base,
         targets=tuple(settings.targets),
-        has_module_rules=settings.has_module_rules,
+        module_rules=ModuleRules.from_table(asdict(settings.modules)),
         code_patterns=tuple(pattern for pattern in _CODE_PATTERNS if _visible(folder, pattern)),
     )
+
+
+def bundled_module_rules() -> ModuleRules:
+    """Return the rules of archstack's own repository, whose file the tests validate."""
+    return ModuleRules.from_table(tomllib.loads((BUNDLED.folder / SETTINGS_FILE).read_text()).get("modules", {}))
 
 
 def repositories() -> list[Repository]:

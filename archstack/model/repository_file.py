@@ -1,5 +1,6 @@
 """Read a repository's archstack.toml."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
@@ -43,11 +44,27 @@ def _hook_file(text: object, info: ValidationInfo) -> Path:
     return folder / str(text)
 
 
+def _software_or_module(text: str) -> str:
+    if not re.fullmatch(r"[\w+.-]{1,200}(/[\w+.-]{1,200})?", text.strip()):
+        raise InputError(
+            f"{text[:80]!r} is not the name of a module. Write it as `module avail` shows it: NAME/VERSION."
+        )
+    return text.strip()
+
+
+def _module(text: str) -> str:
+    if "/" not in (module := _software_or_module(text)):
+        raise InputError(f"{module!r} has no version. Write it as `module avail` shows it: NAME/VERSION.")
+    return module
+
+
 @dataclass(frozen=True)
 class _ModuleRules:
-    default: OneOrMore[str] = field(default_factory=list)
-    hidden: OneOrMore[str] = field(default_factory=list)
-    deprecated: dict[str, str] = field(default_factory=dict)
+    default: OneOrMore[Annotated[str, parsed_by(_module)]] = field(default_factory=list)
+    hidden: OneOrMore[Annotated[str, parsed_by(_module)]] = field(default_factory=list)
+    # The bot unpublishes these.
+    removed: OneOrMore[Annotated[str, parsed_by(_module)]] = field(default_factory=list)
+    deprecated: dict[Annotated[str, parsed_by(_software_or_module)], str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -58,10 +75,6 @@ class Settings:
     hooks: OneOrMore[Annotated[Path, BeforeValidator(_hook_file)]] = field(default_factory=list)
     external_modules: OneOrMore[Annotated[Path, parsed_by(_module_folder)]] = field(default_factory=list)
     modules: _ModuleRules = field(default_factory=_ModuleRules)
-
-    @property
-    def has_module_rules(self) -> bool:
-        return self.modules != _ModuleRules()
 
 
 def read_settings(path: Path) -> Settings:

@@ -58,6 +58,11 @@ HIDEABLE_FLAGS: dict[str, str | None] = {
     "sm4": "+nosm4",
 }
 
+# Flags of cryptography that firmware or a chip's maker may switch off, and that only code which asks for them uses.
+# Trees are compiled with them. The audit notes which of them an installation uses, and a host that lacks one keeps its
+# tree for as long as nothing in it does.
+OPTIONAL_FLAGS = frozenset({"aes", "vaes", "pclmulqdq", "vpclmulqdq", "sha_ni", "pmull", "sha1", "sha2"})
+
 _ZEN_EXTRAS = ("3dnowprefetch", "adx", "sha_ni", "mwaitx", "rdpid", "rdrand", "wbnoinvd", "xsaves")
 _SKYLAKE_EXTRAS = ("3dnowprefetch", "fsgsbase", "pku", "sgx", "xsaves")
 _SAPPHIRE_RAPIDS_EXTRAS = (

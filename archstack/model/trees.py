@@ -64,3 +64,10 @@ def lies_under(tree: str, other: str) -> bool:
 def are_related(tree: str, other: str) -> bool:
     """Return whether one of the trees lies under the other."""
     return lies_under(tree, other) or lies_under(other, tree)
+
+
+def short_name(tree: str) -> str:
+    """Return a short form of the tree's name. Unless it is a common tree, --target takes it."""
+    cpu, accelerator = without_accelerator(tree), accelerator_name(tree)
+    short = cpu if is_common(cpu) or cpu.endswith("/generic") else cpu.rpartition("/")[2]
+    return f"{short}/{accelerator}" if accelerator else short

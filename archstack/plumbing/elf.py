@@ -118,3 +118,13 @@ def forbid_executable_stacks(top: Path) -> None:
             content[offset : offset + len(changed)] = changed
             write_atomically(path, bytes(content))
             path.chmod(mode)
+
+
+def archive_members(path: Path) -> Iterator[bytes]:
+    """Yield the content of each member of a static library. Any other file has none."""
+    with path.open("rb") as file:
+        if file.read(8) != b"!<arch>\n":
+            return
+        while (size := file.read(60)[48:58].strip()).isdigit():
+            yield file.read(int(size))
+            file.read(int(size) % 2)

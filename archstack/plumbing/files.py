@@ -76,3 +76,10 @@ def let_group_write(top: Path) -> None:
     for folder, _, _ in os.walk(top):
         if (status := Path(folder).stat()).st_uid == os.geteuid():
             Path(folder).chmod(status.st_mode | stat.S_IRWXG)
+
+
+def size_of(path: Path) -> int:
+    """Return the bytes of a file, or of all files under a folder. Links are not followed."""
+    if not path.is_dir() or path.is_symlink():
+        return path.lstat().st_size if os.path.lexists(path) else 0
+    return sum(os.lstat(f"{folder}/{name}").st_size for folder, _, names in os.walk(path) for name in names)

@@ -1,31 +1,18 @@
 """Lmod's files for a published tree. They name the final prefix, where the tree may not be yet."""
 
 import shutil
-import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from archstack.errors import ArchstackError
-from archstack.plumbing.files import remove_tree, write_atomically
+from archstack.plumbing.files import remove_tree
 from archstack.publishing.changes import Change
 from archstack.publishing.manifest import INIT
 from archstack.publishing.revision import Revision, is_empty
 from archstack.stack import lmodcache
 from archstack.stack.layout import Stack, Tree
-
-_CACHE, _SETTINGS, _RULES = ".lmod/cache/spiderT.lua", ".lmod/lmodrc.lua", "modules/all/.modulerc.lua"
-_TIMESTAMP = ".lmod/cache/timestamp"
-_ADDITION = Path(__file__).with_name("cache_addition.lua")
-_START_OF_ADDITION = "\n-- Software that was published later"
-
-
-@dataclass(frozen=True)
-class Spider:
-    """Lmod, which runs the module files that it lists."""
-
-    lmod: Path
-    sandbox: Callable[[Path], list[str]] | None = None  # the start of a command that can read that folder
+from archstack.stack.lmodcache import Spider as Spider
+from archstack.stack.module_index import RULES_FILE
 
 
 def trees_of(revision: Revision) -> set[tuple[str, str]]:
@@ -35,24 +22,24 @@ def trees_of(revision: Revision) -> set[tuple[str, str]]:
 def update(
     revision: Revision, changes: list[Change], trees_before: set[tuple[str, str]], prefix: str, spider: Spider
 ) -> None:
-    """Lmod reads only the software that changed, so the work does not grow with the tree."""
+    """Bring the files of the changed trees up to date, and remove those of a tree that has lost its last module."""
     names: dict[tuple[str, str], set[str]] = {}
     for change in changes:
         if change.place.tree != INIT:
             names.setdefault((change.place.version, change.place.tree), set()).add(change.place.module.split("/")[0])
-    trees = trees_of(revision)
-    # Which twins a tree hides depends on the other trees.
-    is_whole = trees != trees_before or any(change.after is None for change in changes)
-    for version, subdir in trees_before - trees:
-        remove_files(Tree(Stack(revision.root, version).prefix, subdir))
-    for version, subdir in trees if is_whole else names:
-        stack = Stack(revision.root, version)
-        tree = Tree(stack.prefix, subdir)
-        installed = [path.name for path in tree.modules.iterdir() if path.is_dir()] if is_whole else None
-        if installed == []:
+    for version, subdir in names:
+        tree = Tree(Stack(revision.root, version).prefix, subdir)
+        if not any(path.is_dir() for path in (tree.modules.iterdir() if tree.is_installed else ())):
             remove_files(tree)
-        else:
-            _write(stack, tree, None if is_whole else names[version, subdir], prefix, spider)
+    trees = trees_of(revision)
+    # Which twins a tree hides depends on the other trees, and new init files may read its rules in a new way.
+    is_for_all = trees != trees_before or any(change.place.tree == INIT for change in changes)
+    for version, subdir in trees if is_for_all else trees & names.keys():
+        tree = Tree(Stack(revision.root, version).prefix, subdir)
+        final_tree = Tree(Stack(Path(prefix), version).prefix, subdir)
+        lmodcache.update(tree, spider, names.get((version, subdir), ()), final_tree)
+        if not lmodcache.cache_file(tree).exists():
+            raise ArchstackError(f"{spider.lmod.with_name('spider')} failed on the modules of {subdir}.")
 
 
 def remove_files(tree: Tree) -> None:
@@ -65,43 +52,15 @@ def remove_files(tree: Tree) -> None:
         remove_tree(folder)
 
 
-def copy(source: Tree, destination: Tree) -> None:
+def copy(source: Tree, destination: Tree, link: Callable[[Path, Path], object] = shutil.copy2) -> None:
+    """Give the destination the source's files. They are replaced and never edited, so `link` may share them."""
     if not source.is_installed:
         remove_files(destination)
+        return
     # With what a killed publisher left half written.
     remove_tree(destination.lmod)
-    for path in destination.modules.glob(".*"):
-        path.unlink()
-    for name in (_CACHE, _SETTINGS, _RULES, _TIMESTAMP):
-        if (source.path / name).exists():
-            (destination.path / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(source.path / name, destination.path / name)
-
-
-def _write(stack: Stack, tree: Tree, changed: set[str] | None, prefix: str, spider: Spider) -> None:
-    old = {name: (tree.path / name).read_text() for name in (_CACHE, _RULES) if changed and (tree.path / name).exists()}
-    # Starting afresh once the additions outweigh the rest keeps both the file and the average cost small.
-    if _CACHE not in old or 0 <= 2 * old[_CACHE].find(_START_OF_ADDITION) < len(old[_CACHE]):
-        changed, old = {path.name for path in tree.modules.iterdir() if path.is_dir()}, {}
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Stack(Path(folder).resolve(), stack.version)
-        part = Tree(scratch.prefix, tree.subdir)
-        for name in changed or ():
-            shutil.copytree(tree.modules / name, part.modules / name)
-        for other in stack.installed_trees():
-            Tree(scratch.prefix, other.subdir).path.mkdir(parents=True, exist_ok=True)
-        lmodcache.refresh(part, spider.lmod, spider.sandbox(scratch.root) if spider.sandbox else ())
-        if not (part.path / _CACHE).exists():
-            raise ArchstackError(f"{spider.lmod.with_name('spider')} failed on the modules of {tree.subdir}.")
-        new = {
-            name: (part.path / name).read_text().replace(str(scratch.root), prefix)
-            for name in (_CACHE, _SETTINGS, _RULES)
-            if (part.path / name).exists()
-        }
-        if old:
-            new[_CACHE] = old[_CACHE] + _ADDITION.read_text().replace("@CACHE@", new[_CACHE])
-        if _RULES in old:
-            new[_RULES] = "".join(dict.fromkeys((old[_RULES] + new[_RULES]).splitlines(keepends=True)))
-        for name, text in new.items():
-            write_atomically(tree.path / name, text)
-        shutil.copy2(part.path / _TIMESTAMP, tree.path / _TIMESTAMP)
+    (destination.modules / RULES_FILE).unlink(missing_ok=True)
+    for path in (*source.lmod.rglob("*"), source.modules / RULES_FILE):
+        if path.is_file():
+            (copied := destination.path / path.relative_to(source.path)).parent.mkdir(parents=True, exist_ok=True)
+            link(path, copied)

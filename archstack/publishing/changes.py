@@ -40,8 +40,9 @@ def plan(
     prefix: str,
     accepted: Collection[str] = (),
     say: Callable[[str], object] = lambda _: None,
+    removed: Collection[Place] = (),
 ) -> list[Change]:
-    """Return the changes that publish the tarballs, or refuse. Whatever is left out is told to `say`."""
+    """Return the changes that publish the tarballs and remove those builds, or refuse. `say` hears what is left out."""
     offered = _offered(tarballs, prefix)
     coming: Coming = {}
     unchanged = 0
@@ -62,6 +63,7 @@ def plan(
     if unchanged:
         say(f"note: {unchanged} of the {len(offered)} builds in the tarballs are published already.")
     _retire_twins(offered, coming, published, say)
+    coming |= dict.fromkeys(removed)
     for version in {place.version for place in coming}:
         if not Holdings(published, coming).build_at(Place(version, INIT, INIT)):
             raise Refusal(f"This is refused: {version} would have no init files. Publish their tarball with it.")

@@ -1,4 +1,7 @@
-"""The rule that every installation has its dependencies, with the keys that it was built against."""
+"""The rule that every installation has its dependencies, with the keys that it was built against.
+
+One that only its build needed may be missing.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -72,7 +75,8 @@ class Holdings:
             for module, key in build.dependencies.items() if live and live.place == place else ():
                 if only is None or module in only:
                     found = self.resolved(place.version, tree, module)
-                    if not (found and key in (found.key, *found.stands_in_for)):
+                    is_sound = key in (found.key, *found.stands_in_for) if found else module in build.build_only
+                    if not is_sound:
                         yield Breach(place, module, key, found)
 
     def breaches(self) -> list[Breach]:

@@ -9,7 +9,7 @@ from archstack.errors import InputError
 from archstack.publishing import caches
 from archstack.publishing.changes import Change, plan
 from archstack.publishing.closure import all_breaches
-from archstack.publishing.manifest import Build
+from archstack.publishing.manifest import Build, Place
 from archstack.publishing.revision import Revision
 from archstack.publishing.tarballs import Tarball
 from archstack.stack.layout import Stack
@@ -31,6 +31,8 @@ class Destination(ABC):
     say: Callable[[str], None]
     # The modules whose new builds the publisher declares compatible with those that other software was built on.
     accepted: Collection[str] = field(default=(), kw_only=True)
+    # The builds that the next publication takes away.
+    removed: Collection[Place] = field(default=(), kw_only=True)
 
     @property
     @abstractmethod
@@ -40,7 +42,7 @@ class Destination(ABC):
         """Make `published` show the latest revision."""
 
     def plan(self, tarballs: list[Tarball]) -> list[Change]:
-        return plan(tarballs, self.published, self.prefix, self.accepted, self.say)
+        return plan(tarballs, self.published, self.prefix, self.accepted, self.say, self.removed)
 
     @abstractmethod
     def publish(self, tarballs: list[Tarball]) -> Outcome:

@@ -9,7 +9,7 @@ import ctypes
 import errno
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,7 +44,7 @@ class Directory(Destination):
     def publish(self, tarballs: list[Tarball]) -> Outcome:
         # What is refused leaves no trace, not even the directory.
         if not self._state.exists():
-            plan(tarballs, self.published, self.prefix, self.accepted)
+            plan(tarballs, self.published, self.prefix, self.accepted, removed=self.removed)
         with self._exclusive():
             changes = self.plan(tarballs)
             if changes:
@@ -75,13 +75,40 @@ class Directory(Destination):
             self._begin([])
             self._commit([], version)
 
+    def builds_before(self, kept: int) -> dict[Path, Build]:
+        """Map the folder of each stored build to it, if only revisions have it that lie more than `kept` back."""
+        current = self.published.head["number"]
+        changes = [
+            each for step in range(self._oldest_revision + 1, current - kept + 1) for each in self._history(step)
+        ]
+        unused = self._unused(changes, range(current - kept + 1, current + 1) if changes else ())
+        return {self._stored(build): build for build in unused if self._stored(build).exists()}
+
+    def drop_revisions(self, kept: int) -> None:
+        """Keep only that many revisions before the current one."""
+        with self._exclusive():
+            builds = self.builds_before(kept).values()
+            # The history goes first, so that no revision is offered whose builds are gone.
+            for step in range(self._oldest_revision + 1, self.published.head["number"] - kept + 1):
+                self._history_file(step).unlink()
+            self._drop(builds)
+
+    @property
+    def _oldest_revision(self) -> int:
+        """Return the revision furthest back to which the history still leads."""
+        current: int = self.published.head["number"]
+        number = current
+        while number > max(1, current - KEPT_REVISIONS) and self._history_file(number).exists():
+            number -= 1
+        return number or 1
+
     def _changes_back_to(self, number: int | None) -> tuple[list[Change], str | None]:
         """Return the changes that lead back to that revision, and its live version if that is not today's."""
         current = self.published.head["number"]
         if number is None and self._unfinished_rollback(current).exists():
             self.say("The last rollback was cut off after it had taken effect, so this one goes no further back.")
             return [], None
-        oldest, number = max(1, current - KEPT_REVISIONS), current - 1 if number is None else number
+        oldest, number = self._oldest_revision, current - 1 if number is None else number
         if not oldest <= number <= current:
             kept = f"It has revisions {oldest} to {current}." if current else "Nothing is published there."
             kept = "Its only revision is the first." if current == 1 else kept
@@ -179,27 +206,31 @@ class Directory(Destination):
             changed = {(each.place.version, each.place.tree) for each in changes if each.place.tree != INIT}
             for version, subdir in caches.trees_of(live) | caches.trees_of(spare) | changed:
                 place = Place(version, subdir, "")
-                caches.copy(place.tree_in(live.root), place.tree_in(spare.root))
+                caches.copy(place.tree_in(live.root), place.tree_in(spare.root), _link)
             copy_atomically(live.head_file, spare.head_file)
         self._history_file(number + 1).unlink(missing_ok=True)
         for other in (number - 1, number + 1):
             self._unfinished_rollback(other).unlink(missing_ok=True)
-        self._prune([*changes, *self._history(number - KEPT_REVISIONS)], number)
+        kept = range(number - KEPT_REVISIONS + 1, number + 1)
+        self._drop(self._unused([*changes, *self._history(number - KEPT_REVISIONS)], kept))
         self._history_file(number - KEPT_REVISIONS).unlink(missing_ok=True)
         self._journal.unlink()
 
-    def _prune(self, changes: list[Change], number: int) -> None:
-        """Drop those of these builds that no kept revision has."""
+    def _unused(self, changes: list[Change], kept_steps: Iterable[int]) -> list[Build]:
+        """Return those of these builds that are not live, and that none of those steps of the history replaced."""
         unused = {
             build.digest: build
             for change in changes
             for build in filter(None, (change.before, change.after))
             if not ((live := self.published.build_at(change.place)) and live.digest == build.digest)
         }
-        for step in range(number, number - KEPT_REVISIONS, -1) if unused else ():
+        for step in kept_steps if unused else ():
             for build in filter(None, (change.before for change in self._history(step))):
                 unused.pop(build.digest, None)
-        for build in unused.values():
+        return list(unused.values())
+
+    def _drop(self, builds: Iterable[Build]) -> None:
+        for build in builds:
             # A half-removed build must not pass for a stored one.
             if self._stored(build).exists():
                 self._stored(build).replace(self._incoming)
@@ -217,7 +248,7 @@ def _read_changes(path: Path) -> list[Change]:
     return [Change((before or after).place, before, after) for before, after in pairs]
 
 
-def _link(source: str, destination: str) -> None:
+def _link(source: str | Path, destination: str | Path) -> None:
     try:
         os.link(source, destination)
     except OSError as error:

@@ -102,6 +102,7 @@ class Build:
     commit_time: int | None
     dependencies: dict[str, str] = field(default_factory=dict)  # module: key
     stands_in_for: tuple[str, ...] = ()  # the keys of the builds that a publisher has declared it compatible with
+    build_only: tuple[str, ...] = ()  # those of its dependencies that it runs without
 
     def is_older_than(self, other: Build) -> bool:
         """A late build of an early commit is older too."""
@@ -111,9 +112,7 @@ class Build:
 
     def as_json(self) -> dict[str, Any]:
         content = {**vars(self), "place": [self.place.version, self.place.tree, self.place.module]}
-        if not self.stands_in_for:
-            del content["stands_in_for"]
-        return content
+        return {name: value for name, value in content.items() if value != ()}
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Build:
@@ -128,8 +127,9 @@ class Build:
         if strange := [module for module in dependencies if not MODULE.fullmatch(module)]:
             raise ValueError(f"{strange[0]!r} is no module")
         stands_in_for = tuple(map(str, content.get("stands_in_for", ())))
+        build_only = tuple(map(str, content.get("build_only", ())))
         details = int(content["built"]), content["commit"], time and int(time)
-        return cls(place, content["digest"], str(content["key"]), *details, dependencies, stands_in_for)
+        return cls(place, content["digest"], str(content["key"]), *details, dependencies, stands_in_for, build_only)
 
 
 @dataclass(frozen=True)

@@ -146,7 +146,8 @@ def _write_installation(stream: IO[bytes], stack: Stack, tree: Tree, record: Rec
     commit = origin.of_both(
         Origin(record.commit, record.commit_time), Origin(record.repository_commit, record.repository_commit_time)
     )
-    build = Build(place, writer.tally.digest, record.key, built, *commit, record.dependency_keys)
+    build_only = tuple(record.build_only or ())
+    build = Build(place, writer.tally.digest, record.key, built, *commit, record.dependency_keys, (), build_only)
     return writer.unit(build, results_of(tree, record))
 
 

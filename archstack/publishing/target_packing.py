@@ -19,8 +19,10 @@ def pack_target(
 ) -> tuple[PackingList, list[Path]]:
     """Return what was chosen, and its tarballs. Unless software is named, the init files are packed too."""
     modules = {module for _, module in named_modules(stack, target, names, new_files)}
-    # They are signed as this archstack's, so they must be.
-    if not names and not init_is_current(stack):
+    # They are signed as this archstack's, so they must be. They also carry the rules that were written by hand.
+    if not names and os.access(stack.prefix, os.W_OK) and not stack.is_published:
+        write_init(stack)
+    elif not names and not init_is_current(stack):
         if not os.access(stack.prefix, os.W_OK):
             raise InputError(
                 f"The init files of {stack.root} are not this archstack's, and the root is read-only. "

@@ -18,6 +18,7 @@ from archstack.stack.locks import InstallationLocks
 from archstack.stack.records import Record
 
 MAX_FILES_PER_INSTALLATION = 50
+_RULES_BY_HAND = (".modulerc.lua", ".modulerc", ".version", "default")
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ def _check_installation(tree: Tree, place: Place, result: Verification) -> list[
     else:
         result.without_list += 1
     built = tree.record_file(module).stat().st_mtime_ns
-    return [Build(place, "", record.key, built, None, None, record.dependency_keys)]
+    return [Build(place, "", record.key, built, None, None, record.dependency_keys, (), tuple(record.build_only or ()))]
 
 
 def _check_published(published: Revision, stack: Stack, result: Verification) -> list[Build]:
@@ -157,7 +158,7 @@ def _strays(tree: Tree, known: set[Path]) -> Iterator[Path]:
     for top in (tree.software, tree.modules):
         for entry in sorted(top.glob("*")):
             for path in sorted(entry.iterdir()) if entry.is_dir() else [entry]:
-                if path not in known and path.name != ".modulerc.lua" and path.suffix != ".partial":
+                if path not in known and path.name not in _RULES_BY_HAND and path.suffix != ".partial":
                     yield path
 
 

@@ -1,13 +1,14 @@
 """Write a stack's init folder."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from archstack.errors import InputError, explained
 from archstack.model import resources
 from archstack.plumbing.files import write_atomically
-from archstack.stack import base, lmodcache
-from archstack.stack.layout import Stack
+from archstack.stack import base, lmodcache, module_index
+from archstack.stack.layout import Stack, Tree, installed_trees_in
 from archstack.stack.promotion import promote_if_first
 from archstack.stack.records import BUILD_LEFTOVERS
 from archstack.stack.selection import inspect_host, target_table
@@ -24,12 +25,14 @@ ENTRY_POINTS = {
 Files = Iterator[tuple[str | Path, str | bytes]]
 
 
-def write_init_files(stack: Stack, easybuild_files: Files) -> None:
-    """Bring the init files and caches up to date, and make the version live if it is the root's first."""
+def write_init_files(stack: Stack, easybuild_files: Files, trees: Iterable[Tree] | None = None) -> None:
+    """Bring the init files up to date, and the caches of those trees or of all. A root's first version becomes live."""
     stack.open_for_writing()
     try:
         # Before and after, so that a running build does not take these changes for its own.
         stack.init_stamp.write_bytes(b"")
+        # First, since the rules by hand are taken from the trees' indexes.
+        _refresh_trees(stack, trees)
         written = set()
         for name, content in (*easybuild_files, *_selection_files(stack)):
             write_atomically(stack.init / name, content)
@@ -40,11 +43,18 @@ def write_init_files(stack: Stack, easybuild_files: Files) -> None:
                 path.unlink(missing_ok=True)
         stack.init_stamp.write_bytes(b"")
         promote_if_first(stack)
-        lmod = inspect_host(stack).lmod
-        for tree in stack.installed_trees():
-            lmodcache.refresh(tree, lmod)
     except OSError as error:
         raise InputError(explained(error, stack.init)) from error
+
+
+def _refresh_trees(stack: Stack, trees: Iterable[Tree] | None) -> None:
+    lmod = inspect_host(stack).lmod
+    chosen = set(stack.installed_trees() if trees is None else trees)
+    # A site's own trees need rules too, or the stack's defaults would outrank their later versions.
+    site_trees = installed_trees_in(stack.host_injections / stack.version)
+    for tree in (*stack.installed_trees(), *(each for each in site_trees if os.access(each.path, os.W_OK))):
+        if tree in chosen or not module_index.index_file(tree).exists():
+            lmodcache.refresh(tree, lmod)
 
 
 def are_current(stack: Stack, easybuild_files: Files) -> bool:
@@ -72,7 +82,7 @@ def _selection_files(stack: Stack) -> Files:
     floor = base.GLIBC_FLOOR if base.chosen_base(stack) == base.Base.PREBUILT else ""
     yield "glibc.sh", f"glibc_floor={floor}\n"
     yield "targets.sh", target_table()
-    for script in [*sorted(resources.INIT.glob("lib/*.sh")), resources.INIT / "select.sh"]:
+    for script in [*sorted(resources.INIT.glob("l*/*.*")), resources.INIT / "select.sh"]:
         yield script.relative_to(resources.INIT), script.read_bytes()
     yield f"modules/archstack/{stack.version}.lua", filled("modulefiles/archstack.lua")
     yield f"extend/archstack-extend/{stack.version}.lua", filled("modulefiles/archstack-extend.lua")

@@ -97,6 +97,10 @@ class Tree:
         """Return the file that exists while a build works on the module."""
         return self.pending(module) / "changing"
 
+    def request_marker(self, module: str) -> Path:
+        """Return the file that exists if a `build` has named the module, and not only needed it."""
+        return self._all_pending / ".asked-for" / module
+
     def previous_module_file(self, module: str) -> Path:
         return self.pending(module) / "previous.lua"
 
@@ -239,6 +243,11 @@ class Stack:
         return [self.prefix, self.host_injections]
 
     @property
+    def log_switch(self) -> Path:
+        """Return the file with which a site asks for module loads to be logged."""
+        return self.host_injections / "log-module-loads"
+
+    @property
     def site_file(self) -> Path:
         return self.root / "site.yml"
 
@@ -261,6 +270,10 @@ class Stack:
     def init_stamp(self) -> Path:
         """Return the file whose time says when a command last wrote the init files."""
         return self.work / "init-written"
+
+    @property
+    def is_published(self) -> bool:
+        return (self.root / PUBLISHERS_FOLDER).exists()
 
     @property
     def is_shared(self) -> bool:

@@ -1,38 +1,69 @@
-"""Keep what Lmod reads besides the module files, a tree's spider cache and its list of hidden twins, current."""
+"""Keep what Lmod and init read besides a tree's module files current: its spider cache, its index and its rules.
+
+Lmod reads only the software that has changed, so the work does not grow with the tree.
+"""
 
 import contextlib
-import hashlib
 import os
 import re
+import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
 
 from archstack.model import resources
-from archstack.model.targets import CPUS
 from archstack.plumbing.files import write_atomically
+from archstack.plumbing.lua import lua_text
+from archstack.stack import module_index, tree_rules
 from archstack.stack.layout import Tree
+from archstack.stack.module_index import Index
 
-_MARK = "-- written by archstack"
+_ADDITION = Path(__file__).with_name("cache_addition.lua")
+_START_OF_ADDITION = "\n-- Read again, in place of what stands above under the same names: "
+# Lmod 8.7.60 writes no mrcT, and the versions before it insist on one.
+_HEAD = "mrcT = { alias2modT = {}, hiddenT = {}, version2modT = {} }\nmrcMpathT = {}\n"
+
+
+@dataclass(frozen=True)
+class Spider:
+    """Lmod, which runs the module files that it lists."""
+
+    lmod: Path
+    sandbox: Callable[[Path], list[str]] | None = None  # the start of a command that can read that folder
+
+
+def cache_file(tree: Tree) -> Path:
+    return tree.lmod / "cache" / "spiderT.lua"
+
+
+def _set_aside_cache(tree: Tree) -> Path:
+    """Return where the cache lies while modules change. Lmod does not read it there."""
+    return cache_file(tree).with_name("before-change.lua")
 
 
 @contextlib.contextmanager
-def changing_modules(tree: Tree, lmod: Path | None, sandbox: Sequence[str] = ()) -> Iterator[None]:
-    """Lock the tree while its modules change, and then write its cache.
+def changing_modules(
+    tree: Tree, lmod: Path | None, sandbox: Sequence[str] = (), *, software: str | None = None
+) -> Iterator[None]:
+    """Lock the tree while its modules change, or only those of that software, and then bring its files up to date.
 
-    The tree has no cache while its modules change, so a crash leaves Lmod slower but never wrong.
+    The tree has no cache meanwhile, so a crash leaves Lmod slower but never wrong.
     """
     tree.lmod.mkdir(parents=True, exist_ok=True)
     with FileLock(tree.lmod / "lock"):
-        _cache_file(tree).unlink(missing_ok=True)
+        # After a crash, other software may have changed too.
+        is_sound = cache_file(tree).exists() and not _set_aside_cache(tree).exists()
+        if cache_file(tree).exists():
+            cache_file(tree).replace(_set_aside_cache(tree))
+        tree_rules.instructions_file(tree).unlink(missing_ok=True)
         yield
         if tree.is_installed:
-            if (rules := _new_rules(tree)) is not None:
-                write_atomically(_rules_file(tree), rules)
-            if lmod:
-                _write_cache(tree, lmod, sandbox)
+            spider = Spider(lmod, lambda _: list(sandbox)) if lmod else None
+            update(tree, spider, [software] if software and is_sound else None)
 
 
 def refresh(tree: Tree, lmod: Path | None, sandbox: Sequence[str] = ()) -> None:
@@ -44,67 +75,96 @@ def refresh(tree: Tree, lmod: Path | None, sandbox: Sequence[str] = ()) -> None:
 
 def is_current(tree: Tree) -> bool:
     """Return whether a built tree's cache and rules were written for the module files as they are now."""
-    try:
-        is_signed = _cache_file(tree).exists() and _signature_file(tree).read_text() == _signature(tree)
-    except FileNotFoundError:
+    index = module_index.load(tree)
+    written = (cache_file(tree), tree_rules.rules_file(tree), tree_rules.instructions_file(tree))
+    if index is None or not all(map(Path.exists, written)) or _set_aside_cache(tree).exists():
         return False
-    return is_signed and _new_rules(tree) is None
+    has_same_rules = tree_rules.rules_file(tree).read_text() == tree_rules.rules_of(tree, index, tree)
+    return has_same_rules and not module_index.changed_names(tree, index)
+
+
+def update(tree: Tree, spider: Spider | None, names: Collection[str] | None, final_tree: Tree | None = None) -> None:
+    """Write the tree's files, after that software has changed; with no names, after anything may have.
+
+    They name `final_tree`, if users will find the tree in another place. If Lmod fails, the tree gets no cache.
+    """
+    final_tree = final_tree or tree
+    index = module_index.load(tree)
+    old = next(filter(Path.exists, (_set_aside_cache(tree), cache_file(tree))), None) if index is not None else None
+    if index is None:
+        module_index.drop_old_rules(tree)
+        index, names = {}, None
+    changed = module_index.changed_names(tree, index) if names is None else set(names)
+    # Rules by hand are in the cache too, but not under their software's name.
+    had_rules = _have_rules(index, changed)
+    index = module_index.updated(tree, index, changed)
+    text = None
+    if spider and old and not (had_rules or _have_rules(index, changed)):
+        text = _with_addition(old.read_bytes(), tree, spider, changed, final_tree)
+    if spider and text is None and (whole := _spider(tree, spider, index, final_tree)):
+        text = _HEAD.encode() + whole
+    _write_cache(tree, text, final_tree)
+    tree_rules.write(tree, index, final_tree)
+    module_index.save(tree, index)
+    _set_aside_cache(tree).unlink(missing_ok=True)
 
 
 def cached_modules(tree: Tree) -> set[str] | None:
     """Return the modules that the tree's cache lists, if it has one."""
-    if not _cache_file(tree).exists():
+    if not cache_file(tree).exists():
         return None
-    text = _cache_file(tree).read_text(errors="replace")
-    return set(re.findall(r'\bfn"?\]? = "[^"]*/modules/all/([^"]+)\.lua"', text))
+    modules: set[str] = set()
+    for number, part in enumerate(cache_file(tree).read_text(errors="replace").split(_START_OF_ADDITION)):
+        if number:
+            names = set(re.findall(r'"([^"]*)"', part.partition("\n")[0]))
+            modules = {module for module in modules if module.partition("/")[0] not in names}
+        modules.update(re.findall(r'\bfn"?\]? = "[^"]*/modules/all/([^"]+)\.lua"', part))
+    return {module for module in modules if not module.endswith("/.modulerc")}
 
 
-def _cache_file(tree: Tree) -> Path:
-    return tree.lmod / "cache" / "spiderT.lua"
+def _have_rules(index: Index, names: Collection[str]) -> bool:
+    return any(name.startswith(".") or "by_hand" in index.get(name, ()) for name in names)
 
 
-def _rules_file(tree: Tree) -> Path:
-    return tree.modules / ".modulerc.lua"
+def _with_addition(old: bytes, tree: Tree, spider: Spider, names: Collection[str], final_tree: Tree) -> bytes | None:
+    """Return the cache with that software read again; None if it is time to start afresh."""
+    if not names:
+        return old
+    # Starting afresh once the additions outweigh the rest keeps both the file and the average cost small.
+    if 0 <= 2 * old.find(_START_OF_ADDITION.encode()) < len(old) or not (
+        new := _spider(tree, spider, names, final_tree)
+    ):
+        return None
+    listed = ", ".join(lua_text(name.removesuffix(".lua")) for name in sorted(names))
+    addition = _ADDITION.read_text().replace("@NAMES@", listed).replace("@TREE@", lua_text(str(final_tree.modules)))
+    return old + addition.encode().replace(b"@CACHE@", new)
 
 
-def _signature_file(tree: Tree) -> Path:
-    return tree.lmod / "cache" / "signature"
+def _spider(tree: Tree, spider: Spider, names: Collection[str], final_tree: Tree) -> bytes | None:
+    """Return Lmod's cache of a copy of that software's module files."""
+    with tempfile.TemporaryDirectory() as folder:
+        part = Tree(Path(folder).resolve(), tree.subdir)
+        part.modules.mkdir(parents=True)
+        for name in names:
+            if (tree.modules / name).is_dir():
+                shutil.copytree(tree.modules / name, part.modules / name, ignore_dangling_symlinks=True, symlinks=True)
+            elif (tree.modules / name).exists():
+                shutil.copy(tree.modules / name, part.modules)
+        sandbox = spider.sandbox(part.prefix) if spider.sandbox else []
+        command = [*sandbox, str(spider.lmod.with_name("spider")), "-o", "spiderT", str(part.modules)]
+        # An empty environment: the cache must hold this tree alone, whatever the builder has loaded.
+        result = subprocess.run(command, env={"PATH": os.defpath, "HOME": str(part.prefix)}, capture_output=True)
+    return None if result.returncode else result.stdout.replace(bytes(part.prefix), bytes(final_tree.prefix))
 
 
-def _signature(tree: Tree) -> str:
-    files = sorted(path for path in tree.modules.rglob("*") if path.is_file())
-    listing = [(str(path), (status := path.stat()).st_size, status.st_mtime_ns) for path in files]
-    return hashlib.sha256(repr(listing).encode()).hexdigest()
-
-
-def _write_cache(tree: Tree, lmod: Path, sandbox: Sequence[str]) -> None:
-    signature = _signature(tree)
-    spider = [*sandbox, str(lmod.with_name("spider")), "-o", "spiderT", str(tree.modules)]
-    # An empty environment: the cache must hold this tree alone, whatever the builder has loaded.
-    result = subprocess.run(spider, env={"PATH": os.defpath, "HOME": str(tree.lmod)}, capture_output=True)
-    if result.returncode != 0:
+def _write_cache(tree: Tree, text: bytes | None, final_tree: Tree) -> None:
+    if text is None:
+        cache_file(tree).unlink(missing_ok=True)
         return
-    cache = _cache_file(tree).parent
     # Lmod ignores a cache that is older than its timestamp file, and without such a file, one that is a day old.
-    if not (timestamp := cache / "timestamp").exists():
+    if not (timestamp := cache_file(tree).with_name("timestamp")).exists():
         write_atomically(timestamp, "")
         os.utime(timestamp, (1, 1))
-    write_atomically(_cache_file(tree), result.stdout)
-    write_atomically(_signature_file(tree), signature)
+    write_atomically(cache_file(tree), text)
     template = (resources.INIT / "modulefiles" / "lmodrc.lua").read_text()
-    write_atomically(tree.lmod / "lmodrc.lua", template.replace("@CACHE@", str(cache)))
-
-
-def _new_rules(tree: Tree) -> str | None:
-    """Return the rules that hide a module's twins in lesser CPU trees from `module avail`; None if they are current."""
-    paths = [cpu.path for cpu in CPUS if tree.subdir.startswith(f"{cpu.family}/")]
-    if tree.subdir not in paths[:-1]:
-        return None
-    lesser = [Tree(tree.prefix, path) for path in paths[paths.index(tree.subdir) + 1 :]]
-    # Besides its best tree, a host sees the generic one and the one that holds its accelerator tree.
-    companions = [other for other in lesser if other == lesser[-1] or (other.path / "accel").is_dir()]
-    twins = (other.module_file(module) for module in tree.installed_modules() for other in companions)
-    old = _rules_file(tree).read_text() if _rules_file(tree).exists() else None
-    by_hand = [line for line in (old or "").splitlines() if not line.endswith(_MARK)]
-    new = "".join(f"{line}\n" for line in [*by_hand, *(f'hide_modulefile("{twin}") {_MARK}' for twin in twins)])
-    return None if new == old else new
+    write_atomically(tree.lmod / "lmodrc.lua", template.replace("@CACHE@", str(cache_file(final_tree).parent)))

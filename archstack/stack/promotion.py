@@ -5,7 +5,7 @@ from collections.abc import Callable
 from archstack.errors import ArchstackError, InputError
 from archstack.model.trees import family_of_tree, is_common, without_accelerator
 from archstack.plumbing.files import symlink_atomically
-from archstack.stack.layout import PUBLISHERS_FOLDER, Stack
+from archstack.stack.layout import Stack
 
 MAX_LISTED = 10
 
@@ -24,7 +24,7 @@ def promote_if_first(stack: Stack) -> None:
 
 def promote_in_root(stack: Stack, force: bool, dry_run: bool, say: Callable[[str], None]) -> None:
     """Make the version live in the root that it was built in."""
-    if (stack.root / PUBLISHERS_FOLDER).exists():
+    if stack.is_published:
         raise InputError(f"{stack.root} is a published stack. Name it with --to, as you do for `publish`.")
     for note in check_promotion(stack, force):
         say(f"note: {note}")

@@ -83,6 +83,10 @@ class Record:
     repository_hooks: str | None = None  # their digest
     recipe_file: str | None = None  # only if that was named by its path, and no look-up would find it
     site_parts: list[str] = field(default_factory=list)  # the external modules under it, and HOST_COMPILER
+    build_only: list[str] | None = None  # the dependencies that it runs without; see hooks/runtime_needs.py
+    size: int | None = None  # of its files, in bytes
+    description: str | None = None
+    homepage: str | None = None
 
     @property
     def key(self) -> str:
@@ -96,6 +100,10 @@ class Record:
     @property
     def dependencies(self) -> list[str]:
         return [name.removeprefix(DEPENDENCY) for name in self.inputs if name.startswith(DEPENDENCY)]
+
+    @property
+    def runtime_dependencies(self) -> list[str]:
+        return [module for module in self.dependencies if module not in (self.build_only or ())]
 
     @property
     def dependency_keys(self) -> dict[str, str]:

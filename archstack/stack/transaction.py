@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from archstack.errors import ArchstackError
 from archstack.plumbing.console import say
-from archstack.plumbing.files import remove_tree
+from archstack.plumbing.files import remove_tree, symlink_atomically
 from archstack.stack import damage
 from archstack.stack.layout import PLACEHOLDER_MARK, Tree
 from archstack.stack.lmodcache import changing_modules
@@ -81,16 +81,16 @@ class Transaction:
             if self.directory.exists():
                 self.directory.replace(self._previous_directory)
 
-    def commit(self) -> None:
+    def commit(self, as_default: bool = False) -> None:
         self.keep_readers_out()
-        self._publish(self.staged_module_file)
+        self._publish(self.staged_module_file, as_default)
         self.is_committed = True
         damage.clear(self.tree, self.module)
 
     def withdraw(self) -> None:
         """Remove the module file, and leave the installation's folder."""
         self.keep_readers_out()
-        with changing_modules(self.tree, self._lmod):
+        with changing_modules(self.tree, self._lmod, software=self.module_file.parent.name):
             self.module_file.unlink(missing_ok=True)
             with contextlib.suppress(OSError):
                 self.module_file.parent.rmdir()
@@ -108,10 +108,12 @@ class Transaction:
         self.staged_module_file.write_bytes(text)
         self.staged_module_file.replace(path)
 
-    def _publish(self, module_file: Path) -> None:
-        with changing_modules(self.tree, self._lmod):
+    def _publish(self, module_file: Path, as_default: bool = False) -> None:
+        with changing_modules(self.tree, self._lmod, software=self.module_file.parent.name):
             self.module_file.parent.mkdir(parents=True, exist_ok=True)
             module_file.replace(self.module_file)
+            if as_default:
+                symlink_atomically(self.module_file.with_name("default"), Path(self.module_file.name))
 
     def _settle(self) -> None:
         if self.tree.is_set_aside(self.module):

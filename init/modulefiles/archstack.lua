@@ -45,7 +45,9 @@ for kind, name, value in selection:gmatch("([^\t\n]*)\t([^\t\n]*)\t?([^\n]*)\n")
         setenv(name, value)
         applied[#applied + 1] = "variable," .. name .. ",set|"
     elseif kind == "path" and value ~= "" then
-        prepend_path(name, value)
+        -- In LMOD_PACKAGE_PATH, the last entry counts most.
+        local add = name == "LMOD_PACKAGE_PATH" and append_path or prepend_path
+        add(name, value)
         applied[#applied + 1] = "path," .. name .. "," .. value .. "|"
     end
 end

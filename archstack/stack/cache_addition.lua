@@ -1,5 +1,5 @@
 
--- Software that was published later, in place of what stands above under the same names.
+-- Read again, in place of what stands above under the same names: @NAMES@
 do
     local function merge(whole, part, depth)
         for key, value in pairs(part or {}) do
@@ -16,8 +16,11 @@ do
         return mrcT, mrcMpathT, spiderT, mpathMapT
     end
     local rules, rules_by_path, software, paths = addition()
-    merge(mrcT or {}, rules, 9)
-    merge(mrcMpathT or {}, rules_by_path, 9)
+    for _, name in ipairs({ @NAMES@ }) do
+        (spiderT[@TREE@] or {})[name] = nil
+    end
+    merge(mrcT, rules, 9)
+    merge(mrcMpathT, rules_by_path, 9)
     merge(spiderT, software, 1)
     merge(mpathMapT, paths, 9)
 end

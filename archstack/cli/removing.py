@@ -1,0 +1,151 @@
+"""`archstack remove`, `unpublish` and `clean`. Each shows what would go, and asks first."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from archstack.cli.completion import installed_names
+from archstack.cli.options import AsJson, Root, Targets, chosen_targets, existing_stack, print_json
+from archstack.cli.publishing import DryRun, To, Wait, destination_named, show_outcome
+from archstack.errors import ArchstackError, InputError
+from archstack.plumbing.console import in_units, say
+from archstack.stack.layout import Stack, chosen_version
+from archstack.upkeep import CleanKind
+
+Modules = Annotated[
+    list[str],
+    typer.Argument(metavar="MODULE...", help="NAME/VERSION, or a NAME that has one.", autocompletion=installed_names),
+]
+WithDependants = Annotated[bool, typer.Option("--with-dependants", help="Also take all that needs them.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+MAX_ITEMS_SHOWN = 20
+
+
+def remove(
+    modules: Modules,
+    target: Targets = None,
+    with_dependants: WithDependants = False,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    root: Root = None,
+    as_json: AsJson = False,
+) -> None:
+    """Remove modules from the root that they were built in: from every tree, or from those of the named targets."""
+    from archstack.stack.selection import inspect_host
+    from archstack.upkeep import removal
+
+    stack = existing_stack(root)
+    removal.refuse_published(stack)
+    named = _named_trees(stack, target)
+    trees = [tree for tree in stack.installed_trees() if not named or tree.subdir in named]
+    going = removal.chosen(stack, modules, trees, with_dependants)
+    sizes = {each: each.size for each in going}
+    lines = [f"remove   {each} ({in_units(size)})" for each, size in sizes.items()]
+    if not dry_run:
+        _confirm(lines, yes)
+        removal.remove(stack, going, inspect_host(stack).lmod, say)
+    if as_json:
+        removed = [{"module": each.module, "tree": each.tree.subdir, "size": size} for each, size in sizes.items()]
+        print_json({"format": 1, "dry_run": dry_run, "removed": removed})
+        return
+    print(*lines, sep="\n")
+    print(f"{in_units(sum(sizes.values()))} {'would be' if dry_run else 'were'} freed.")
+
+
+def unpublish(
+    modules: Modules,
+    to: To,
+    target: Targets = None,
+    with_dependants: WithDependants = False,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    wait: Wait = 600,
+    root: Root = None,
+    as_json: AsJson = False,
+) -> None:
+    """Take modules out of a published stack, as one revision that `rollback` undoes."""
+    from archstack.publishing import unpublishing
+    from archstack.publishing.destination import Outcome
+
+    destination = destination_named(to, None, wait, root)
+    destination.refresh()
+    if not (version := chosen_version() or destination.published.live_version):
+        raise InputError(f"Nothing is published in {to}. Check --to.")
+    trees = _named_trees(Stack.locate(root), target)
+    destination.removed = unpublishing.chosen(destination.published, version, modules, trees, with_dependants)
+    if dry_run:
+        outcome = Outcome(destination.published.head["number"], destination.plan([]))
+    else:
+        _confirm([f"remove   {place}" for place in destination.removed], yes)
+        outcome = destination.publish([])
+    show_outcome(outcome, to, dry_run, as_json)
+
+
+def clean(
+    kinds: Annotated[
+        list[CleanKind] | None,
+        typer.Argument(metavar="[KIND]...", help=f"Any of {', '.join(CleanKind)}. Default: all that apply."),
+    ] = None,
+    to: Annotated[
+        str | None, typer.Option("--to", metavar="DEST", help="The published directory whose old revisions go.")
+    ] = None,
+    older_than: Annotated[int, typer.Option(min=0, max=10**5, metavar="DAYS", help="The age of logs that go.")] = 30,
+    keep_revisions: Annotated[int, typer.Option(min=0, metavar="N", help="How far `rollback` can still go.")] = 1,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    wait: Wait = 600,
+    root: Root = None,
+    as_json: AsJson = False,
+) -> None:
+    """Free disk space: downloads, build folders, old logs, dependencies that nothing needs, and old revisions."""
+    from archstack.stack.selection import inspect_host
+    from archstack.upkeep import cleaning
+
+    stack = Stack.locate(root) if to else existing_stack(root)
+    to = to or (str(stack.root) if stack.is_published else None)
+    kinds = kinds or ([CleanKind.REVISIONS] if to else [kind for kind in CleanKind if kind != CleanKind.REVISIONS])
+    heaps = []
+    for kind in dict.fromkeys(kinds):
+        if kind != CleanKind.REVISIONS:
+            heaps.append(cleaning.heap_in_root(stack, kind, older_than, inspect_host(stack).lmod))
+        elif to:
+            heaps.append(cleaning.old_revisions(destination_named(to, None, wait, root), keep_revisions))
+        else:
+            raise InputError("Only a published stack has revisions. Name it with --to.")
+    if any(heap.sizes for heap in heaps) and not dry_run:
+        _confirm([line for heap in heaps for line in _described(heap.kind, heap.sizes)], yes)
+        cleaning.delete(stack, heaps)
+    if as_json:
+        print_json({"format": 1, "dry_run": dry_run, "kinds": {heap.kind: heap.sizes for heap in heaps}})
+        return
+    for heap in heaps:
+        print(*_described(heap.kind, heap.sizes), sep="\n")
+    print(f"{in_units(sum(sum(heap.sizes.values()) for heap in heaps))} {'would be' if dry_run else 'were'} freed.")
+
+
+def _described(kind: str, sizes: dict[str, int]) -> list[str]:
+    """Return a line for the kind, and one for each of its largest items."""
+    largest = sorted(sizes, key=sizes.__getitem__, reverse=True)
+    lines = [f"{kind}: {in_units(sum(sizes.values()))}"]
+    lines += [f"  {in_units(sizes[name]):>9}  {name}" for name in largest[:MAX_ITEMS_SHOWN]]
+    if largest[MAX_ITEMS_SHOWN:]:
+        lines.append(f"  and {len(largest) - MAX_ITEMS_SHOWN} more, which --json lists")
+    return lines
+
+
+def _named_trees(stack: Stack, texts: list[str] | None) -> list[str]:
+    """Return the targets' own trees, and not the ones that they share with others."""
+    return [target.path for target in chosen_targets(stack, texts)] if texts else []
+
+
+def _confirm(lines: list[str], yes: bool) -> None:
+    if yes:
+        return
+    say("\n".join(lines))
+    print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+    if not (answer := sys.stdin.readline()):
+        say("")
+        raise InputError("Nobody is there to ask, so nothing was changed. Add --yes, or --dry-run.")
+    if answer.strip().lower() not in ("y", "yes"):
+        raise ArchstackError("Nothing was changed.")

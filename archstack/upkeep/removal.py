@@ -1,0 +1,87 @@
+"""Take installations out of the root that they were built in."""
+
+import contextlib
+import os
+from collections.abc import Callable, Collection, Sequence
+from itertools import groupby
+from pathlib import Path
+
+from archstack.build import failed
+from archstack.errors import ArchstackError, InputError, StillNeeded
+from archstack.plumbing.files import remove_tree
+from archstack.publishing.overlay import NEW_FILES_VARIABLE
+from archstack.stack import damage
+from archstack.stack.installed import Installation, Installed, module_named
+from archstack.stack.layout import Stack, Tree, installed_trees_in
+from archstack.stack.lmodcache import changing_modules
+from archstack.stack.locks import InstallationLocks
+from archstack.stack.transaction import Transaction, put_back_abandoned
+
+
+def refuse_published(stack: Stack) -> None:
+    if stack.is_published or os.environ.get(NEW_FILES_VARIABLE):
+        raise InputError(f"{stack.root} is a published stack. Use `archstack unpublish`, with --to as for `publish`.")
+
+
+def with_sites_own(stack: Stack) -> Installed:
+    """Return the stack's installations, and those in host_injections, which are built on them."""
+    return Installed([*stack.installed_trees(), *installed_trees_in(stack.host_injections / stack.version)])
+
+
+def chosen(stack: Stack, names: Sequence[str], trees: Collection[Tree], with_dependants: bool) -> list[Installation]:
+    """Return what has to go, each before what it needs. Refuse to leave anything without what it needs."""
+    installed = with_sites_own(stack)
+    candidates = [each for each in installed if each.tree in trees]
+    where = f"in {stack.root}" if len(trees) == len(stack.installed_trees()) else "in the tree of that target"
+    modules = {module_named(name, (each.module for each in candidates), where) for name in names}
+    named = [each for each in candidates if each.module in modules]
+    dependants = installed.dependants_of(named)
+    if dependants and not with_dependants:
+        raise StillNeeded(modules, map(str, dependants), "remove")
+    return installed.in_order([*named, *dependants])[::-1]
+
+
+def remove(stack: Stack, installations: list[Installation], lmod: Path | None, tell: Callable[[str], object]) -> None:
+    """Remove them in that order, so that whatever a crash leaves is whole and has all that it needs."""
+    stack.open_for_writing()
+    for tree in {each.tree for each in installations}:
+        put_back_abandoned(tree, lmod)
+    locks = InstallationLocks(tell)
+    try:
+        # Every reason to refuse is found before the first module goes.
+        for each in installations:
+            each.tree.pending(each.module).mkdir(parents=True, exist_ok=True)
+            locks.write(each.tree, each.module)
+            Transaction(each.tree, each.module).check_replaceable()
+        if late := with_sites_own(stack).dependants_of(installations):
+            raise ArchstackError(f"{late[0]} has been built on it meanwhile, so nothing was removed. Run this again.")
+        for tree, group in groupby(installations, key=lambda each: each.tree):
+            _withdraw(tree, [each.module for each in group], lmod)
+        for each in installations:
+            _delete_files(stack, each)
+    finally:
+        locks.release()
+
+
+def _withdraw(tree: Tree, modules: list[str], lmod: Path | None) -> None:
+    with changing_modules(tree, lmod):
+        for file in map(tree.module_file, modules):
+            file.unlink(missing_ok=True)
+            if (link := file.with_name("default")).is_symlink() and not link.exists():
+                link.unlink()
+            # Without its modules/all, an empty tree is offered to no host.
+            with contextlib.suppress(OSError):
+                file.parent.rmdir()
+                tree.modules.rmdir()
+
+
+def _delete_files(stack: Stack, installation: Installation) -> None:
+    tree, module = installation.tree, installation.module
+    # Unless a new build of it has begun, which takes the folder over.
+    if not tree.change_marker(module).exists():
+        remove_tree(tree.installation(module))
+        with contextlib.suppress(OSError):
+            tree.installation(module).parent.rmdir()
+    damage.clear(tree, module)
+    failed.forget(stack, tree, module)
+    tree.request_marker(module).unlink(missing_ok=True)

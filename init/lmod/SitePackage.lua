@@ -1,0 +1,101 @@
+-- Lmod runs this file at the start of every command, because init puts its folder on LMOD_PACKAGE_PATH. It runs the
+-- site's own SitePackage.lua first, and then adds the stack's defaults, hidden modules and notices.
+local posix = require("posix")
+local cosmic = require("Cosmic"):singleton()
+local hook = require("Hook")
+
+local own_file = debug.getinfo(1, "S").source:sub(2)
+local here = own_file:match("^(.*)/")
+
+-- Returns whether the folder is one of ours, of this stack or of another that the shell has used.
+local function is_archstacks(folder)
+    return isFile(folder .. "/lazy_trees.lua")
+end
+
+for template in package.path:gmatch("[^;]+") do
+    local file = template:gsub("%?", "SitePackage")
+    if isFile(file) and not is_archstacks(file:match("^(.*)/") or ".") then
+        dofile(file)
+        break
+    end
+end
+
+local function rules_of_tree(folder)
+    local tree = folder:match("^(.*)/modules/all$")
+    return tree and isFile(tree .. "/.lmod/modulerc.lua") and tree .. "/.lmod/modulerc.lua"
+end
+
+local trees, rule_files = {}, {}
+for folder in (os.getenv("MODULEPATH") or ""):gmatch("[^:]+") do
+    local file = rules_of_tree(folder)
+    if file then
+        trees[#trees + 1], rule_files[#rule_files + 1] = folder, file
+    end
+end
+
+-- What archstack.toml says. A build uses a copy of this folder that has no such file.
+local rules = { default = {}, hidden = {}, deprecated = {} }
+if isFile(here .. "/rules.lua") then
+    rules = dofile(here .. "/rules.lua")
+    table.insert(rule_files, 1, here .. "/modulerc.lua")
+end
+
+local unmarked = { "" }
+for _, module in ipairs(rules.default) do
+    for _, tree in ipairs(trees) do
+        if isFile(tree .. "/" .. module .. ".lua") then
+            unmarked[#unmarked + 1] = module:match("^[^/]*")
+        end
+    end
+end
+for _, module in ipairs(rules.hidden) do
+    unmarked[#unmarked + 1] = module
+end
+for module in pairs(rules.deprecated) do
+    unmarked[#unmarked + 1] = module
+end
+-- Files of rules can read nothing of this one but the process's environment. The user's shell does not get it.
+posix.setenv("__ARCHSTACK_UNMARKED", table.concat(unmarked, " ") .. " ")
+posix.setenv("__ARCHSTACK_LISTS_NOTHING", nil)
+
+-- The setting has had two names.
+for _, setting in ipairs({ "LMOD_MODULERCFILE", "LMOD_MODULERC" }) do
+    local is_known, sites = pcall(cosmic.value, cosmic, setting)
+    if is_known and #rule_files > 0 then
+        cosmic:assign(setting, table.concat(rule_files, ":") .. ":" .. (sites or ""))
+    end
+end
+
+local function is_of_stack(file)
+    return file:find("/software/linux/.*/modules/all/") ~= nil
+end
+
+local function warn_if_deprecated(module)
+    local notice = rules.deprecated[module.modFullName] or rules.deprecated[module.modFullName:match("^[^/]*")]
+    if notice and not os.getenv("LMOD_QUIET") then
+        io.stderr:write("archstack: ", module.modFullName, " is deprecated. ", notice, "\n")
+    end
+end
+
+local function log_if_asked(module)
+    if rules.log_switch and isFile(rules.log_switch) then
+        local asked_for = require("FrameStk"):singleton():atTop() and "yes" or "no"
+        local message = ("user=%s module=%s asked_for=%s path=%s"):format(
+            os.getenv("USER") or os.getenv("LOGNAME") or "unknown", module.modFullName, asked_for, module.fn)
+        posix.openlog("archstack")
+        posix.syslog(6, message)
+        posix.closelog()
+    end
+end
+
+-- Registering a hook would replace the site's own.
+local apply = hook.apply
+function hook.apply(name, argument, ...)
+    if name == "startup" then
+        dofile(here .. "/lazy_trees.lua")(argument, rules_of_tree)
+    elseif name == "load" and mode() == "load" and is_of_stack(argument.fn) then
+        warn_if_deprecated(argument)
+        log_if_asked(argument)
+    end
+    return apply(name, argument, ...)
+end
