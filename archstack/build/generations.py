@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -36,6 +36,13 @@ def generation_of(stack: Stack, names: Iterable[str] = ()) -> str:
     modules = {module for tree in stack.installed_trees() for module in tree.installed_modules()}
     counts = Counter(_GENERATION_OF[found[2]] for module in modules if (found := _TOOLCHAIN.search(module)))
     return max(GENERATIONS, key=lambda generation: (counts[generation], generation == DEFAULT_GENERATION))
+
+
+def generation_for(stack: Stack, names: Sequence[str]) -> str:
+    """Return the generation in which to look these names up. Files need none, which saves listing the stack."""
+    if all(name.lower().endswith((".eb", ".yml", ".yaml")) for name in names):
+        return DEFAULT_GENERATION
+    return generation_of(stack, names)
 
 
 @cache

@@ -24,7 +24,7 @@ def folders_in(options: tuple[str, ...]) -> list[Path]:
 def with_one_order(requests: list[Request]) -> list[Request]:
     """Give every request the folders that any of them brings, so that all find the same file for a dependency."""
     # An entry's own list keeps its order. The lists are sorted, so the order of the arguments does not count.
-    lists = sorted({tuple(folders_in(request.options)) for request in requests})
+    lists = sorted(tuple(folders_in(options)) for options in {request.options for request in requests})
     folders = dict.fromkeys(str(folder) for listed in lists for folder in listed)
     if not folders:
         return requests

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import cache
 
 from archstack.build.evidence import Ledger
 from archstack.build.failed import failed_builds
 from archstack.build.plan import Plan
-from archstack.model import resources
 from archstack.model.repository import repositories
 from archstack.model.trees import TreeKind
-from archstack.stack.base import is_base_recipe
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.records import Record
 
@@ -31,13 +29,14 @@ def cells(stack: Stack, planned: Plan, with_unlisted: bool, trees: Iterable[Tree
     found: dict[tuple[str, str], Cell] = {}
     ledgers = [Ledger(repository.evidence) for repository in repositories()]
     failures = failed_builds(stack)
+    levels: dict[str, str | None] = {}
+    tree_of = cache(lambda target, kind: stack.trees(target).of_kind(kind).subdir)
     for job in planned.jobs:
         # A failure says nothing of a recipe that has changed since.
         failure = failures.pop((job.recipe.module, job.tree.subdir), None)
         failure = failure if failure and failure.key == job.key else None
         # The dozens of EasyBuild's recipes under an easystack are listed once they are installed, or if asked for.
-        path = Path(job.recipe.path)
-        is_background = not job.is_requested and (resources.is_easybuilds_recipe(path) or is_base_recipe(path))
+        is_background = not job.is_requested and (job.recipe.is_easybuilds or job.recipe.is_base)
         if with_unlisted and is_background and not (job.is_installed or failure):
             continue
         if job.record and not job.reason_to_build:
@@ -48,13 +47,14 @@ def cells(stack: Stack, planned: Plan, with_unlisted: bool, trees: Iterable[Tree
         if failure:
             state, note = state if job.is_installed else "failed", "; ".join(filter(None, [note, failure.note]))
         key = job.record.key if job.record else None
-        level = next(filter(None, (ledger.level(job.recipe) for ledger in ledgers)), None)
-        cell = Cell(job.recipe.module, job.tree.subdir, state, note, key, level, job.outdated)
+        if job.recipe.path not in levels:
+            levels[job.recipe.path] = next(filter(None, (ledger.level(job.recipe) for ledger in ledgers)), None)
+        cell = Cell(job.recipe.module, job.tree.subdir, state, note, key, levels[job.recipe.path], job.outdated)
         found[job.recipe.module, job.tree.subdir] = cell
     for item in planned.unsupported:
         # GPU software is never in a CPU tree, so there is no hole to explain.
         if item.target.accelerator or item.recipe.support.kind != TreeKind.ACCELERATOR:
-            subdir = stack.trees(item.target).of_kind(item.recipe.support.kind).subdir
+            subdir = tree_of(item.target, item.recipe.support.kind)
             found[item.recipe.module, subdir] = Cell(item.recipe.module, subdir, "unsupported", item.reason)
     shown = {*(subdir for _, subdir in found), *(tree.subdir for tree in trees)}
     for tree in stack.installed_trees() if with_unlisted else ():

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from pathlib import Path
+from itertools import compress
 
 from archstack.build.easystack import Request
 from archstack.build.look_up import with_one_order
@@ -13,13 +14,14 @@ from archstack.build.resolution import Resolution, resolve
 from archstack.eb.recipe import Recipe
 from archstack.errors import InputError
 from archstack.model.repository import site_repository
-from archstack.model.targets import Target
-from archstack.model.trees import are_related, lies_under
+from archstack.model.targets import Target, build_family
+from archstack.model.trees import TreeKind, are_related, lies_under
 from archstack.model.tuning import Tuning, tuning_for
 from archstack.stack import damage, keys
-from archstack.stack.base import is_base_recipe
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.records import DEPENDENCY, Record, key_of
+
+_NO_CHANGES = keys.Changes([], [])
 
 
 @cache
@@ -71,7 +73,7 @@ class Job:
 
     @property
     def is_installed(self) -> bool:
-        return self.tree.module_file(self.recipe.module).exists() and not self.tree.is_set_aside(self.recipe.module)
+        return self.tree.has_module_file(self.recipe.module) and not self.tree.is_set_aside(self.recipe.module)
 
     @cached_property
     def reason_to_build(self) -> str | None:
@@ -83,11 +85,11 @@ class Job:
     @cached_property
     def changed_inputs(self) -> list[str]:
         """Return the inputs for whose change any build would rebuild it."""
-        if self.record is None:
+        if self.record is None or not self._changes.pressing:
             return []
         # What has been cleaned away is built again only when this is.
         gone = {DEPENDENCY + job.recipe.module for job in self.dependencies if self.runs_without(job)}
-        return [name for name in self._changes(self.record).pressing if name not in gone]
+        return [name for name in self._changes.pressing if name not in gone]
 
     def runs_without(self, dependency: Job) -> bool:
         """Return whether only its build needed that, and that is no longer installed."""
@@ -113,7 +115,7 @@ class Job:
         reasons = []
         if (version := self.record.built_with(self.tree)) not in (None, self.recipe.easybuild_version):
             reasons.append(f"built with EasyBuild {version}, and this is {self.recipe.easybuild_version}")
-        elif changed := self._changes(self.record).optional:
+        elif changed := self._changes.optional:
             reasons.append(f"changed outside the stack's own files: {', '.join(changed)}")
         if self.is_requested and self.record.options is not None:
             different = self.record.options.items() ^ keys.option_digests(self.options).items()
@@ -123,11 +125,17 @@ class Job:
             reasons.append("built with other hooks of a repository")
         return f"outdated: {'; '.join(reasons)}" if reasons else None
 
-    def _changes(self, record: Record) -> keys.Changes:
-        same_easybuild = record.built_with(self.tree) == self.recipe.easybuild_version
-        if is_base_recipe(Path(self.recipe.path)) and not record.prebuilt_by:
+    @cached_property
+    def _changes(self) -> keys.Changes:
+        record = self.record
+        if record is None:
+            return _NO_CHANGES
+        if self.recipe.is_base and not record.prebuilt_by:
             # It was compiled before the stack had a prebuilt base, and is as good as it was.
             return keys.Changes([], ["recipe"])
+        if record.inputs == self.inputs:
+            return _NO_CHANGES
+        same_easybuild = record.built_with(self.tree) == self.recipe.easybuild_version
         return keys.changes(record, self.inputs, self.recipe.own_digests, same_easybuild)
 
 
@@ -157,17 +165,18 @@ def plan(
     for request in with_one_order(requests):
         names_by_options[request.options].append(request.easyconfig)
     graph = _Graph(stack)
-    result = Plan()
+    result, family = Plan(), build_family()
     for options, names in names_by_options.items():
         plain_options = Request(names[0], options).plain_options
         resolution = resolve(stack, names, plain_options)
         wanted = [resolution.recipes[module] for module in resolution.requested]
         for target in targets:
-            for recipe in _variants_for(wanted, target):
-                if reason := recipe.support.objection(target):
+            job_for = graph.jobs_for(resolution, target, plain_options)
+            for recipe in _variants_for(wanted, target, family):
+                if reason := recipe.support.objection(target, family):
                     result.unsupported.append(Unsupported(recipe, target, reason))
                     continue
-                job = graph.job(resolution, recipe, target, plain_options)
+                job = job_for(recipe.module)
                 if job.is_requested:
                     job.recipe.refuse_rival(recipe)
                 job.forced |= rebuild or plain_options != options
@@ -175,11 +184,11 @@ def plan(
                     job.is_requested, job.options = True, plain_options
                 result.requested.append(job)
     # Each comes after its dependencies, so no key is worked out by a deep recursion.
-    for job in graph.jobs.values():
+    for job in graph.jobs:
         job.keeps_installed, job.rebuilds_outdated = keep_installed, rebuild_outdated
         job.forced |= rebuild_outdated and bool(job.outdated)
         _ = job.key
-    result.jobs = _needed(list(graph.jobs.values()))
+    result.jobs = _needed(graph.jobs)
     for job in result.jobs:
         if keep_installed and job.reason_to_build and job.twins:
             raise InputError(f"{job} would replace its build in {job.twins[0].subdir}. Leave out --keep-installed.")
@@ -201,29 +210,52 @@ def _was_built_on(job: Job, dependency: Job) -> bool:
     return dependency.recipe.module in job.record.dependencies and not job.runs_without(dependency)
 
 
-def _variants_for(recipes: list[Recipe], target: Target) -> list[Recipe]:
+def _variants_for(recipes: list[Recipe], target: Target, host_family: str) -> list[Recipe]:
     """Return the recipes without a software's variants for other CPU families or GPU vendors."""
-    served = {recipe.software for recipe in recipes if recipe.support.is_meant_for(target)}
-    return [recipe for recipe in recipes if recipe.software not in served or recipe.support.is_meant_for(target)]
+    meant = [recipe.support.is_meant_for(target, host_family) for recipe in recipes]
+    served = {recipe.software for recipe in compress(recipes, meant)}
+    return [
+        recipe for recipe, is_meant in zip(recipes, meant, strict=True) if is_meant or recipe.software not in served
+    ]
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where one kind of recipe is built for a target."""
+
+    tree: Tree
+    relatives: list[Tree]  # the installed trees above and under it
+    jobs: dict[str, Job]  # by module; all targets that share the tree share this
 
 
 class _Graph:
     def __init__(self, stack: Stack) -> None:
         self.stack = stack
-        self.jobs: dict[tuple[str, Tree], Job] = {}
+        self.jobs: list[Job] = []  # each after its dependencies
         self._installed = stack.installed_trees()
-        self._relatives = cache(self._relatives_of)
+        self._places: dict[Tree, _Place] = {}
 
-    def _relatives_of(self, tree: Tree) -> list[Tree]:
-        return [each for each in self._installed if are_related(each.subdir, tree.subdir)]
+    def _places_for(self, target: Target) -> dict[TreeKind, _Place]:
+        trees = {kind: self.stack.trees(target).of_kind(kind) for kind in TreeKind}
+        for tree in trees.values():
+            relatives = [each for each in self._installed if are_related(each.subdir, tree.subdir)]
+            self._places.setdefault(tree, _Place(tree, relatives, {}))
+        return {kind: self._places[tree] for kind, tree in trees.items()}
 
-    def job(self, resolution: Resolution, recipe: Recipe, target: Target, options: tuple[str, ...]) -> Job:
-        tree = self.stack.trees(target).of_kind(recipe.support.kind)
-        if (recipe.module, tree) not in self.jobs:
-            needed = [resolution.recipes[module] for module in recipe.dependencies]
-            dependencies = [self.job(resolution, dependency, target, options) for dependency in needed]
-            # A CPU job is shared by the CPU's accelerator targets, and must not depend on which came first.
-            own_target = target if recipe.support.gpu_vendor else Target(target.cpu)
-            twins = [each for each in self._relatives(tree) if each.module_file(recipe.module).exists()]
-            self.jobs[recipe.module, tree] = Job(recipe, tree, own_target, options, dependencies, twins=twins)
-        return self.jobs[recipe.module, tree]
+    def jobs_for(self, resolution: Resolution, target: Target, options: tuple[str, ...]) -> Callable[[str], Job]:
+        """Return a function that gives a module's job for that target, and adds it if it is new."""
+        places, cpu_target = self._places_for(target), Target(target.cpu)
+
+        def job_for(module: str) -> Job:
+            recipe = resolution.recipes[module]
+            place = places[recipe.support.kind]
+            if module not in place.jobs:
+                dependencies = list(map(job_for, recipe.dependencies))
+                # A CPU job is shared by the CPU's accelerator targets, and must not depend on which came first.
+                own_target = target if recipe.support.gpu_vendor else cpu_target
+                twins = [each for each in place.relatives if each.has_module_file(module)]
+                place.jobs[module] = Job(recipe, place.tree, own_target, options, dependencies, twins=twins)
+                self.jobs.append(place.jobs[module])
+            return place.jobs[module]
+
+        return job_for

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from archstack.build.affected import affected_requests, read_changed
 from archstack.build.easystack import Request
-from archstack.build.generations import generation_of
+from archstack.build.generations import generation_for
 from archstack.build.names import requests_for
 from archstack.build.plan import Plan
 from archstack.errors import InputError
@@ -20,7 +20,7 @@ def chosen_requests(stack: Stack, names: list[str], affected_by: Path | None) ->
         if not requests:
             say("note: the listed files affect no recipe. They are read from the top of the repository.")
         return requests
-    generation = generation_of(stack, names)
+    generation = generation_for(stack, names)
     requests = []
     for name in names:
         for request in requests_for(name, generation):

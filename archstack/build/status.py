@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from archstack.build.easystack import Request
 from archstack.build.failed import failed_builds
-from archstack.build.generations import generation_of
+from archstack.build.generations import generation_for
 from archstack.build.look_up import file_name_of, installed_requests
 from archstack.build.matrix import Cell, cells
 from archstack.build.names import default_easystacks, requests_for
@@ -25,7 +25,7 @@ def tried_targets(stack: Stack) -> list[Target]:
 
 
 def status_of(stack: Stack, names: list[str], targets: list[Target]) -> list[Cell]:
-    generation = generation_of(stack, names)
+    generation = generation_for(stack, names)
     requests = [request for name in names or _wanted_easystacks(stack) for request in requests_for(name, generation)]
     planned = plan(stack, requests, targets)
     if names:

@@ -21,11 +21,9 @@ from archstack.cli.options import (
     stack_on,
 )
 from archstack.errors import ArchstackError, InputError
-from archstack.model import resources
 from archstack.model.repository import site_repository
 from archstack.model.targets import require_real_build_host
 from archstack.schedulers.registry import SchedulerName, scheduler_named
-from archstack.stack.base import is_base_recipe
 from archstack.stack.layout import Stack
 
 if TYPE_CHECKING:
@@ -135,20 +133,13 @@ def _show_plan(stack: Stack, planned: Plan, as_json: bool, verbose: bool) -> Non
             print(f"keep     {job} ({job.staleness or job.outdated})")
         else:
             print(f"current  {job}")
-        if job.reason_to_build and (verbose or job.is_installed or not _is_shipped(Path(job.recipe.path))):
+        if job.reason_to_build and (verbose or job.is_installed or not job.recipe.is_shipped):
             print(f"         recipe: {job.recipe.path}")
         if job.reason_to_build and job.tuning:
             if verbose:
                 print(f"         flags: {job.tuning.flags}")
             if job.tuning.notice:
                 print(f"         note: {job.tuning.notice}")
-
-
-def _is_shipped(recipe: Path) -> bool:
-    """Return whether the recipe came with archstack or with EasyBuild."""
-    return (
-        recipe.is_relative_to(resources.EASYCONFIGS) or is_base_recipe(recipe) or resources.is_easybuilds_recipe(recipe)
-    )
 
 
 def _as_json(stack: Stack, planned: Plan, outcomes: list[Outcome]) -> dict[str, object]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shutil
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -42,7 +41,7 @@ def status(
                 "format": 1,
                 "version": stack.version,
                 "live_version": stack.live_version,
-                "cells": [asdict(cell) for cell in matrix],
+                "cells": [vars(cell) for cell in matrix],
             }
         )
     else:
@@ -52,15 +51,12 @@ def status(
 
 
 def _print_matrix(matrix: list[Cell]) -> None:
-    notes = list(dict.fromkeys(cell.note for cell in matrix if cell.note))
-    texts = {
-        (cell.module, cell.tree): cell.state + (f"[{notes.index(cell.note) + 1}]" if cell.note else "")
-        for cell in matrix
-    }
+    notes = {note: number for number, note in enumerate(dict.fromkeys(cell.note for cell in matrix if cell.note), 1)}
+    texts = {(cell.module, cell.tree): cell.state + (f"[{notes[cell.note]}]" if cell.note else "") for cell in matrix}
     modules = list(dict.fromkeys(cell.module for cell in matrix))
     margin = max(map(len, modules), default=0)
     levels = {"": "evidence", **{cell.module: cell.evidence for cell in matrix if cell.evidence}}
-    widths = {cell.tree: len(short_name(cell.tree)) for cell in matrix}
+    widths = {tree: len(short_name(tree)) for tree in dict.fromkeys(cell.tree for cell in matrix)}
     for (_, tree), text in texts.items():
         widths[tree] = max(widths[tree], len(text))
 
@@ -72,7 +68,7 @@ def _print_matrix(matrix: list[Cell]) -> None:
                 columns = (f"{text or '.':{widths[tree]}}" for tree, text in zip(trees, row, strict=True))
                 print("  ".join([f"{module:{margin}}", *columns, levels.get(module, "")]).rstrip())
         print()
-    for number, note in enumerate(notes, start=1):
+    for note, number in notes.items():
         print(f"[{number}] {note}")
     if any(cell.outdated for cell in matrix):
         print("What is outdated stays as it is until you run `archstack build NAME --rebuild-outdated`.")

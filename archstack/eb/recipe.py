@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from archstack.errors import InputError
+from archstack.model import resources
 from archstack.model.support import Support
+from archstack.stack.base import is_base_recipe
 
 
 @dataclass(frozen=True)
@@ -27,9 +31,22 @@ class Recipe:
     has_source_needs: bool = False  # so `sources check` has something to try
     external_modules: list[str] = field(default_factory=list)
 
-    @property
+    @cached_property
     def software(self) -> str:
         return self.module.partition("/")[0]
+
+    @cached_property
+    def is_base(self) -> bool:
+        return is_base_recipe(Path(self.path))
+
+    @cached_property
+    def is_easybuilds(self) -> bool:
+        return resources.is_easybuilds_recipe(Path(self.path))
+
+    @cached_property
+    def is_shipped(self) -> bool:
+        """Return whether it came with archstack or with EasyBuild."""
+        return self.path.startswith(f"{resources.EASYCONFIGS}/") or self.is_base or self.is_easybuilds
 
     def refuse_rival(self, other: Recipe) -> None:
         """Refuse another recipe of this module, when a command has named both."""

@@ -1,7 +1,9 @@
 """Where the recipes, hooks and init files of this archstack are: inside the wheel, or beside the package."""
 
+import os
 import sys
 import sysconfig
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -21,12 +23,17 @@ EVIDENCE = SHARE / "evidence"
 
 def is_easybuilds_recipe(path: Path) -> bool:
     """Return whether an easyconfig is one of those that were installed with EasyBuild."""
-    return any(path.resolve().is_relative_to(folder) for folder in easybuilds_recipe_folders())
+    return lies_in(path, easybuilds_recipe_folders())
 
 
 def came_with_easybuild(path: Path) -> bool:
     """Return whether a recipe, patch, easyblock or toolchain is EasyBuild's own."""
-    return is_easybuilds_recipe(path) or any(path.resolve().is_relative_to(folder) for folder in _easybuilds_code())
+    return is_easybuilds_recipe(path) or lies_in(path, _easybuilds_code())
+
+
+def lies_in(path: Path, folders: Iterable[Path]) -> bool:
+    """Return whether the file that the path leads to is under one of these real folders."""
+    return os.path.realpath(path).startswith(tuple(f"{folder}/" for folder in folders))
 
 
 @cache

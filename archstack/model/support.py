@@ -17,9 +17,9 @@ class Support:
     unsupported: dict[str, str]  # pattern of the end of a target's path: reason
     prebuilt_family: str | None = None  # set if it, or something that it needs, is unpacked for one family only
 
-    def is_meant_for(self, target: Target) -> bool:
+    def is_meant_for(self, target: Target, host_family: str | None = None) -> bool:
         """Return False for another family's or GPU vendor's variant, whose absence is no hole in the matrix."""
-        return self._mismatch(target) is None
+        return self._mismatch(target, host_family) is None
 
     def objection(self, target: Target, host_family: str | None = None) -> str | None:
         """Return why the recipe cannot be built for the target, if it cannot."""

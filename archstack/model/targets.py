@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import platform
 from dataclasses import dataclass
+from functools import cached_property
 
 from archstack.errors import InputError, did_you_mean
 
@@ -87,7 +88,7 @@ class Cpu:
     # A CPU of QEMU's that runs this tree's code. It emulates no AVX-512.
     qemu_model: str | None = None
 
-    @property
+    @cached_property
     def family(self) -> str:
         return self.path.split("/")[0]
 
@@ -195,7 +196,8 @@ def _unknown_target(name: str) -> InputError:
 
 def build_family() -> str:
     """Return the CPU family of the machine that builds. A dry run may ask for another than this one's."""
-    family = os.environ.get(BUILD_HOST_VARIABLE) or platform.machine()
+    if not (family := os.environ.get(BUILD_HOST_VARIABLE)):
+        return platform.machine()
     known = sorted({cpu.family for cpu in CPUS})
     if family not in (*known, platform.machine()):
         raise InputError(f"{BUILD_HOST_VARIABLE} is {family!r}. Set it to one of {', '.join(known)}, or unset it.")

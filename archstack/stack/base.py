@@ -36,7 +36,7 @@ def recipe_folder() -> Path:
 
 
 def is_base_recipe(path: Path) -> bool:
-    return path.resolve().is_relative_to(resources.BASE)
+    return resources.lies_in(path, [resources.BASE])
 
 
 def base_of(stack: Stack) -> Base:

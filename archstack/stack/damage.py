@@ -7,6 +7,7 @@ from archstack.plumbing.files import write_atomically
 from archstack.stack.layout import Tree
 
 FORMAT = 1
+_NAME = "damaged.json"
 
 
 def mark(tree: Tree, module: str, culprit: str, files: list[str]) -> None:
@@ -19,6 +20,8 @@ def clear(tree: Tree, module: str) -> None:
 
 def described(tree: Tree, module: str) -> str | None:
     """Return by what the installation was damaged, if it was."""
+    if not tree.has_pending(module, _NAME):
+        return None
     try:
         return f"damaged by the build of {json.loads(_file(tree, module).read_text())['by']}"
     except (FileNotFoundError, NotADirectoryError):
@@ -28,4 +31,4 @@ def described(tree: Tree, module: str) -> str | None:
 
 
 def _file(tree: Tree, module: str) -> Path:
-    return tree.pending(module) / "damaged.json"
+    return tree.pending(module) / _NAME

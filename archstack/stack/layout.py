@@ -7,6 +7,7 @@ import re
 import stat
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from archstack.errors import InputError
@@ -26,6 +27,7 @@ STACK_VERSION = "2026.12"
 VERSION_VARIABLE = "ARCHSTACK_STACK_VERSION"
 LAYOUT_FORMAT = 1
 PUBLISHERS_FOLDER = ".archstack"
+RECORD_FILE = "archstack.json"
 _FORMAT_FILE = ".layout-format"
 # The first line of a module file whose installation is being replaced.
 PLACEHOLDER_MARK = "-- archstack: being rebuilt"
@@ -44,15 +46,15 @@ class Tree:
     prefix: Path
     subdir: str
 
-    @property
+    @cached_property
     def path(self) -> Path:
         return self.prefix / "software" / "linux" / self.subdir
 
-    @property
+    @cached_property
     def software(self) -> Path:
         return self.path / "software"
 
-    @property
+    @cached_property
     def modules(self) -> Path:
         return self.path / "modules" / "all"
 
@@ -67,25 +69,37 @@ class Tree:
     def module_file(self, module: str) -> Path:
         return self.modules / f"{module}.lua"
 
+    # A plan asks these three of every module in every tree, and joining texts takes a tenth as long as joining paths.
+    def has_module_file(self, module: str) -> bool:
+        return os.access(f"{self.modules}/{module}.lua", os.F_OK)
+
+    def has_pending(self, module: str, name: str) -> bool:
+        return os.access(f"{self._all_pending}/{module}/{name}", os.F_OK)
+
+    def records_folder(self, module: str) -> str:
+        return f"{self.software}/{module.replace('/.', '/')}/easybuild"
+
     def installation(self, module: str) -> Path:
         """Return the module's folder. A hidden module has a dot before its version; its folder does not."""
         return self.software / module.replace("/.", "/")
 
     def record_file(self, module: str) -> Path:
-        return self.installation(module) / "easybuild" / "archstack.json"
+        return Path(self.records_folder(module), RECORD_FILE)
 
     def inventory_file(self, module: str) -> Path:
         return self.record_file(module).with_name("archstack-files.jsonl.gz")
 
     def installed_modules(self) -> list[str]:
-        files = (path for path in self.modules.glob("*/*.lua") if path.name != ".modulerc.lua")
-        return sorted(f"{path.parent.name}/{path.stem}" for path in files)
+        names = ((folder, name) for folder in _names_in(self.modules) for name in _names_in(f"{self.modules}/{folder}"))
+        return sorted(
+            f"{folder}/{name[:-4]}" for folder, name in names if name[-4:] == ".lua" and name != ".modulerc.lua"
+        )
 
     def pending(self, module: str) -> Path:
         """Return the folder that holds an installation's lock, and its old state while it is being replaced."""
         return self._all_pending / module
 
-    @property
+    @cached_property
     def _all_pending(self) -> Path:
         return self.path / ".pending"
 
@@ -106,7 +120,7 @@ class Tree:
 
     def is_set_aside(self, module: str) -> bool:
         """Return whether a build, which may have been killed, is in the middle of replacing the installation."""
-        if not self.previous_module_file(module).exists():
+        if not self.has_pending(module, "previous.lua"):
             return False
         try:
             return self.module_file(module).read_bytes().startswith(PLACEHOLDER_MARK.encode())
@@ -135,6 +149,13 @@ class Tree:
 
     def hidden_modules(self) -> list[str]:
         return _modules_at(path for path in self._all_pending.glob(".hidden/*/*") if path.suffix != ".partial")
+
+
+def _names_in(folder: Path | str) -> list[str]:
+    try:
+        return os.listdir(folder)  # noqa: PTH208 (several times as fast, among thousands of modules)
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return []
 
 
 def _modules_at(paths: Iterable[Path]) -> list[str]:

@@ -8,12 +8,12 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from archstack.errors import InputError
 from archstack.plumbing.files import write_atomically
-from archstack.stack.layout import Tree
+from archstack.stack.layout import RECORD_FILE, Tree
 
 RECORD_FORMAT = 1
 FINDINGS_FORMAT = 1
@@ -29,6 +29,7 @@ DEPENDENCY = "dependency "
 EPOCH_INPUT = "hooks"
 
 HOST_COMPILER = "the host's compiler"
+_SORTED_JSON = json.JSONEncoder(sort_keys=True)
 
 # What Python, or a developer who ran make, leaves in a source folder.
 BUILD_LEFTOVERS = (".pyc", ".o", ".exe")
@@ -88,7 +89,7 @@ class Record:
     description: str | None = None
     homepage: str | None = None
 
-    @property
+    @cached_property
     def key(self) -> str:
         return key_of(self.inputs)
 
@@ -112,6 +113,8 @@ class Record:
     def standing(self, tree: Tree) -> InstallationState:
         """Return what the build proved, with what `archstack test` has found since."""
         findings = CheckResults.load(tree, self)
+        if not (findings.failed or findings.have_passed):
+            return InstallationState(self.evidence, self)
         level, note = self.evidence, self.evidence_note
         if findings.failed:
             failure = f"`archstack test` failed: {', '.join(findings.failed)}"
@@ -124,6 +127,8 @@ class Record:
         )
 
     def changed_inputs(self, inputs: Mapping[str, str]) -> list[str]:
+        if inputs == self.inputs:
+            return []
         return [name for name in {**self.inputs, **inputs} if self.inputs.get(name) != inputs.get(name)]
 
     def staleness(self, inputs: Mapping[str, str]) -> str | None:
@@ -150,21 +155,25 @@ class Record:
     @classmethod
     def load(cls, tree: Tree, module: str) -> Record | None:
         """Return the record of an installed module; None if it is not installed, or its record is lost or damaged."""
-        if not tree.module_file(module).exists() or tree.is_set_aside(module):
+        if not tree.has_module_file(module) or tree.is_set_aside(module):
             return None
-        return cls.read(tree.record_file(module))
+        return cls.read(f"{tree.records_folder(module)}/{RECORD_FILE}")
 
     @classmethod
-    def read(cls, path: Path) -> Record | None:
+    def read(cls, path: Path | str) -> Record | None:
         try:
-            content = json.loads(path.read_text())
+            with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (making a Path takes longer than reading)
+                content = json.loads(file.read())
             if content["format"] > RECORD_FORMAT:
                 raise InputError(f"{path} has format {content['format']}, from a later archstack. Upgrade archstack.")
-            known = {item.name: content[item.name] for item in fields(cls) if item.name in content}
+            known = {name: content[name] for name in _RECORD_FIELDS if name in content}
             sources = [Source(**source) for source in known.get("sources", [])]
             return cls(**{**known, "exceptions": Exceptions(**known["exceptions"]), "sources": sources})
         except (OSError, ValueError, KeyError, TypeError):
             return None
+
+
+_RECORD_FIELDS = [item.name for item in fields(Record)]
 
 
 @dataclass(frozen=True)
@@ -182,14 +191,16 @@ class CheckResults:
 
     def save(self, tree: Tree, record: Record) -> None:
         content = {"format": FINDINGS_FORMAT, "key": record.key, **asdict(self)}
-        write_atomically(_findings_file(tree, record), json.dumps(content, indent=2) + "\n")
+        write_atomically(Path(_findings_file(tree, record)), json.dumps(content, indent=2) + "\n")
 
     @classmethod
     def load(cls, tree: Tree, record: Record) -> CheckResults:
         """Return what was found; nothing if that is damaged, or was found of another build."""
         path = _findings_file(tree, record)
+        if not os.access(path, os.F_OK):
+            return cls()
         try:
-            content = json.loads(path.read_text())
+            content = json.loads(Path(path).read_text())
             if content["format"] > FINDINGS_FORMAT:
                 raise InputError(f"{path} has format {content['format']}, from a later archstack. Upgrade archstack.")
             found = cls(content["have_passed"] is True, list(map(str, content["failed"])))
@@ -198,8 +209,8 @@ class CheckResults:
             return cls()
 
 
-def _findings_file(tree: Tree, record: Record) -> Path:
-    return tree.record_file(record.module).with_name("archstack-test.json")
+def _findings_file(tree: Tree, record: Record) -> str:
+    return f"{tree.records_folder(record.module)}/archstack-test.json"
 
 
 def key_inputs(digests: Mapping[str, str], flags: str, dependency_keys: Mapping[str, str]) -> dict[str, str]:
@@ -208,7 +219,7 @@ def key_inputs(digests: Mapping[str, str], flags: str, dependency_keys: Mapping[
 
 
 def key_of(inputs: Mapping[str, str]) -> str:
-    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(_SORTED_JSON.encode(inputs).encode()).hexdigest()
 
 
 def audit_only_warns(by_default: bool = False) -> bool:
@@ -220,7 +231,8 @@ def digest(paths: Iterable[str]) -> str:
     total = hashlib.sha256()
     for top in map(Path, paths):
         for file in _files_under(top):
-            total.update(f"{file.relative_to(top.parent)}\0".encode() + _content_digest(file))
+            name = top.name if file is top else file.relative_to(top.parent)
+            total.update(f"{name}\0".encode() + _content_digest(file))
     return total.hexdigest()
 
 
@@ -239,5 +251,5 @@ def harmless_edits() -> dict[str, str]:
 def _files_under(top: Path) -> Iterator[Path]:
     if top.is_file():
         yield top
-    else:
+    elif top.exists():
         yield from sorted(path for path in top.rglob("*") if path.is_file() and path.suffix not in BUILD_LEFTOVERS)

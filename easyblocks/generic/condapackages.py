@@ -90,8 +90,10 @@ class CondaPackages(EasyBlock):
         """Remove what would let users compile against the packages that only came along, such as a tool's own iconv.
 
         Their headers would replace the host's for every compiler. Their libraries stay, under their versioned names.
+        A program may also load one by its name without a version, so that goes only if the recipe lists what is public.
         """
         prefix, public = Path(self.installdir), self.cfg["public_packages"]
+        stays = _is_loaded_by_that_name if public is not None else lambda file: file.suffix == ".so"
         if public is None:
             public = [f"{re.split(r'[ =<>!~]', spec)[0]}*" for spec in self.cfg["conda_specs"]] or ["*"]
         withheld: set[Path] = set()
@@ -99,7 +101,7 @@ class CondaPackages(EasyBlock):
             package = json.loads(path.read_text())
             if not any(fnmatchcase(package["name"], pattern) for pattern in public):
                 found = (prefix / file for file in package["files"] if FOUND_BY_TOOLS.fullmatch(file))
-                withheld.update(file for file in found if not _is_loaded_by_that_name(file))
+                withheld.update(file for file in found if not stays(file))
         for link in [path for path in prefix.rglob("*") if path.is_symlink() and path not in withheld]:
             if Path(os.path.normpath(link.parent / link.readlink())) in withheld:
                 _bypass(link, withheld)

@@ -29,7 +29,7 @@ def assert_tuned_and_differentiated(sc22, call):
 
 def test_llvm_is_configured_as_in_the_artifact_and_with_the_stacks_gcc(sc22):
     definitions = sc22.configuration("LLVM/15.0.0/GCCcore-12.3.0-sc22")
-    assert definitions["LLVM_ENABLE_PROJECTS"] == "clang;openmp"
+    assert definitions["LLVM_ENABLE_PROJECTS"] == "clang;lld;openmp"
     assert definitions["LLVM_TARGETS_TO_BUILD"] == "X86"
     assert definitions["CMAKE_BUILD_TYPE"] == "Release"
     assert definitions["GCC_INSTALL_PREFIX"] == str(sc22.prefix("GCCcore/12.3.0"))
@@ -45,13 +45,13 @@ def test_a_users_openmp_program_starts_on_the_libraries_that_it_was_linked_with(
     assert f"libomp.so => {sc22.prefix(LLVM)}/" in libraries
 
 
-def test_enzyme_is_built_against_its_llvm_and_only_as_two_plugins(sc22):
+def test_enzyme_is_built_against_its_llvm_and_only_as_plugins(sc22):
     definitions = sc22.configuration("Enzyme/0.0")
     assert definitions["LLVM_DIR"] == f"{sc22.prefix(LLVM)}/lib/cmake/llvm"
     assert definitions["Clang_DIR"] == f"{sc22.prefix(LLVM)}/lib/cmake/clang"
     builds = [call.text for call in sc22.commands("Enzyme/0.0", "ninja") if "Enzyme-15" in call.text]
     assert builds
-    assert all(line.endswith("LLVMEnzyme-15 ClangEnzyme-15") for line in builds)
+    assert all(line.endswith("LLVMEnzyme-15 ClangEnzyme-15 LLDEnzyme-15") for line in builds)
 
 
 def test_a_skipped_clang_plugin_fails_the_build(sc22):

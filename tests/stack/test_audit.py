@@ -43,11 +43,11 @@ def test_a_folder_of_installations_keeps_their_exceptions(quick_stack):
 
 
 def test_field_case_11_a_library_of_the_host_fails_the_build_unless_declared(quick_stack, tmp_path):
-    source = "char *zlibVersion(void); int main() { return !zlibVersion(); }"
-    command = "$CC main.c /usr/lib/x86_64-linux-gnu/libselinux.so.1 -lz -Wl,--allow-shlib-undefined -o {name}"
+    source = "int omp_get_max_threads(void); int main() { return !omp_get_max_threads(); }"
+    command = "$CC main.c /usr/lib/x86_64-linux-gnu/libselinux.so.1 -lomp -Wl,--allow-shlib-undefined -o {name}"
     lines = quick_stack.audit_failure(write_program_recipe(tmp_path, "leaky", source, command))
     assert lines.startswith("bin/leaky: wanted libselinux.so.1 from the stack")
-    assert "libz" not in lines
+    assert "libomp" not in lines
     declared = write_program_recipe(tmp_path, "declared", source, command, extra="host_libraries = ['libselinux.so.*']")
     quick_stack.build(declared, "--target=generic")
 
