@@ -47,6 +47,7 @@ def start_hook() -> None:
     patches.mend_dry_runs()
     accelerators.set_capabilities()
     patches.make_downloads_atomic()
+    patches.list_trees_without_lmod()
     patches.start_shells_through(containment.confine)
     launching.allow_gpu_modules()
     installation.put_back_abandoned()

@@ -8,7 +8,7 @@ from hypothesis import settings
 
 from archstack.plumbing.files import remove_tree
 from archstack.stack.layout import MAX_ROOT_LENGTH
-from tests.later_lmod import download_lmod, unpack_lmod
+from tests.later_lmod import SYSTEM_LMOD, download_lmod, unpack_lmod
 from tests.publishing import Signer
 from tests.slurm import Cluster
 from tests.support import InstalledStack, missing, require, wait_for
@@ -16,7 +16,6 @@ from tests.support import InstalledStack, missing, require, wait_for
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-SYSTEM_LMOD = Path("/usr/share/lmod/lmod")
 _USER_STATE = ("ARCHSTACK_", "__ARCHSTACK_", "EESSI_", "EASYBUILD_", "EBROOT", "LMOD_", "__LMOD", "_ModuleTable")
 _USER_STATE += ("MODULE", "LOADEDMODULES", "_LMFILES_", "BASH_ENV", "BASH_FUNC_", "SLURM_", "OMP_", "XDG_DATA_HOME")
 _USER_STATE += ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE")

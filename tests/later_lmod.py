@@ -6,6 +6,8 @@ from pathlib import Path
 from measurements.registry_archives import KEYRING, debian_mirror
 from tests.support import require, run, succeeded
 
+SYSTEM_LMOD = Path("/usr/share/lmod/lmod")
+
 
 def download_lmod(folder):
     """The package stays in the folder, for the next run."""

@@ -1,5 +1,6 @@
 """The `archstack` program: its commands, and how errors end it."""
 
+import gc
 import os
 import signal
 import sys
@@ -79,6 +80,8 @@ def _options(
 
 
 def main() -> None:
+    # A large plan makes a million objects and no garbage, and the usual threshold has them searched again and again.
+    gc.set_threshold(100_000)
     # As an exception, a termination stops running builds the way Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # EasyBuild makes installations readable by all, which is of no use unless their modules and folders are too.

@@ -22,10 +22,12 @@ from easybuild.framework.easyconfig.default import BUILD, DEFAULT_CONFIG
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.config import build_option
 from easybuild.tools.hooks import load_source as _load_source
+from easybuild.tools.modules import Lmod, curr_module_paths
 
 from archstack.eb import downloads
 from archstack.eb.versions import objection_to_version
 from archstack.model.targets import build_family
+from archstack.stack.layout import tree_with_modules_in
 
 if _objection := objection_to_version():
     raise EasyBuildError(_objection)
@@ -62,6 +64,24 @@ def mend_dry_runs() -> None:
             from easybuild.toolchains.compiler.rocm_compilers import ROCmCompilers
 
             del ROCmCompilers.prepare_rpath_wrappers
+
+
+def list_trees_without_lmod() -> None:
+    """Have EasyBuild list a tree's modules by their files. It asks for all of them, for which Lmod takes seconds."""
+    ask_lmod = Lmod.available
+
+    def available(tool: Lmod, mod_name: str | None = None) -> list[str]:
+        folders = curr_module_paths()
+        trees = {folder: tree for folder in folders if (tree := tree_with_modules_in(folder))}
+        found = {
+            each for tree in trees.values() for each in tree.installed_modules() if each.startswith(mod_name or "")
+        }
+        if others := [folder for folder in folders if folder not in trees]:
+            with mock.patch.dict(os.environ, MODULEPATH=":".join(others)):
+                found.update(ask_lmod(tool, mod_name))
+        return sorted(found)
+
+    Lmod.available = available
 
 
 def start_shells_through(

@@ -6,6 +6,7 @@ It reads the names of the easyconfigs as JSON on standard input, and its argumen
 
 import json
 import logging
+import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -45,6 +46,8 @@ def configure_easybuild(options: list[str]) -> None:
 
 def locate(name: str) -> str:
     # EasyBuild would walk every folder that has no index, which may be a home directory.
+    if name.startswith("/") and os.access(name, os.F_OK):
+        return os.path.normpath(name)
     if found := find_recipe(name, map(Path, build_option("robot_path"))):
         return str(found)
     try:

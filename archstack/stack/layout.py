@@ -169,6 +169,13 @@ def installed_trees_in(prefix: Path) -> list[Tree]:
     return [Tree(prefix, str(path.relative_to(base))) for path in sorted(found)]
 
 
+def tree_with_modules_in(folder: str) -> Tree | None:
+    """Return the tree that an entry of MODULEPATH is of, if it is of one that archstack keeps."""
+    found = re.fullmatch(r"(.+)/software/linux/(.+)/modules/all/?", folder)
+    tree = Tree(Path(found[1]), found[2]) if found else None
+    return tree if tree and tree.lmod.is_dir() else None
+
+
 @dataclass(frozen=True)
 class Trees:
     """The trees that a build for one target sees."""

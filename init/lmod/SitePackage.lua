@@ -88,10 +88,28 @@ local function log_if_asked(module)
     end
 end
 
+-- Lmod loads a module by an alias, but would not know it by that name again, to unload it.
+local function know_loaded_modules_by_alias()
+    local MT = require("MT")
+    local look_up = MT.lookup_w_userName
+    function MT.lookup_w_userName(loaded, wanted)
+        local found, name, version = look_up(loaded, wanted), wanted:match("^([^/]+)/([^/]+)$")
+        local folder = not found and name and (loaded:fn(name) or ""):match("^(.*)/[^/]+/[^/]+$")
+        local file = folder and rules_of_tree(folder) and io.open(rules_of_tree(folder))
+        if not file then
+            return found
+        end
+        local text = file:read("*a")
+        file:close()
+        return text:find(("alias(%q, %q, %q)"):format(name, version, loaded:version(name)), 1, true) and name or false
+    end
+end
+
 -- Registering a hook would replace the site's own.
 local apply = hook.apply
 function hook.apply(name, argument, ...)
     if name == "startup" then
+        know_loaded_modules_by_alias()
         dofile(here .. "/lazy_trees.lua")(argument, rules_of_tree)
     elseif name == "load" and mode() == "load" and is_of_stack(argument.fn) then
         warn_if_deprecated(argument)

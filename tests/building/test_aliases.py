@@ -19,16 +19,19 @@ def write_alias(folder, body="dependencies = [('Tool', '1.0', '.27')]"):
     return write_recipe(folder, "Tool", body, easyblock="ModuleRC")
 
 
-def test_an_alias_serves_builds_and_users_and_follows_its_original(stack, tmp_path):
+def test_an_alias_serves_builds_and_users_and_follows_its_original(stack, tmp_path, own_lmod, later_lmod):
     write_tool_recipe(tmp_path, "one")
     write_alias(tmp_path)
     app = write_recipe(tmp_path, "App", "dependencies = [('Tool', '1.0')]\npostinstallcmds = ['tool']")
     stack.build(app)
     command = 'tool; echo "$SAYS $EBROOTTOOL"'
     root = stack.tree(COMMON).installation("Tool/1.0.27")
-    for modules in (["App"], ["Tool/1.0"], ["Tool/1.0.27", "App"]):
-        assert succeeded(stack.run(command, modules=modules)).stdout == f"one\none {root}\n"
-    assert stack.run("module unload App; echo $SAYS$LOADEDMODULES", modules=["App"]).stdout == "\n"
+    for variables in ({}, *({"ARCHSTACK_LMOD_SEARCH_PATH": lmod} for lmod in (own_lmod, later_lmod))):
+        for modules in ("App", "Tool/1.0", "Tool/1.0.27 App", "Tool/1.0 Tool/1.0.27", "App Tool/1.0.27"):
+            assert succeeded(stack.run(command, modules=[modules], env=variables)).stdout == f"one\none {root}\n"
+        for module in ("App", "Tool/1.0"):
+            unloading = f"module unload {module}; echo $SAYS$LOADEDMODULES"
+            assert stack.run(unloading, modules=[module], env=variables).stdout == "\n"
     checks = json.loads(succeeded(stack.archstack("test", "Tool/1.0", "--json")).stdout)["checks"]
     assert [check["result"] for check in checks] == ["passed"]
 

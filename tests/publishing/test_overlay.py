@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import SYSTEM_LMOD
+from tests.later_lmod import SYSTEM_LMOD
 from tests.publishing import GENERIC, in_clean_namespace, manifest_of
 from tests.support import (
     MPI_ON_ANY_HOST,
