@@ -18,6 +18,8 @@ IFS=: read -ra loaded <<<"${_LMFILES_:-}"
 found=
 for file in "${loaded[@]}"; do
     [[ $file != */"$2".lua ]] || found=$file
+    # An alias loads its original, which lies beside it.
+    [[ ! ${file%/*} -ef ${3%/*} ]] || found=$3
 done
 [[ $found -ef $3 ]] || fail "$2 was loaded from ${found:-nowhere}, and not from $3"
 [[ -d $4 ]] || fail "$2 loads, but its installation $4 is gone"

@@ -58,6 +58,7 @@ class EB_PrebuiltCUDA(CondaPackages):
             with tempfile.TemporaryDirectory(dir=self.toolkit.parent, prefix=".") as scratch:
                 fresh = Path(scratch, "fresh")
                 self.link_packages(fresh, cache=Path(self.builddir), final_prefix=self.toolkit)
+                self.withhold_private_packages(fresh)
                 shutil.rmtree(fresh / "conda-meta")
                 if self.toolkit.exists():
                     self.toolkit.replace(Path(scratch, "previous"))

@@ -1,12 +1,14 @@
 """Install conda-forge's Clang, with the linkers, run-time libraries and Fortran compiler that belong to it."""
 
 from pathlib import Path
+from typing import Any
 
 from easybuild.easyblocks.generic.condapackages import CondaPackages
 from easybuild.easyblocks.generic.linkerwrapper import LinkerWrapper
 
 CHECKS = Path(__file__).resolve().with_suffix(".d")
 TRIPLE = "x86_64-conda-linux-gnu"
+BINUTILS_FOLDER = "libexec/binutils"
 # conda-forge has no run-time libraries for Clang 15's sanitizers. GCC's are built from the same source. By the name of
 # each archive that Clang links: GCC's files that stand in for it.
 SANITIZER_FILES = {
@@ -25,6 +27,19 @@ class EB_PrebuiltLLVM(LinkerWrapper, CondaPackages):
             self._keep_headers_to_clang()
             self._wrap_linkers()
             self._supply_sanitizers()
+            self._supply_binutils()
+
+    def _supply_binutils(self) -> None:
+        """EasyBuild's RPATH check and most build systems call these by their plain names."""
+        folder = Path(self.installdir, BINUTILS_FOLDER)
+        folder.mkdir()
+        for name in ("ar", "ranlib", "readelf"):
+            (folder / name).symlink_to(f"../../bin/{TRIPLE}-{name}")
+
+    def make_module_extra(self, *args: Any, **kwargs: Any) -> str:
+        """The host's own `ar` comes first, since only that can index what the host's GCC compiles with -flto."""
+        last_on_path = self.module_generator.append_paths("PATH", [BINUTILS_FOLDER])
+        return str(super().make_module_extra(*args, **kwargs) + last_on_path)
 
     def _keep_headers_to_clang(self) -> None:
         """On CPATH, the host's GCC would take this omp.h too, whose locks do not fit GCC's run-time library."""

@@ -35,8 +35,6 @@ class BasePackages(CondaPackages):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        # The links decide what users find, and the tools may need all of their packages.
-        self.cfg["public_packages"] = ["*"]
         own = [f"{PACKAGES_FOLDER}/{pattern}" for pattern in self.cfg["runtime_dispatch"]]
         self.cfg["runtime_dispatch"] = [*own, *RUNTIME_DISPATCH]
 

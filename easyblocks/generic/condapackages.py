@@ -31,7 +31,7 @@ class CondaPackages(EasyBlock):
             "conda_subdir": [None, "The platform of the packages, such as linux-64", MANDATORY],
             "conda_specs": [[], "What scripts/lock_conda.py solves to fill sources and checksums", CUSTOM],
             "conda_omit": [[], "Dependencies that scripts/lock_conda.py leaves out", CUSTOM],
-            "public_packages": [None, "Patterns of the packages to compile against; by default, conda_specs", CUSTOM],
+            "public_packages": [["*"], "Patterns of the packages that users may compile against", CUSTOM],
             "commands": [None, "Patterns of what stays in bin/, so that helpers do not shadow the host's", CUSTOM],
             "remove": [[], "Patterns of files and folders that the stack has no use for", CUSTOM],
             "command_links": [{}, "Symlinks to add in bin/: name to existing command", CUSTOM],
@@ -68,7 +68,7 @@ class CondaPackages(EasyBlock):
             return
         prefix = Path(self.installdir)
         self.link_packages(prefix, cache=Path(self.builddir))
-        self.withhold_private_packages()
+        self.withhold_private_packages(prefix)
         # Its records hold the paths of this build's downloads, and invite `conda` to change the installation.
         remove_dir(prefix / "conda-meta")
         # Passing the packages on takes their licences, which conda leaves in its cache.
@@ -86,22 +86,18 @@ class CondaPackages(EasyBlock):
         for name, existing in self.cfg["command_links"].items():
             symlink(existing, prefix / "bin" / name, use_abspath_source=False)
 
-    def withhold_private_packages(self) -> None:
+    def withhold_private_packages(self, prefix: Path) -> None:
         """Remove what would let users compile against the packages that only came along, such as a tool's own iconv.
 
         Their headers would replace the host's for every compiler. Their libraries stay, under their versioned names.
-        A program may also load one by its name without a version, so that goes only if the recipe lists what is public.
         """
-        prefix, public = Path(self.installdir), self.cfg["public_packages"]
-        stays = _is_loaded_by_that_name if public is not None else lambda file: file.suffix == ".so"
-        if public is None:
-            public = [f"{re.split(r'[ =<>!~]', spec)[0]}*" for spec in self.cfg["conda_specs"]] or ["*"]
+        public = self.cfg["public_packages"]
         withheld: set[Path] = set()
         for path in prefix.glob("conda-meta/*.json"):
             package = json.loads(path.read_text())
             if not any(fnmatchcase(package["name"], pattern) for pattern in public):
                 found = (prefix / file for file in package["files"] if FOUND_BY_TOOLS.fullmatch(file))
-                withheld.update(file for file in found if not stays(file))
+                withheld.update(file for file in found if not _is_loaded_by_that_name(file))
         for link in [path for path in prefix.rglob("*") if path.is_symlink() and path not in withheld]:
             if Path(os.path.normpath(link.parent / link.readlink())) in withheld:
                 _bypass(link, withheld)

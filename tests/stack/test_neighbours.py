@@ -94,6 +94,8 @@ def test_no_module_changes_what_the_hosts_tools_do(quick_stack, tmp_path):
     before = neighbours.behaviour(quick_stack, [], tmp_path, target="generic")
     trees = [quick_stack.tree("x86_64/common"), quick_stack.tree("x86_64/generic")]
     modules = [module for tree in trees for module in tree.installed_modules() if "/." not in module]
+    # Not those that other tests have added.
+    modules = [module for module in modules if any(REPO.glob(f"easyconfigs/*/{module.partition('/')[0]}"))]
     assert {"LLVM", "OpenMPI", "CMake", "buildenv", "LULESH-Enzyme"} <= {module.split("/")[0] for module in modules}
     for module in modules:
         after = neighbours.behaviour(quick_stack, [module], tmp_path, target="generic")
@@ -109,9 +111,10 @@ def test_the_comparison_notices_a_leaked_header(quick_stack, tmp_path):
         assert neighbours.changed_tools(before, neighbours.behaviour(quick_stack, [], tmp_path, ["gcc"])) == {"gcc"}
 
 
-def test_an_application_brings_no_headers_until_its_mpi_is_asked_for(quick_stack):
-    steps = 'echo "[$CPATH]"; echo "#include <mpi.h>" | mpicc -E - >/dev/null && module load OpenMPI && echo "$CPATH"'
-    first, second = succeeded(quick_stack.run(steps, env={"CPATH": ""})).stdout.splitlines()
+def test_an_application_brings_no_headers_until_its_mpi_is_asked_for(quick_stack, tmp_path):
+    (tmp_path / "mpi.c").write_text("#include <mpi.h>\n")
+    steps = 'echo "[$CPATH]"; mpicc -c mpi.c && module load OpenMPI && echo "$CPATH"'
+    first, second = succeeded(quick_stack.run(steps, env={"CPATH": ""}, cwd=tmp_path)).stdout.splitlines()
     assert first == "[]"
     assert second.endswith("/OpenMPI/4.1.6-prebuilt/include")
 
