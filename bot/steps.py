@@ -15,7 +15,7 @@ from archstack.eb.failure import relevant_lines
 from archstack.eb.init_folder import RECIPE_FOLDERS
 from archstack.model import resources
 from archstack.model.origin import REPO_COMMIT_VARIABLE
-from archstack.model.repository import REPO_VARIABLE
+from archstack.model.repository import REPO_VARIABLE, SETTINGS_FILE
 from archstack.model.trees import (
     has_accelerator,
 )
@@ -31,7 +31,8 @@ PLAN_SECONDS, PLAN_MEMORY, PLAN_FILE_SIZE = 600, 4 * 2**30, 2**28
 MAX_ANSWER_BYTES = 8 * 2**20
 _CHECKOUT, _CHANGED, _NEW, _OUT = "/pull-request", "/changed.txt", "/new", "/artefacts"
 # Not the whole checkout, in which the bot's settings and keys may lie.
-_OWN_CODE = [resources.PACKAGE, *(resources.SHARE / name for name in (*RECIPE_FOLDERS, "checks", "easystacks"))]
+_OWN_FILES = (*RECIPE_FOLDERS, "checks", "easystacks", SETTINGS_FILE)
+_OWN_CODE = [resources.PACKAGE, *(resources.SHARE / name for name in _OWN_FILES)]
 _OWN_PYTHONPATH = f"{resources.PACKAGE.parent}:{resources.SHARE}"
 
 

@@ -58,7 +58,9 @@ def changing_modules(
         # After a crash, other software may have changed too.
         is_sound = cache_file(tree).exists() and not _set_aside_cache(tree).exists()
         if cache_file(tree).exists():
-            cache_file(tree).replace(_set_aside_cache(tree))
+            # An overlay cannot rename another user's file.
+            write_atomically(_set_aside_cache(tree), cache_file(tree).read_bytes())
+            cache_file(tree).unlink()
         tree_rules.instructions_file(tree).unlink(missing_ok=True)
         yield
         if tree.is_installed:
