@@ -24,6 +24,8 @@ flags.mpi = -DUSE_MPI=1 -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX -I$(MPI_PATH)
 flags.forward = -DFORWARD=1
 flags.gradient = -DFORWARD=0
 flags.enzyme = $(ENZYME_FLAGS) -mllvm -enzyme-loose-types
+# The adjoint kernels have far more live values than a CPU has registers. This scheduler orders them for that.
+flags.rules = -mllvm -pre-RA-sched=list-burr
 
 libraries.omp = $(OPENMP_LIB)
 libraries.ompOpt = $(OPENMP_LIB)

@@ -16,6 +16,14 @@ INLINE auto with_activity(Block* value, Block* adjoint) {
     return std::make_tuple(enzyme_dupnoneed, value, adjoint);
 }
 
+// The reverse half never touches an output's value, nor a passive argument's adjoint.
+template <class Block>
+INLINE void prefetch_for_reverse(Block* value, Block* adjoint) {
+  constexpr bool is_passive = std::is_base_of_v<Passive, Block>;
+  if constexpr (is_passive || std::is_const_v<Block>) prefetch_ahead<-1>(value);
+  if constexpr (!is_passive) prefetch_ahead<-1>(adjoint);
+}
+
 template <auto Kernel, class Slots, std::size_t... Index>
 INLINE void call_without_adjoints(Slots slots, std::index_sequence<Index...>) {
   prefetch_and_run<Kernel>(std::get<2 * Index>(slots)...);
@@ -23,6 +31,7 @@ INLINE void call_without_adjoints(Slots slots, std::index_sequence<Index...>) {
 
 template <auto Kernel, class Slots, std::size_t... Index>
 INLINE void differentiate(Slots slots, std::index_sequence<Index...>) {
+  (prefetch_for_reverse(std::get<2 * Index>(slots), std::get<2 * Index + 1>(slots)), ...);
   std::apply([](auto... arguments) { __enzyme_autodiff(reinterpret_cast<void*>(Kernel), arguments...); },
              std::tuple_cat(with_activity(std::get<2 * Index>(slots), std::get<2 * Index + 1>(slots))...));
 }
@@ -41,7 +50,6 @@ RULE_MEMBER::forward(std::tuple_element_t<Slot / 2, std::tuple<Argument...>>... 
 
 // Enzyme does not mark adjoints __restrict. Its code is inlined here, where they are, so that it can be vectorised.
 RULE_MEMBER::reverse(std::tuple_element_t<Slot / 2, std::tuple<Argument...>> __restrict... slots) {
-  (prefetch_ahead<-1>(slots), ...);
   differentiate<Recomputed>(std::make_tuple(slots...), std::index_sequence_for<Argument...>{});
 }
 

@@ -1,9 +1,10 @@
 // v^(-1/3) in plain arithmetic: a call to libm's cbrt would keep the loop around it scalar.
 #pragma once
 
-#include "vec3.h"
+#include "blocks.h"
 
 // Accurate to a few units in the last place for 2^-48 <= v < 2^48.
+template <Use use>
 INLINE double inverse_cube_root(double v) {
   // Scale v into [1, 8) by powers of 8, and the result by the matching powers of 2.
   const bool is_small = v < 1;
@@ -26,6 +27,8 @@ INLINE double inverse_cube_root(double v) {
     root += (root * error) * (1.0 / 3 + error * (2.0 / 9 + error * (14.0 / 81)));
   };
   refine();
+  // The last step alone has the root's derivative, to rounding. None flows back through an integer.
+  if constexpr (use == Use::kDifferentiate) root = static_cast<int>(root * 0x1p30) * 0x1p-30;
   refine();
   return scale * root;
 }

@@ -88,7 +88,7 @@ void update_energy(const StrainBlock* __restrict strain, const Lanes* __restrict
     after->stress[lane] = gas.pressure + cut(gas.viscosity);
     const double stored_volume = pick(magnitude(new_volume - 1) < 1e-10, 1.0, new_volume);
     after->volume[lane] = stored_volume;
-    after->damping[lane] = gas.sound_speed * inverse_cube_root(stored_volume);
+    after->damping[lane] = gas.sound_speed * inverse_cube_root<use>(stored_volume);
     if constexpr (use == Use::kRun) track_extremes(extremes, rates, lane, new_volume, gas);
   }
 }

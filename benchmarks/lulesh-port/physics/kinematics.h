@@ -25,7 +25,7 @@ INLINE Compression compression_along(Vec3 mid_area, Vec3 velocity_mode, double i
   return {flux * inverse_volume, pick(compressing & (jump < 0), jump, 0.0)};
 }
 
-// Only the time-step control reads `rates`, so the adjoint's recomputation leaves them out.
+// No derivative flows through `rates`. The adjoint needs only the divergence's sign, and reads that back from them.
 template <Use use>
 void measure_zones(const StepConstants* __restrict step, const ColumnConstants* __restrict column,
                    const NodeBlock* __restrict low_low, const NodeBlock* __restrict high_low,
@@ -41,7 +41,7 @@ void measure_zones(const StepConstants* __restrict step, const ColumnConstants* 
     const bool is_zone = column->is_zone[lane] != 0;
     const double volume = pick(is_zone, volume_of(x), zone_volume);
     const double inverse_volume = column->is_zone[lane] / (volume + kGuard);
-    const double divergence = divergence_of(x, u, dt, is_zone);
+    const double divergence = use == Use::kRun ? divergence_of(x, u, dt, is_zone) : rates->divergence[lane];
     const bool compressing = is_zone & (divergence <= 0);
 
     const Triad area = mid_areas(x.xi, x.eta, x.zeta);
