@@ -31,7 +31,7 @@ def test_the_tree_is_kept_until_a_module_uses_what_is_switched_off(stack, tmp_pa
     assert chosen(stack, haswell(tmp_path, "avx2")) == GENERIC
 
     compiling = (
-        "echo 'aesenc %%xmm0, %%xmm1' | as -o a.o && mkdir %(installdir)s/lib && ar rc %(installdir)s/lib/liba.a a.o"
+        "echo 'aesenc %xmm0, %xmm1' | as -o a.o && mkdir %(installdir)s/lib && ar rc %(installdir)s/lib/liba.a a.o"
     )
     write_recipe(tmp_path, "GCCcore", version="12.3.0")
     toolchain = "{'name': 'GCCcore', 'version': '12.3.0'}"

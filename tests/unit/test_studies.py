@@ -57,7 +57,7 @@ def test_strong_scaling_over_threads_ends_at_the_machines_cores():
         (MINE.replace("omp-mpi", "ser-mpi") + "    threads: 2\n", "Choose another variant"),
         (MINE.replace("port", "codipack"), "codipack has no variant 'omp-mpi'"),
         (MINE.replace("mine", "../up"), "goes into file names"),
-        (MINE.replace("    size: 4\n", ""), "size must be given"),
+        (MINE.replace("    size: 4\n", ""), "size is missing"),
         (MINE + f"    threads: {list(range(1, 2002))}\n", "limit of 2000 points"),
         (MINE + MINE.removeprefix("series:\n"), "different names"),
         ("format: 2\n" + MINE, "Upgrade it"),
