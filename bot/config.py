@@ -89,6 +89,7 @@ class Config:
     build_automatically: bool = False
     seconds_to_see: Annotated[float, Field(ge=0, le=3600)] = 10
     prefix: Annotated[str, matching(r"/\S+", "an absolute path")] | None = None
+    mirror_to: _Path | None = None
     scheduler: Annotated[str, one_of(list(map(str, SchedulerName)))] = "local"
     site_file: _ExistingPath | None = None
     local_jobs: Annotated[int, Field(ge=1, le=1000)] = 1

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import replace
 
+from archstack.binaries.mirror import Mirror
 from archstack.errors import ArchstackError
 from archstack.plumbing.files import write_atomically
 from archstack.publishing import DEFAULT_MAX_GIB, signing
@@ -30,6 +31,7 @@ def deploy(context: Context, pull: Pull) -> None:
         for job in jobs:
             job.deployed = outcome.revision
         answer = f"{head[:12]} is published, as of revision {outcome.revision}."
+        answer += _mirrored(context, tarballs, _removed_places(jobs))
     except (ArchstackError, OSError) as error:
         answer = f"Nothing was deployed. {error}"
         if isinstance(error, Conflict):
@@ -42,6 +44,17 @@ def deploy(context: Context, pull: Pull) -> None:
         for job in [*jobs, *again]:
             context.store.save_job(job)
         context.store.save_pull(pull)
+
+
+def _mirrored(context: Context, tarballs: list[Tarball], removed: list[Place]) -> str:
+    """Bring the mirror, if there is one, up to date too, and return a sentence on that."""
+    if not context.config.mirror_to:
+        return ""
+    try:
+        outcome = Mirror(context.config.mirror_to, context.config.signing_key, log.info).update(tarballs, (), removed)
+    except (ArchstackError, OSError) as error:
+        return f" The mirror was not changed, so mend it and deploy again. {error}"
+    return f" The mirror is at revision {outcome.revision}."
 
 
 def _removed_places(jobs: list[Job]) -> list[Place]:

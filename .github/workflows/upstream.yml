@@ -106,6 +106,22 @@ jobs:
           path: from-upstream
           overwrite: true
 
+      # Without the secret MIRROR_KEY, the run signs with a key of its own, whose public half lies in the mirror.
+      - name: Make a mirror to pull from
+        id: mirror
+        if: ${{ !cancelled() && steps.build.outcome != 'skipped' }}
+        env:
+          MIRROR_KEY: ${{ secrets.MIRROR_KEY }}
+        run: scripts/make-mirror /mnt/mirror --target "$TARGET"
+
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() && steps.mirror.outcome == 'success' }}
+        with:
+          name: mirror-${{ env.NAME }}
+          path: /mnt/mirror
+          compression-level: 0
+          overwrite: true
+
       # Anyone can download an artifact, and CUDA and ComprEx may not be passed on. The next run installs them again.
       # The posix format keeps the exact times, by which make and Ninja know what is done.
       - name: Pack the stack, with its unfinished builds

@@ -12,6 +12,7 @@ from archstack import __version__
 from archstack.cli import (
     audit,
     bench,
+    binaries,
     bot,
     build,
     common_options,
@@ -54,6 +55,10 @@ app.command()(publishing.rollback)
 app.command()(publishing.promote)
 app.command()(publishing.export)
 app.command()(publishing.cvmfs_client)
+app.command()(binaries.mirror)
+app.command()(binaries.pull)
+app.command(context_settings=binaries.PASS_THROUGH)(binaries.run)
+app.command()(binaries.catalogue)
 app.command()(site.new)
 app.command()(host.init)
 app.command()(host.detect)
@@ -85,9 +90,10 @@ def main() -> None:
     # As an exception, a termination stops running builds the way Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # EasyBuild makes installations readable by all, which is of no use unless their modules and folders are too.
-    os.umask(os.umask(0) & 0o022)
+    users_umask = os.umask(0)
+    os.umask(users_umask & 0o022)
     try:
-        app(prog_name="archstack")
+        app(prog_name="archstack", obj=users_umask)
     except ArchstackError as error:
         print(f"archstack: {error}", file=sys.stderr)
         sys.exit(error.exit_status)

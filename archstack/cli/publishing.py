@@ -23,6 +23,7 @@ To = Annotated[str, typer.Option("--to", metavar="DEST", help="A directory, or c
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show the change.")]
 MaxGib = Annotated[float, typer.Option(min=0, metavar="N", help="The most that one tarball may unpack to.")]
 Wait = Annotated[int, typer.Option(min=0, metavar="SECONDS", help="For another publisher.")]
+AllowedSigners = Annotated[Path, typer.Option(metavar="FILE", help="In OpenSSH's format: NAME PUBLIC-KEY.")]
 AcceptedReplacements = Annotated[
     list[str] | None,
     typer.Option(metavar="MODULE", help="Declare this module compatible with the build that others were built on."),
@@ -76,7 +77,7 @@ def pack(
 def publish(
     paths: Annotated[list[Path], typer.Argument(metavar="TARBALL...", help="With their metadata beside them.")],
     to: To,
-    allowed_signers: Annotated[Path, typer.Option(metavar="FILE", help="In OpenSSH's format: NAME PUBLIC-KEY.")],
+    allowed_signers: AllowedSigners,
     prefix: Annotated[
         str | None, typer.Option(metavar="PATH", help="Where users see a directory, if not at its own path.")
     ] = None,
@@ -89,13 +90,11 @@ def publish(
 ) -> None:
     """Verify tarballs, and publish all of them as one revision, or none."""
     from archstack.publishing.destination import Outcome
-    from archstack.publishing.tarballs import Tarball
+    from archstack.publishing.tarballs import verified_tarballs
 
     destination = destination_named(to, prefix, wait, root)
     destination.accepted = accept_replacement or []
-    # As from `out/*`, metadata and signatures stand for their tarballs.
-    named = dict.fromkeys(Path(str(path).removesuffix(".json.sig").removesuffix(".json")) for path in paths)
-    tarballs = [Tarball.verified(path, allowed_signers, max_gib).without_lists() for path in named]
+    tarballs = verified_tarballs(paths, allowed_signers, max_gib)
     if dry_run:
         destination.refresh()
         outcome = Outcome(destination.published.head["number"], destination.plan(tarballs))

@@ -27,7 +27,8 @@ from easybuild.tools.modules import Lmod, curr_module_paths
 from archstack.eb import downloads
 from archstack.eb.versions import objection_to_version
 from archstack.model.targets import build_family
-from archstack.stack.layout import tree_with_modules_in
+from archstack.stack.layout import tree_of_module_folder
+from archstack.stack.module_index import index_file
 
 if _objection := objection_to_version():
     raise EasyBuildError(_objection)
@@ -72,7 +73,7 @@ def list_trees_without_lmod() -> None:
 
     def available(tool: Lmod, mod_name: str | None = None) -> list[str]:
         folders = curr_module_paths()
-        trees = {folder: tree for folder in folders if (tree := tree_with_modules_in(folder))}
+        trees = {each: tree for each in folders if (tree := tree_of_module_folder(each)) and index_file(tree).exists()}
         found = {
             each for tree in trees.values() for each in tree.installed_modules() if each.startswith(mod_name or "")
         }

@@ -83,3 +83,8 @@ def size_of(path: Path) -> int:
     if not path.is_dir() or path.is_symlink():
         return path.lstat().st_size if os.path.lexists(path) else 0
     return sum(os.lstat(f"{folder}/{name}").st_size for folder, _, names in os.walk(path) for name in names)
+
+
+def users_cache() -> Path:
+    """Return the folder for what archstack can always make again."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute() / "archstack"

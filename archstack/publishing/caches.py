@@ -20,7 +20,7 @@ def trees_of(revision: Revision) -> set[tuple[str, str]]:
 
 
 def update(
-    revision: Revision, changes: list[Change], trees_before: set[tuple[str, str]], prefix: str, spider: Spider
+    revision: Revision, changes: list[Change], trees_before: set[tuple[str, str]], prefix: str, spider: Spider | None
 ) -> None:
     """Bring the files of the changed trees up to date, and remove those of a tree that has lost its last module."""
     names: dict[tuple[str, str], set[str]] = {}
@@ -38,7 +38,7 @@ def update(
         tree = Tree(Stack(revision.root, version).prefix, subdir)
         final_tree = Tree(Stack(Path(prefix), version).prefix, subdir)
         lmodcache.update(tree, spider, names.get((version, subdir), ()), final_tree)
-        if not lmodcache.cache_file(tree).exists():
+        if spider and not lmodcache.cache_file(tree).exists():
             raise ArchstackError(f"{spider.lmod.with_name('spider')} failed on the modules of {subdir}.")
 
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 
 from archstack.errors import InputError, did_you_mean
 from archstack.model.trees import are_related, lies_under
-from archstack.publishing.closure import Holdings, closed
+from archstack.publishing.closure import Holdings, Published, closed
 from archstack.publishing.manifest import INIT, Build, Place
-from archstack.publishing.revision import Revision
 from archstack.publishing.rules import Conflict, Refusal
 from archstack.publishing.tarballs import Tarball
 from archstack.stack.twins import superseded_by
@@ -36,7 +35,7 @@ class Change:
 
 def plan(
     tarballs: list[Tarball],
-    published: Revision,
+    published: Published,
     prefix: str,
     accepted: Collection[str] = (),
     say: Callable[[str], object] = lambda _: None,
@@ -76,7 +75,7 @@ def plan(
     return closed_changes(published, coming, accepted)
 
 
-def closed_changes(published: Revision, coming: Coming, accepted: Collection[str]) -> list[Change]:
+def closed_changes(published: Published, coming: Coming, accepted: Collection[str]) -> list[Change]:
     """Return the changes that lead to those builds, or refuse if software would lose its dependencies."""
     changes = (
         Change(place, published.build_at(place), to) for place, to in closed(published, coming, accepted).items()
@@ -113,7 +112,7 @@ def _refuse_if_older(build: Build, published: Build) -> None:
 
 
 def _retire_twins(
-    offered: dict[Place, Build], coming: Coming, published: Revision, say: Callable[[str], object]
+    offered: dict[Place, Build], coming: Coming, published: Published, say: Callable[[str], object]
 ) -> None:
     """Add the removal of each build that a later one in another tree supersedes."""
     holdings = Holdings(published, dict(coming))

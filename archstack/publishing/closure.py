@@ -7,15 +7,25 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Protocol
 
 from archstack.model.targets import CPUS
 from archstack.model.trees import common_tree, is_common, lies_under, trees_seen_from
 from archstack.publishing.manifest import INIT, Build, Place
-from archstack.publishing.revision import Revision
 from archstack.publishing.rules import Conflict
 
 MAX_LISTED = 30
 _COMMON_TREES = sorted({common_tree(cpu.family) for cpu in CPUS})
+
+
+class Published(Protocol):
+    """What the rules ask of a published revision, or of a mirror."""
+
+    def build_at(self, place: Place) -> Build | None: ...
+
+    def trees(self, version: str) -> list[str]: ...
+
+    def dependants(self, version: str, modules: Collection[str]) -> set[Place]: ...
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,7 @@ class BrokenClosure(Conflict):
 class Holdings:
     """What a stack would hold after some changes. Of the published revision, it reads only what it is asked about."""
 
-    def __init__(self, published: Revision | None, coming: Mapping[Place, Build | None]) -> None:
+    def __init__(self, published: Published | None, coming: Mapping[Place, Build | None]) -> None:
         self._published, self._coming = published, coming
         self._published_at = cache(published.build_at) if published else lambda _: None
         self.trees = cache(self._trees)
@@ -103,7 +113,7 @@ def all_breaches(builds: Iterable[Build]) -> list[Breach]:
 
 
 def closed(
-    published: Revision, coming: Mapping[Place, Build | None], accepted: Collection[str]
+    published: Published, coming: Mapping[Place, Build | None], accepted: Collection[str]
 ) -> dict[Place, Build | None]:
     """Return the changes, or refuse them. Each build of an `accepted` module notes the keys that it stands in for."""
     result, refused = dict(coming), []

@@ -26,7 +26,7 @@ class Outcome:
 @dataclass
 class Destination(ABC):
     prefix: str
-    spider: caches.Spider
+    spider: caches.Spider | None  # without Lmod, the trees get no caches
     wait_seconds: int
     say: Callable[[str], None]
     # The modules whose new builds the publisher declares compatible with those that other software was built on.

@@ -6,9 +6,11 @@ import hashlib
 import os
 import tarfile
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -22,6 +24,7 @@ from archstack.publishing.manifest import (
     Manifest,
     Member,
     MemberTally,
+    Place,
     Unit,
     metadata_of,
     signature_of,
@@ -75,41 +78,98 @@ class Tarball:
 
     def unpack(self, folder_of_digest: Mapping[str, Path]) -> None:
         """Write those builds, each under its folder as under a stack's root, and with the list of its members."""
+        with self._reading() as (archive, stream):
+            for unit in self._wanted_units(archive, folder_of_digest):
+                root = folder_of_digest[unit.build.digest]
+                for top in unit.build.place.paths:
+                    (root / top).parent.mkdir(parents=True, exist_ok=True)
+                with inventory.writing_list(root / MEMBERS_FILE) as add_to_list:
+                    for member in self._checked(unit, archive, partial(_write, stream, str(root))):
+                        add_to_list(member)
+
+    def copy_builds(
+        self,
+        digests: Collection[str],
+        open_archive: Callable[[], AbstractContextManager[IO[bytes]]],
+        file_to_read: Callable[[Place], str],
+    ) -> Iterator[tuple[Unit, bytes]]:
+        """Write each of those builds as a tar archive of its own. Then yield it, with the text of one of its files."""
+        with self._reading() as (archive, stream):
+            for unit in self._wanted_units(archive, digests):
+                with open_archive() as output:
+                    copier = _Copier(stream, output, file_to_read(unit.build.place))
+                    deque(self._checked(unit, archive, copier.copy), maxlen=0)
+                    output.write(bytes(2 * tarfile.BLOCKSIZE))
+                yield unit, copier.text
+
+    @contextmanager
+    def _reading(self) -> Iterator[tuple[tarfile.TarFile, _ReadAhead]]:
         try:
             with self.path.open("rb") as file, ThreadPoolExecutor(1) as thread:
                 stream = _ReadAhead(zstandard.ZstdDecompressor().stream_reader(file), thread)
                 archive = tarfile.TarFile(fileobj=stream, encoding="utf-8")  # type: ignore[arg-type]
-                for unit in self.manifest.units:
-                    if root := folder_of_digest.get(unit.build.digest):
-                        self._unpack_unit(unit, archive, stream, root)
-                    else:
-                        deque(_headers(unit, archive), maxlen=0)
+                yield archive, stream
                 if extra := archive.next():
                     raise Refusal(f"it holds {extra.name!r}, which its metadata does not list")
         except (Refusal, tarfile.TarError, zstandard.ZstdError, RecursionError) as error:
             raise Refusal(f"{self.path.name} is refused: {error}.") from error
 
-    def _unpack_unit(self, unit: Unit, archive: tarfile.TarFile, stream: _ReadAhead, root: Path) -> None:
+    def _wanted_units(self, archive: tarfile.TarFile, digests: Collection[str]) -> Iterator[Unit]:
+        """Yield each when the archive stands at its start, and pass over the others."""
+        for unit in self.manifest.units:
+            if unit.build.digest in digests:
+                yield unit
+            else:
+                deque(_headers(unit, archive), maxlen=0)
+
+    def _checked(
+        self, unit: Unit, archive: tarfile.TarFile, write: Callable[[Member, tarfile.TarInfo], Member]
+    ) -> Iterator[Member]:
+        """Yield each member once it is written, and refuse any that is not as it was signed."""
         place = unit.build.place
         checker, tally = rules.MemberChecker(place, self.manifest.prefix), MemberTally()
-        for top in place.paths:
-            (root / top).parent.mkdir(parents=True, exist_ok=True)
-        with inventory.writing_list(root / MEMBERS_FILE) as add_to_list:
-            for member, header in _headers(unit, archive):
-                if unit.unlisted:
-                    checker.check(member)
-                    if tally.extent.size + member.size > unit.unlisted.size:
-                        raise Refusal(f"{place} is larger than its metadata says")
-                written = _write(member, header, stream, f"{root}/{member.path}")
-                if unit.unlisted:
-                    tally.add(written)
-                elif written != member:
-                    raise Refusal(f"the hash of {member.path!r} is not the one that was signed")
-                add_to_list(written)
+        for member, header in _headers(unit, archive):
+            if unit.unlisted:
+                checker.check(member)
+                if tally.extent.size + member.size > unit.unlisted.size:
+                    raise Refusal(f"{place} is larger than its metadata says")
+            written = write(member, header)
+            if unit.unlisted:
+                tally.add(written)
+            elif written != member:
+                raise Refusal(f"the hash of {member.path!r} is not the one that was signed")
+            yield written
         if unit.unlisted:
             checker.finish()
             if tally.digest != unit.build.digest:
                 raise Refusal(f"the digest of {place} is not the one that was signed")
+
+
+def verified_tarballs(paths: list[Path], allowed_signers: Path, max_gib: float) -> list[Tarball]:
+    """Return the tarballs that a command names. As from `out/*`, metadata and signatures stand for their tarballs."""
+    named = dict.fromkeys(Path(str(path).removesuffix(".json.sig").removesuffix(".json")) for path in paths)
+    return [Tarball.verified(path, allowed_signers, max_gib).without_lists() for path in named]
+
+
+@dataclass
+class _Copier:
+    stream: _ReadAhead
+    output: IO[bytes]
+    path_to_read: str
+    text: bytes = b""
+
+    def copy(self, member: Member, header: tarfile.TarInfo) -> Member:
+        self.output.write(header.tobuf(tarfile.GNU_FORMAT, "utf-8", "surrogateescape"))
+        if member.kind != "file":
+            return member
+        digest = hashlib.sha256()
+        for piece in self.stream.pieces(member.size):
+            digest.update(piece)
+            self.output.write(piece)
+            if member.path == self.path_to_read and member.size <= CHUNK:
+                self.text += piece
+        self.output.write(bytes(-member.size % tarfile.BLOCKSIZE))
+        return member._replace(content=digest.hexdigest())
 
 
 class _ReadAhead:
@@ -162,8 +222,9 @@ def _headers(unit: Unit, archive: tarfile.TarFile) -> Iterator[tuple[Member, tar
         yield member, header
 
 
-def _write(member: Member, header: tarfile.TarInfo, stream: _ReadAhead, path: str) -> Member:
+def _write(stream: _ReadAhead, root: str, member: Member, header: tarfile.TarInfo) -> Member:
     """Write the member, and return it with the hash of what was written."""
+    path = f"{root}/{member.path}"
     try:
         if member.kind == "dir":
             Path(path).mkdir()

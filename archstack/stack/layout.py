@@ -169,11 +169,15 @@ def installed_trees_in(prefix: Path) -> list[Tree]:
     return [Tree(prefix, str(path.relative_to(base))) for path in sorted(found)]
 
 
-def tree_with_modules_in(folder: str) -> Tree | None:
-    """Return the tree that an entry of MODULEPATH is of, if it is of one that archstack keeps."""
+def tree_of_module_folder(folder: str) -> Tree | None:
+    """Return the tree that an entry of MODULEPATH is of, if it is of one."""
     found = re.fullmatch(r"(.+)/software/linux/(.+)/modules/all/?", folder)
-    tree = Tree(Path(found[1]), found[2]) if found else None
-    return tree if tree and tree.lmod.is_dir() else None
+    return Tree(Path(found[1]), found[2]) if found else None
+
+
+def version_order(version: str) -> list[int]:
+    """Return a key that sorts versions by their numbers."""
+    return list(map(int, re.findall("[0-9]+", version)))
 
 
 @dataclass(frozen=True)
@@ -246,7 +250,7 @@ class Stack:
     def versions(self) -> list[Stack]:
         """Return the root's versions that have init files, oldest first."""
         found = (Stack(self.root, path.name) for path in self.prefix.parent.glob("[0-9]*"))
-        by_numbers = sorted(found, key=lambda each: list(map(int, re.findall("[0-9]+", each.version))))
+        by_numbers = sorted(found, key=lambda each: version_order(each.version))
         return [each for each in by_numbers if each.init.is_dir()]
 
     @property

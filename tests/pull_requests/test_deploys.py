@@ -1,5 +1,6 @@
-"""Unpublishing through a pull request."""
+"""Deploys that unpublish, and deploys to a mirror."""
 
+from tests.binaries import mirror
 from tests.support import succeeded
 
 
@@ -25,3 +26,11 @@ def test_a_pull_request_unpublishes_what_nothing_needs(site):
     assert site.place.tree().installed_modules() == ["Lib/1.0"]
     succeeded(site.place.rollback())
     assert site.place.tree().installed_modules() == ["Lib/1.0", "Old/1.0"]
+
+
+def test_a_deploy_reaches_the_mirror_too(site):
+    succeeded(mirror(site.folder / "mirror", site.signer, site.builder.tarball()))
+    site.restart(mirror_to="mirror")
+    site.build(pull := site.open())
+    assert "The mirror is at revision 2" in site.say(pull, "bot: deploy arch:generic")
+    assert "App/1.0" in (site.folder / "mirror/catalogue.json").read_text()

@@ -1,0 +1,148 @@
+"""The files of a mirror: one signed index, which names a list for each tree, which names an archive for each build.
+
+Lists and archives are named by their hashes and never change, so the index alone switches from one state to the next.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+import tempfile
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import zstandard
+
+from archstack.errors import InputError
+from archstack.publishing import signing
+from archstack.publishing.manifest import TREES, Build, Manifest, Place, Unit
+from archstack.publishing.rules import Refusal
+
+FORMAT = 1
+INDEX_FILE = "index.signed"
+MAX_INDEX_BYTES = 2**20
+MAX_LIST_BYTES = 64 * 2**20
+_END_OF_SIGNATURE = b"-----END SSH SIGNATURE-----\n"
+_MALFORMED = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError, zstandard.ZstdError)
+
+
+class Blob(NamedTuple):
+    """A list or an archive."""
+
+    sha256: str
+    size: int
+
+    @property
+    def name(self) -> str:
+        return f"files/{self.sha256}.zst"
+
+    @classmethod
+    def from_json(cls, row: list[Any]) -> Blob:
+        sha256, size = row
+        if not re.fullmatch("[0-9a-f]{64}", sha256) or int(size) < 0:
+            raise ValueError(f"{row} is no hash and size")
+        return cls(sha256, int(size))
+
+    @classmethod
+    def of(cls, path: Path) -> Blob:
+        with path.open("rb") as file:
+            return cls(hashlib.file_digest(file, "sha256").hexdigest(), path.stat().st_size)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One build. Its members are not listed, but its digest covers each of them."""
+
+    unit: Unit
+    archive: Blob
+    about: dict[str, Any]  # for the catalogue: a part of its record, or the init files' rules for modules
+
+    @property
+    def build(self) -> Build:
+        return self.unit.build
+
+    def manifest(self, prefix: str) -> Manifest:
+        return Manifest(prefix, self.build.place.tree, [self.unit], self.archive.size, self.archive.sha256)
+
+
+@dataclass(frozen=True)
+class Index:
+    prefix: str
+    revision: int = 0
+    time: int = 0  # nanoseconds since 1970; it grows with each revision, even if the mirror is made afresh
+    lists: dict[tuple[str, str], Blob] = field(default_factory=dict)  # by version and tree
+
+    def signed(self, key: Path) -> bytes:
+        rows = [[*place, list(blob)] for place, blob in sorted(self.lists.items())]
+        data = json.dumps({"format": FORMAT, **vars(self), "lists": rows}).encode() + b"\n"
+        return signing.sign(data, key) + data
+
+    @classmethod
+    def verified(cls, content: bytes, allowed_signers: Path) -> Index:
+        """Return the index, once its signature has been checked."""
+        signature, end, data = content.partition(_END_OF_SIGNATURE)
+        if not end:
+            raise Refusal("it has no signature, so this may be no mirror of archstack's")
+        with tempfile.NamedTemporaryFile() as file:
+            Path(file.name).write_bytes(signature + end)
+            signing.verify(data, Path(file.name), allowed_signers)
+        return cls.unverified(content)
+
+    @classmethod
+    def unverified(cls, content: bytes) -> Index:
+        try:
+            fields = json.loads(content.partition(_END_OF_SIGNATURE)[2])
+            if fields["format"] > FORMAT:
+                raise InputError(
+                    f"The mirror has format {fields['format']}, from a later archstack. Upgrade archstack."
+                )
+            lists = {(version, tree): Blob.from_json(blob) for version, tree, blob in fields["lists"]}
+            if not all(re.fullmatch(r"[0-9][0-9.]*", version) and tree in TREES for version, tree in lists):
+                raise ValueError("it names something that is no version and tree")
+            return cls(str(fields["prefix"]), int(fields["revision"]), int(fields["time"]), lists)
+        except _MALFORMED as error:
+            raise Refusal(f"it is malformed ({error!r})") from error
+
+
+def encoded_list(entries: Iterable[Entry]) -> bytes:
+    rows = [{**each.unit.as_json(), "archive": each.archive, "about": each.about} for each in entries]
+    data = json.dumps(sorted(rows, key=lambda row: row["place"]), separators=(",", ":"), sort_keys=True).encode()
+    if len(data) > MAX_LIST_BYTES:
+        raise Refusal(f"A tree's list would exceed the limit of {MAX_LIST_BYTES >> 20} MiB. Use several mirrors.")
+    return zstandard.compress(data)
+
+
+def read_list(path: Path) -> dict[Place, Entry]:
+    try:
+        with zstandard.open(path) as file:
+            data = file.read(MAX_LIST_BYTES + 1)
+        if len(data) > MAX_LIST_BYTES:
+            raise Refusal(
+                f"The list {path.name} is refused: it is larger than the limit of {MAX_LIST_BYTES >> 20} MiB."
+            )
+        entries = (
+            Entry(Unit.from_json(row), Blob.from_json(row["archive"]), dict(row["about"])) for row in json.loads(data)
+        )
+        return {entry.build.place: entry for entry in entries}
+    except _MALFORMED as error:
+        raise Refusal(f"The list {path.name} is refused: it is malformed ({error!r}).") from error
+
+
+@dataclass
+class Contents:
+    """A mirror's builds, or some of them, for the rules that judge a published stack's."""
+
+    entries: dict[Place, Entry]
+
+    def build_at(self, place: Place) -> Build | None:
+        return self.entries[place].build if place in self.entries else None
+
+    def trees(self, version: str) -> list[str]:
+        return sorted({place.tree for place in self.entries if place.version == version})
+
+    def dependants(self, version: str, modules: Collection[str]) -> set[Place]:
+        builds = (entry.build for place, entry in self.entries.items() if place.version == version)
+        return {build.place for build in builds if any(module in modules for module in build.dependencies)}

@@ -1,0 +1,176 @@
+"""Keep a folder that any static web server can serve, with one archive for each build."""
+
+import contextlib
+import json
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any
+
+import zstandard
+from filelock import FileLock, Timeout
+
+from archstack.binaries.index import INDEX_FILE, Blob, Contents, Entry, Index, encoded_list, read_list
+from archstack.catalogue import Offer, pages
+from archstack.errors import ArchstackError, InputError, explained
+from archstack.model.repository import ModuleRules
+from archstack.plumbing.files import write_atomically
+from archstack.publishing import packing
+from archstack.publishing.changes import Change, plan
+from archstack.publishing.destination import Outcome
+from archstack.publishing.manifest import INIT, Build, Place, Unit
+from archstack.publishing.rules import Refusal
+from archstack.publishing.tarballs import Tarball
+from archstack.stack.layout import RECORD_FILE, version_order
+
+# So that a pull that has begun, or a web cache that still has the last index, finds what that names.
+SECONDS_TO_KEEP_OLD_FILES = 7 * 86_400
+_ABOUT_A_BUILD = ("description", "homepage", "spdx_license")
+
+
+@dataclass
+class Mirror:
+    folder: Path
+    key: Path
+    say: Callable[[str], object]
+    wait_seconds: int = 600
+
+    def read(self) -> tuple[Index | None, Contents]:
+        try:
+            index = Index.unverified((self.folder / INDEX_FILE).read_bytes())
+        except FileNotFoundError:
+            return None, Contents({})
+        except Refusal as error:
+            raise InputError(
+                f"Cannot read {self.folder / INDEX_FILE}: {error}. Restore it, or start afresh."
+            ) from error
+        lists = (read_list(self.folder / blob.name) for blob in index.lists.values())
+        return index, Contents({place: entry for each in lists for place, entry in each.items()})
+
+    def update(
+        self,
+        tarballs: list[Tarball],
+        accepted: Collection[str] = (),
+        removed: Collection[Place] = (),
+        dry_run: bool = False,
+    ) -> Outcome:
+        """Add the tarballs' builds and remove those others, by the rules of `publish`: all of it, or none."""
+        with contextlib.nullcontext() if dry_run else self._exclusive():
+            index, contents = self.read()
+            if not (index or tarballs):
+                raise InputError(f"{self.folder} is no mirror yet. Name the tarballs to start it with.")
+            index = index or Index(tarballs[0].manifest.prefix)
+            changes = plan(tarballs, contents, index.prefix, accepted, self.say, removed)
+            if dry_run:
+                return Outcome(index.revision, changes)
+            before = _files_of(index, contents)
+            self._apply(changes, tarballs, contents)
+            index = self._switch(index, contents, bool(changes))
+            self._write_catalogue(index, contents)
+            self._drop_old_files(before, _files_of(index, contents))
+            return Outcome(index.revision, changes)
+
+    @contextlib.contextmanager
+    def _exclusive(self) -> Iterator[None]:
+        os.umask(0o022)
+        pages.refuse_others_page(self.folder)
+        try:
+            (self.folder / "files").mkdir(parents=True, exist_ok=True)
+            with FileLock(self.folder / ".lock", timeout=self.wait_seconds):
+                yield
+        except Timeout as error:
+            raise ArchstackError(f"Another command holds {self.folder}. Try again, or raise --wait.") from error
+        except OSError as error:
+            raise ArchstackError(f"{explained(error, self.folder)} The mirror still serves a whole state.") from error
+        finally:
+            with contextlib.suppress(OSError):
+                self._partial.unlink()
+
+    @property
+    def _partial(self) -> Path:
+        return self.folder / "files" / f".{os.getpid()}.partial"
+
+    def _apply(self, changes: list[Change], tarballs: list[Tarball], contents: Contents) -> None:
+        wanted: dict[str, Build] = {}
+        for change in changes:
+            old = contents.entries.pop(change.place, None)
+            if old and change.after and change.keeps_files:
+                contents.entries[change.place] = replace(old, unit=replace(old.unit, build=change.after))
+            elif change.after:
+                wanted[change.after.digest] = change.after
+        for tarball in tarballs:
+            if digests := wanted.keys() & {unit.build.digest for unit in tarball.manifest.units}:
+                for unit, described in tarball.copy_builds(digests, self._new_archive, _describing_file):
+                    unlisted = Unit(wanted.pop(unit.build.digest), [], unit.results, unit.extent)
+                    entry = Entry(unlisted, self._keep_partial(), _about(unit.build.place, described))
+                    contents.entries[unit.build.place] = entry
+
+    @contextlib.contextmanager
+    def _new_archive(self) -> Iterator[IO[bytes]]:
+        compressor = zstandard.ZstdCompressor(level=packing.LEVEL, threads=packing.THREADS)
+        with compressor.stream_writer(self._partial.open("wb")) as stream:
+            yield stream
+
+    def _keep_partial(self) -> Blob:
+        """Give the file that has just been written its name, once it is on the disk."""
+        blob = Blob.of(self._partial)
+        path = self.folder / blob.name
+        if not (path.exists() and Blob.of(path) == blob):
+            with self._partial.open("rb") as file:
+                os.fsync(file.fileno())
+            self._partial.replace(path)
+        return blob
+
+    def _switch(self, index: Index, contents: Contents, has_changed: bool) -> Index:
+        """Write the lists, and then the index. With no change, the index is only signed with today's key."""
+        if has_changed:
+            by_tree: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+            for place, entry in contents.entries.items():
+                by_tree[place.version, place.tree].append(entry)
+            lists = {}
+            for tree, entries in by_tree.items():
+                self._partial.write_bytes(encoded_list(entries))
+                lists[tree] = self._keep_partial()
+            index = Index(index.prefix, index.revision + 1, max(time.time_ns(), index.time + 1), lists)
+        write_atomically(self.folder / INDEX_FILE, index.signed(self.key))
+        return index
+
+    def _write_catalogue(self, index: Index, contents: Contents) -> None:
+        version = max((version for version, _ in index.lists), key=version_order)
+        entries = {place: entry for place, entry in contents.entries.items() if place.version == version}
+        rules = ModuleRules.from_table(entries.pop(Place(version, INIT, INIT)).about)
+        offers = [
+            Offer(place.module, place.tree, str(each.unit.results.get("state")), each.unit.extent.size, **each.about)
+            for place, each in entries.items()
+        ]
+        pages.write(self.folder, version, offers, rules, is_mirror=True)
+
+    def _drop_old_files(self, before: set[str], now: set[str]) -> None:
+        for name in before - now:
+            with contextlib.suppress(FileNotFoundError):
+                os.utime(self.folder / name)
+        for path in (self.folder / "files").iterdir():
+            if f"files/{path.name}" not in now and path.stat().st_mtime < time.time() - SECONDS_TO_KEEP_OLD_FILES:
+                path.unlink()
+
+
+def _files_of(index: Index, contents: Contents) -> set[str]:
+    return {blob.name for blob in (*index.lists.values(), *(entry.archive for entry in contents.entries.values()))}
+
+
+def _describing_file(place: Place) -> str:
+    return f"{place.folder}/lmod/rules.json" if place.tree == INIT else f"{place.folder}/easybuild/{RECORD_FILE}"
+
+
+def _about(place: Place, described: bytes) -> dict[str, Any]:
+    """Return what the catalogue needs of that file. The first release's builds have less, or none."""
+    try:
+        fields = json.loads(described)
+        if place.tree == INIT:
+            return dict(json.loads(ModuleRules.from_table(fields).as_json()))
+        return {name: fields[name] for name in _ABOUT_A_BUILD if isinstance(fields.get(name), str)}
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return {}

@@ -1,0 +1,126 @@
+"""`archstack mirror`, `pull`, `run` and `catalogue`."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from archstack.cli.completion import installed_names
+from archstack.cli.options import AsJson, Root, Targets, chosen_targets, existing_stack, print_json
+from archstack.cli.publishing import AcceptedReplacements, AllowedSigners, DryRun, MaxGib, Wait, show_outcome
+from archstack.errors import InputError, Interrupted
+from archstack.plumbing.console import in_units, say
+from archstack.publishing import DEFAULT_MAX_GIB
+from archstack.stack.layout import Stack, chosen_version
+
+# Options after the command are that command's.
+PASS_THROUGH = {"allow_interspersed_args": False}
+
+
+def mirror(
+    to: Annotated[Path, typer.Option("--to", metavar="DIR", help="The folder that a web server will serve.")],
+    key: Annotated[Path, typer.Option(metavar="FILE", help="The OpenSSH private key that signs the index.")],
+    allowed_signers: AllowedSigners,
+    paths: Annotated[list[Path] | None, typer.Argument(metavar="[TARBALL]...", help="Those of `pack`.")] = None,
+    remove: Annotated[
+        list[str] | None, typer.Option(metavar="MODULE", help="Take this NAME/VERSION out of every tree.")
+    ] = None,
+    dry_run: DryRun = False,
+    max_gib: MaxGib = DEFAULT_MAX_GIB,
+    wait: Wait = 600,
+    accept_replacement: AcceptedReplacements = None,
+    root: Root = None,
+    as_json: AsJson = False,
+) -> None:
+    """Verify tarballs, and add them to a signed folder from which others can pull. It includes a catalogue."""
+    from archstack.binaries.mirror import Mirror
+    from archstack.publishing import signing
+    from archstack.publishing.tarballs import verified_tarballs
+
+    signing.sign(b"Does this key work?", key)
+    folder = Mirror(to.expanduser().absolute(), key, say, wait)
+    tarballs = verified_tarballs(paths or [], allowed_signers, max_gib)
+    places = (
+        [place for place in folder.read()[1].entries if chosen_version() in (None, place.version)] if remove else []
+    )
+    removed = [place for place in places if place.module in (remove or ()) and "/" in place.module]
+    if unknown := set(remove or ()) - {place.module for place in removed}:
+        raise InputError(f"The mirror has no module {min(unknown)}. Write it as NAME/VERSION.")
+    show_outcome(folder.update(tarballs, accept_replacement or [], removed, dry_run), str(to), dry_run, as_json)
+
+
+def pull(
+    url: Annotated[str, typer.Argument(metavar="URL", help="The address of a mirror, or its folder.")],
+    allowed_signers: AllowedSigners,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="Software or modules. Default: all for this host.")
+    ] = None,
+    target: Targets = None,
+    dry_run: DryRun = False,
+    max_gib: MaxGib = DEFAULT_MAX_GIB,
+    wait: Wait = 600,
+    root: Root = None,
+    as_json: AsJson = False,
+) -> None:
+    """Download signed builds for this host, with what they need to run, and update those that the root has."""
+    from archstack.binaries.downloading import mirror_address
+    from archstack.binaries.pulling import Pull
+
+    stack = Stack.locate(root)
+    targets = chosen_targets(stack, target) if target else []
+    try:
+        pulled = Pull(mirror_address(url), stack.root, allowed_signers, say, max_gib, wait).run(
+            names or [], targets, dry_run
+        )
+    except KeyboardInterrupt:
+        raise Interrupted("Run the same command again to carry on.") from None
+    if as_json:
+        changes = [
+            {"change": each.verb, "tree": each.place.tree, "module": each.place.module} for each in pulled.changes
+        ]
+        print_json({"format": 1, **vars(pulled), "dry_run": dry_run, "changes": changes})
+        return
+    for change in pulled.changes:
+        print(f"{change.verb:8} {change.place}")
+    if dry_run:
+        print(f"{in_units(pulled.size)} would be downloaded.")
+        return
+    words = ["archstack", "run", *(["--root", str(stack.root)] if root else [])]
+    words += ["--stack-version", pulled.version] if Stack(stack.root).live_version != pulled.version else []
+    usage = f"source {Stack(stack.root, pulled.version).init_for_users}/bash"
+    print(f"{stack.root} is up to date. To use it: {usage if pulled.prefix == str(stack.root) else shlex.join(words)}")
+
+
+def run(
+    context: typer.Context,
+    command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Default: a shell.")] = None,
+    module: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Load this first.", autocompletion=installed_names)
+    ] = None,
+    root: Root = None,
+) -> None:
+    """Run a command or a shell with the root, or an exported image, at the path that it was built for."""
+    from archstack.binaries.running import become
+
+    if (umask := context.find_root().obj) is not None:
+        os.umask(umask)
+    become(Stack.locate(root).root, module or [], command or [])
+
+
+def catalogue(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the pages.")],
+    root: Root = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write web pages that show a stack's users what it offers. They need no server."""
+    from archstack.catalogue import content, pages
+    from archstack.stack.installed import rules_of
+
+    stack, folder = existing_stack(root), out.expanduser().absolute()
+    count = pages.write(folder, stack.version, content.offers_of(stack), rules_of(stack))
+    if as_json:
+        print_json({"format": 1, "page": str(folder / "index.html"), "software": count})
+    else:
+        print(folder / "index.html")
