@@ -1,5 +1,6 @@
 """`run`, on stacks that were built for a path that this host lacks."""
 
+import contextlib
 import shlex
 import signal
 import subprocess
@@ -7,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from archstack.publishing.overlay import _with_room_for
 from tests.binaries import Server, User, mirror
 from tests.binaries.conftest import PREFIX
 from tests.support import (
@@ -30,6 +30,9 @@ def pulled_by_a_user(folder, signer, prefix, built, pulled):
     overlay = ["overlay", "--root", prefix, "--in", folder / "workspace"]
     succeeded(archstack(*overlay, "build", built, "--target=generic", "--jobs=2"))
     succeeded(archstack(*overlay, "pack", "--target=generic", "--key", signer.key, "--out", folder / "out"))
+    # `overlay` makes its mount point where it may.
+    with contextlib.suppress(FileNotFoundError):
+        Path(prefix).rmdir()
     succeeded(mirror(folder / "mirror", signer, *folder.glob("out/*")))
     (folder / "home").mkdir()
     server = Server(folder / "mirror")
@@ -91,7 +94,9 @@ def test_a_shell_has_the_users_own_settings_and_module(pulled):
 
 def test_the_folder_above_the_prefix_may_exist_with_other_repositories_in_it(pulled, tmp_path):
     (tmp_path / "other.org").mkdir()
-    host = [require("bwrap"), *_with_room_for(Path("/cvmfs")), "--ro-bind", tmp_path, "/cvmfs"]
+    # The outer `run` only makes the mount point.
+    host = [*ARCHSTACK, "run", require("bwrap"), "--dev-bind", "/", "/", "--ro-bind", tmp_path, "/cvmfs"]
+    host += ["env", "-u", "ARCHSTACK_ROOT"]
     result = pulled.archstack("run", "--module=Tool", "sh", "-c", "tool; ls /cvmfs", wrapper=host)
     assert succeeded(result).stdout == f"{TOOL}other.org\n{Path(PREFIX).name}\n"
 
