@@ -112,7 +112,7 @@ def filled_stack(work: Path, count: int) -> tuple[Stack, Tree]:
 def lmod_command(stack: Stack) -> Path:
     if not (lmod := inspect_host(stack).lmod):
         raise SystemExit("This needs the host's Lmod.")
-    return lmod / "libexec" / "lmod"
+    return lmod
 
 
 def installing(work: Path) -> None:

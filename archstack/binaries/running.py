@@ -1,5 +1,6 @@
 """Become a command, or a shell, that sees a stack at the prefix that it was built for, with init done."""
 
+import errno
 import hashlib
 import os
 import re
@@ -32,9 +33,10 @@ def become(root: Path, modules: Sequence[str], command: Sequence[str]) -> NoRetu
         try:
             namespace.show_at(stack.root, prefix)
         except OSError as error:
+            cause = "its limit on them is reached" if error.errno == errno.ENOSPC else error.strerror
             raise ArchstackError(
                 f"The stack cannot be shown at {prefix}, since this host forbids user namespaces, or mounting in them "
-                f"({error.strerror}). Apptainer can do it, with --nv or --rocm for GPUs:\n"
+                f"({cause}). Apptainer can do it, with --nv or --rocm for GPUs:\n"
                 f"  {shlex.join(apptainer_command(stack.root, prefix, setup, command))}\n"
                 "An image has no Lmod, so pull Lmod too."
             ) from error

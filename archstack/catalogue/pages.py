@@ -101,7 +101,7 @@ def _table_page(software: list[Software], trees: list[str], version: str) -> byt
 sees what was built for <i>generic</i> and for <i>any</i> CPU. The same is in <a href="{JSON_FILE}">a JSON file</a>.</p>
 <form role="search">
 <label>Search
-<input type="search" id="words" autofocus placeholder="name, version or purpose"></label>
+<input type="search" id="words" autofocus placeholder="name or purpose"></label>
 <label>Built for <select id="target"><option value="">all targets</option>{options}</select></label>
 </form>
 <p><span id="count" role="status"></span> <button id="all" hidden>Show all</button></p>

@@ -39,6 +39,7 @@ def test_bubblewrap_prevents_a_commands_write_and_an_easyblocks_is_found(stack, 
     assert not stack.tree(COMMON).module_file("Plug/1.0").exists()
 
 
+@pytest.mark.thorough
 def test_without_bubblewrap_each_change_is_named_and_the_damage_is_marked_until_a_rebuild(stack, lib, tmp_path, signer):
     harm = "cd $EBROOTLIB && echo x >a && rm b && touch new && mkdir __pycache__ && echo x >>../../Other/1.0/c"
     harm += f" && mkdir ../../Stray && touch ../../Stray/s {stack.layout.init}/more"

@@ -129,6 +129,7 @@ def test_the_users_own_easybuild_settings_and_flags_do_not_reach_a_build(stack, 
     assert stack.tree("x86_64/common").installed_modules() == ["App/1.0"]
 
 
+@pytest.mark.thorough
 def test_status_remembers_a_failure_until_the_recipe_changes_or_is_built(stack, tmp_path):
     def cell(*names):
         cells = json.loads(succeeded(stack.archstack("status", *names, "--json")).stdout)["cells"]

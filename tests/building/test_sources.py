@@ -82,6 +82,7 @@ def test_an_offline_site_builds_from_a_folder_that_was_fetched_elsewhere(stack, 
     assert (stack.tree("x86_64/common").software / "App/1.0/data").read_text() == "one"
 
 
+@pytest.mark.thorough
 def test_import_takes_a_browsers_file_name_and_refuses_wrong_content(stack, upstream, tmp_path, cache):
     recipe, downloads = upstream.recipe(tmp_path, checksum=upstream.sha256), tmp_path / "Downloads"
     downloads.mkdir()

@@ -46,6 +46,7 @@ def test_a_changed_recipe_is_rebuilt_under_a_newer_easybuild_too(stack, app, tmp
     assert results(stack, app, env=newer_easybuild(tmp_path / "newer")) == {"Lib": "current", "App": "built"}
 
 
+@pytest.mark.thorough
 def test_changed_options_are_reported_without_their_values_and_rebuild_on_request(stack, app, tmp_path):
     def with_header(secret):
         options = {"http-header-fields-urlpat": f"example::Token:{secret}"}

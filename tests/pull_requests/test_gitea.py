@@ -147,6 +147,7 @@ def test_webhooks_take_a_new_recipe_to_two_targets_and_to_users(gitea, published
     assert [loading(published, "Width", target) for target in (GENERIC, HASWELL)] == ["narrow\n", "wide\n"]
 
 
+@pytest.mark.thorough
 def test_polling_and_slurm_refuse_a_broken_recipe_and_deploy_the_mended_one(gitea, published, bot, cluster):
     label = gitea.call("POST", "labels", name="bot:deploy", color="#00aa00")["id"]
     with bot("poll", scheduler="slurm", targets=[GENERIC]) as until:

@@ -49,6 +49,7 @@ def test_the_cross_built_port_runs_on_aarch64(quick_stack, tree, model):
     assert ENERGY in succeeded(result).stdout
 
 
+@pytest.mark.thorough
 def test_an_aarch64_node_loads_the_port_without_the_cross_compiler(quick_stack, tmp_path):
     quick_stack.build("quick", "--target", "neoverse_v1")
     node = hosts.cpu(tmp_path, "linux-amazon-neoverse_v1")
