@@ -122,7 +122,8 @@ def installing(work: Path) -> None:
     build = [*ARCHSTACK, "build", recipe, "--rebuild", "--target=generic", "--root"]
     eb = [sys.executable, "-m", "easybuild.main", recipe, "--rebuild", "--rpath", "--prefix", work / "plain"]
     eb.append("--allow-use-as-root-and-accept-consequences")
-    variables = {"MODULEPATH": tree.modules, "LMOD_CMD": lmod_command(large), "EB_SCRIPT_PATH": sys.executable}
+    variables = {"MODULEPATH": tree.modules, "LMOD_CMD": lmod_command(large)}
+    variables["EB_SCRIPT_PATH"] = Path(sys.executable).with_name("eb")
     ways = {
         f"archstack among {LARGE}": lambda: measure(*build, large.root),
         f"archstack among {SMALL}": lambda: measure(*build, small.root),
