@@ -14,7 +14,7 @@ from archstack.binaries.index import MAX_LIST_BYTES, Blob, Contents, Entry, Inde
 from archstack.errors import ArchstackError, InputError
 from archstack.model.targets import Target
 from archstack.model.trees import is_common, trees_seen_from
-from archstack.plumbing.files import copy_atomically, users_cache
+from archstack.plumbing.files import copy_atomically, users_cache, write_atomically
 from archstack.publishing import DEFAULT_MAX_GIB, rules
 from archstack.publishing.caches import Spider
 from archstack.publishing.changes import Change, plan
@@ -174,8 +174,7 @@ class Pull:
     def _remember(self, index: Index, lists: list[Blob], downloader: Downloader) -> None:
         write_state(self._memory / "index.json", time=index.time, address=self.address)
         for path in map(downloader.path_of, lists):
-            if not (self._memory / path.name).exists():
-                copy_atomically(path, self._memory / path.name)
+            write_atomically(self._memory / path.name, path.read_bytes())
         current = {downloader.path_of(blob).name for blob in index.lists.values()}
         old_lists = (path for path in self._memory.glob("*.zst") if path.name not in current)
         for path in [*old_lists, *downloader.folder.iterdir()]:

@@ -6,11 +6,13 @@ A helper such as bubblewrap would stay between the caller and the command, and k
 import ctypes
 import os
 import platform
+import stat
 import tempfile
 from pathlib import Path
 
 _NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
-_BIND, _MOVE, _RECURSIVE, _UNBINDABLE, _SLAVE, _READ_ONLY, _AGAIN = 0x1000, 0x2000, 0x4000, 1 << 17, 1 << 19, 1, 32
+_READ_ONLY, _AGAIN, _BIND, _MOVE, _RECURSIVE = 0x1, 0x20, 0x1000, 0x2000, 0x4000
+_UNBINDABLE, _PRIVATE, _SLAVE = 0x20000, 0x40000, 0x80000
 _DETACH = 2
 # The C library has no function for this call.
 _PIVOT_ROOT = {"x86_64": 155, "aarch64": 41, "riscv64": 41, "ppc64le": 203}
@@ -20,12 +22,21 @@ _libc = ctypes.CDLL(None, use_errno=True)
 def show_at(folder: Path, path: Path) -> None:
     """Mount the folder at the path, which need not exist. All else stays as it is. The process must have one thread."""
     working_folder, path = Path.cwd(), path.resolve()
+    nearest = next(each for each in (path, *path.parents) if each.is_dir())
     _enter_namespace()
-    if path.is_dir():
+    if nearest == path or _is_worked_in(nearest):
+        path.mkdir(parents=True, exist_ok=True)
         _mount(folder, path, _BIND | _RECURSIVE)
     else:
-        _mount_in_copy_of_parent(folder, path)
+        _mount_in_copy_of(nearest, folder, path)
     os.chdir(working_folder)
+
+
+def _is_worked_in(folder: Path) -> bool:
+    """Return whether the user may want to write there, which a copy would prevent. Even root does not, in /cvmfs."""
+    is_near_top = len(folder.parts) <= 2 and folder != Path.home()
+    is_systems = is_near_top and not folder.stat().st_mode & stat.S_IWOTH
+    return os.access(folder, os.W_OK) and not is_systems
 
 
 def _enter_namespace() -> None:
@@ -37,14 +48,13 @@ def _enter_namespace() -> None:
     _mount("none", Path("/"), _SLAVE | _RECURSIVE)
 
 
-def _mount_in_copy_of_parent(folder: Path, path: Path) -> None:
-    """The nearest folder that exists is not ours to write to, so one in memory with the same entries replaces it."""
-    parent = next(each for each in path.parents if each.is_dir())
+def _mount_in_copy_of(parent: Path, folder: Path, path: Path) -> None:
+    """Replace the nearest folder above the path with one in memory, which has the same entries and the path too."""
     entries = list(parent.iterdir())
-    # Not in the temporary folder if that is among what is replaced, since it could not be removed afterwards.
-    copy = Path(tempfile.mkdtemp(dir="/dev/shm" if Path(tempfile.gettempdir()).is_relative_to(parent) else None))
+    copy = Path(tempfile.mkdtemp())
     try:
         _mount("tmpfs", copy, 0, b"tmpfs", b"mode=755")
+        # For now, or the copy of the temporary folder would hold this one again.
         _mount("none", copy, _UNBINDABLE)
         for entry in entries:
             _repeat(entry, copy / entry.name)
@@ -52,7 +62,7 @@ def _mount_in_copy_of_parent(folder: Path, path: Path) -> None:
         _mount(folder, copy / path.relative_to(parent), _BIND | _RECURSIVE)
         # What was written there would be lost without a word.
         _mount("none", copy, _AGAIN | _READ_ONLY)
-        _mount("none", copy, _SLAVE)
+        _mount("none", copy, _PRIVATE)
         if parent != Path("/"):
             _mount(copy, parent, _MOVE)
             return

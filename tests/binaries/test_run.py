@@ -10,9 +10,11 @@ import pytest
 
 from tests.binaries import Server, User, mirror
 from tests.binaries.conftest import PREFIX
+from tests.hosts import add_module
 from tests.support import (
     ARCHSTACK,
     MPI_ON_ANY_HOST,
+    InstalledStack,
     archstack,
     refused,
     require,
@@ -125,3 +127,13 @@ def test_an_ordinary_user_pulls_the_port_and_verifies_its_gradient_on_8_ranks(tm
     assert "Gradient dE/dE0 = 1.417983673e-01" in result.stdout
     assert "Verification PASSED" in result.stdout
     assert not list(user.root.glob("latest/software/linux/*/common/software/Enzyme"))
+
+
+def test_the_folder_that_would_hold_the_prefix_stays_writable(tmp_path):
+    stack = InstalledStack(tmp_path / "gone/stack")
+    succeeded(stack.archstack("init"))
+    add_module(stack, "x86_64/common")
+    (tmp_path / "gone").rename(tmp_path / "moved")
+    script = f"touch made && ls {stack.root}/latest/init/bash"
+    succeeded(archstack("run", "--root", tmp_path / "moved/stack", "sh", "-c", script, cwd=tmp_path))
+    assert (tmp_path / "made").exists()
