@@ -69,9 +69,9 @@ class Job:
 
     @cached_property
     def record(self) -> Record | None:
-        return Record.load(self.tree, self.recipe.module)
+        return Record.load(self.tree, self.recipe.module) if self.is_installed else None
 
-    @property
+    @cached_property
     def is_installed(self) -> bool:
         return self.tree.has_module_file(self.recipe.module) and not self.tree.is_set_aside(self.recipe.module)
 
@@ -183,9 +183,10 @@ def plan(
                 if not job.is_requested:
                     job.is_requested, job.options = True, plain_options
                 result.requested.append(job)
-    # Each comes after its dependencies, so no key is worked out by a deep recursion.
     for job in graph.jobs:
         job.keeps_installed, job.rebuilds_outdated = keep_installed, rebuild_outdated
+    # Each comes after its dependencies, so no key is worked out by a deep recursion. With no record, none is compared.
+    for job in graph.jobs if any(job.record for job in graph.jobs) else ():
         job.forced |= rebuild_outdated and bool(job.outdated)
         _ = job.key
     result.jobs = _needed(graph.jobs)

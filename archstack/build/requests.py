@@ -46,5 +46,5 @@ def report_unsupported(planned: Plan, may_be_empty: bool = False) -> None:
     is_empty = all(job.recipe.support.kind == TreeKind.COMMON for job in planned.requested)
     if lines and is_empty and not may_be_empty:
         raise InputError("\n".join([*lines, "Choose another target with --target."]))
-    for line in lines:
-        say(f"note: {line}")
+    if lines:
+        say("\n".join(f"note: {line}" for line in lines))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -27,7 +29,7 @@ from archstack.schedulers.registry import SchedulerName, scheduler_named
 from archstack.stack.layout import Stack
 
 if TYPE_CHECKING:
-    from archstack.build.plan import Plan
+    from archstack.build.plan import Job, Plan
     from archstack.build.runner import Outcome
 
 
@@ -126,20 +128,21 @@ def _show_plan(stack: Stack, planned: Plan, as_json: bool, verbose: bool) -> Non
     if as_json:
         print_json(_as_json(stack, planned, []))
         return
-    for job in planned.jobs:
-        if job.reason_to_build:
-            print(f"build    {job} ({job.reason_to_build})")
-        elif job.staleness or job.outdated:
-            print(f"keep     {job} ({job.staleness or job.outdated})")
-        else:
-            print(f"current  {job}")
-        if job.reason_to_build and (verbose or job.is_installed or not job.recipe.is_shipped):
-            print(f"         recipe: {job.recipe.path}")
-        if job.reason_to_build and job.tuning:
-            if verbose:
-                print(f"         flags: {job.tuning.flags}")
-            if job.tuning.notice:
-                print(f"         note: {job.tuning.notice}")
+    sys.stdout.writelines(f"{line}\n" for job in planned.jobs for line in _described(job, verbose))
+
+
+def _described(job: Job, verbose: bool) -> Iterator[str]:
+    if not job.reason_to_build:
+        remark = job.staleness or job.outdated
+        yield f"keep     {job} ({remark})" if remark else f"current  {job}"
+        return
+    yield f"build    {job} ({job.reason_to_build})"
+    if verbose or job.is_installed or not job.recipe.is_shipped:
+        yield f"         recipe: {job.recipe.path}"
+    if job.tuning and verbose:
+        yield f"         flags: {job.tuning.flags}"
+    if job.tuning and job.tuning.notice:
+        yield f"         note: {job.tuning.notice}"
 
 
 def _as_json(stack: Stack, planned: Plan, outcomes: list[Outcome]) -> dict[str, object]:

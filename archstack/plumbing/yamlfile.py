@@ -13,6 +13,8 @@ from archstack.errors import InputError, did_you_mean
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 12
 MAX_VALUES = 50_000  # counted with aliases expanded
+# The one in C takes a tenth as long, which counts for an easystack of thousands.
+_LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ def load(path: Path) -> Value:
         raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 1024} KiB. Split it.")
     try:
         _check_limits(path, data)
-        node = yaml.compose(data, Loader=yaml.SafeLoader)
+        node = yaml.compose(data, Loader=_LOADER)
     except yaml.MarkedYAMLError as error:
         # The parser blames a later line for one of these, and nobody can see it.
         if (space := data.find("\N{NO-BREAK SPACE}".encode())) >= 0:
@@ -116,7 +118,7 @@ def _check_limits(path: Path, data: bytes) -> None:
     count = 0
     size_of_anchor: dict[str | None, int] = {}
     open_collections: list[tuple[str | None, int]] = []
-    for event in yaml.parse(data, Loader=yaml.SafeLoader):
+    for event in yaml.parse(data, Loader=_LOADER):
         if isinstance(event, yaml.CollectionStartEvent):
             open_collections.append((event.anchor, count))
         elif isinstance(event, yaml.CollectionEndEvent):
