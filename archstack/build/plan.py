@@ -69,7 +69,7 @@ class Job:
 
     @cached_property
     def record(self) -> Record | None:
-        return Record.load(self.tree, self.recipe.module) if self.is_installed else None
+        return Record.read(self.tree.record_path(self.recipe.module)) if self.is_installed else None
 
     @cached_property
     def is_installed(self) -> bool:
@@ -188,7 +188,7 @@ def plan(
     # Each comes after its dependencies, so no key is worked out by a deep recursion. With no record, none is compared.
     for job in graph.jobs if any(job.record for job in graph.jobs) else ():
         job.forced |= rebuild_outdated and bool(job.outdated)
-        _ = job.key
+        _ = job.key if job.reason_to_build else None
     result.jobs = _needed(graph.jobs)
     for job in result.jobs:
         if keep_installed and job.reason_to_build and job.twins:
@@ -201,14 +201,15 @@ def _needed(jobs: list[Job]) -> list[Job]:
     needed = {job for job in jobs if job.is_requested}
     for job in reversed(jobs):
         if job in needed:
-            needed.update(each for each in job.dependencies if job.reason_to_build or _was_built_on(job, each))
+            others = [each for each in job.dependencies if each not in needed]
+            needed.update(each for each in others if job.reason_to_build or _was_built_on(job, each))
     return [job for job in jobs if job in needed]
 
 
 def _was_built_on(job: Job, dependency: Job) -> bool:
     if job.record is None:
         return True
-    return dependency.recipe.module in job.record.dependencies and not job.runs_without(dependency)
+    return DEPENDENCY + dependency.recipe.module in job.record.inputs and not job.runs_without(dependency)
 
 
 def _variants_for(recipes: list[Recipe], target: Target, host_family: str) -> list[Recipe]:

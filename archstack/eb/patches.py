@@ -11,6 +11,7 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 from unittest import mock
 
+import easybuild.easyblocks.generic.buildenv
 import easybuild.easyblocks.generic.configuremake
 import easybuild.framework.easyblock
 import easybuild.tools.filetools
@@ -60,6 +61,7 @@ def mend_dry_runs() -> None:
     """Keep an extended dry run away from the compiler wrappers, which it only pretends to write."""
     if build_option("extended_dry_run"):
         easybuild.tools.toolchain.toolchain.adjust_permissions = lambda *args, **kwargs: None
+        easybuild.easyblocks.generic.buildenv.adjust_permissions = lambda *args, **kwargs: None
         # Older EasyBuilds lack this toolchain.
         with contextlib.suppress(ImportError, AttributeError):
             from easybuild.toolchains.compiler.rocm_compilers import ROCmCompilers

@@ -76,15 +76,15 @@ class Tree:
     def has_pending(self, module: str, name: str) -> bool:
         return os.access(f"{self._all_pending}/{module}/{name}", os.F_OK)
 
-    def records_folder(self, module: str) -> str:
-        return f"{self.software}/{module.replace('/.', '/')}/easybuild"
+    def record_path(self, module: str) -> str:
+        return f"{self.software}/{module.replace('/.', '/')}/easybuild/{RECORD_FILE}"
 
     def installation(self, module: str) -> Path:
         """Return the module's folder. A hidden module has a dot before its version; its folder does not."""
         return self.software / module.replace("/.", "/")
 
     def record_file(self, module: str) -> Path:
-        return Path(self.records_folder(module), RECORD_FILE)
+        return Path(self.record_path(module))
 
     def inventory_file(self, module: str) -> Path:
         return self.record_file(module).with_name("archstack-files.jsonl.gz")

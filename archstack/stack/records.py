@@ -6,14 +6,16 @@ import hashlib
 import json
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from archstack.errors import InputError
 from archstack.plumbing.files import write_atomically
-from archstack.stack.layout import RECORD_FILE, Tree
+from archstack.stack.layout import Tree
 
 RECORD_FORMAT = 1
 FINDINGS_FORMAT = 1
@@ -157,7 +159,7 @@ class Record:
         """Return the record of an installed module; None if it is not installed, or its record is lost or damaged."""
         if not tree.has_module_file(module) or tree.is_set_aside(module):
             return None
-        return cls.read(f"{tree.records_folder(module)}/{RECORD_FILE}")
+        return cls.read(tree.record_path(module))
 
     @classmethod
     def read(cls, path: Path | str) -> Record | None:
@@ -167,13 +169,22 @@ class Record:
             if content["format"] > RECORD_FORMAT:
                 raise InputError(f"{path} has format {content['format']}, from a later archstack. Upgrade archstack.")
             known = {name: content[name] for name in _RECORD_FIELDS if name in content}
-            sources = [Source(**source) for source in known.get("sources", [])]
-            return cls(**{**known, "exceptions": Exceptions(**known["exceptions"]), "sources": sources})
-        except (OSError, ValueError, KeyError, TypeError):
+            known["sources"] = [Source(**source) for source in known.get("sources", [])]
+            known["exceptions"] = Exceptions(**known["exceptions"])
+            known["inputs"] = {sys.intern(name): sys.intern(value) for name, value in known["inputs"].items()}
+            # A module's records in different trees are mostly the same, and a plan may hold 45,000 of them.
+            earlier = _last_read.get(known["module"], {})
+            _last_read[known["module"]] = known = {
+                name: earlier[name] if name in earlier and earlier[name] == value else value
+                for name, value in known.items()
+            }
+            return cls(**known)
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return None
 
 
 _RECORD_FIELDS = [item.name for item in fields(Record)]
+_last_read: dict[str, dict[str, Any]] = {}  # by module
 
 
 @dataclass(frozen=True)
@@ -210,7 +221,7 @@ class CheckResults:
 
 
 def _findings_file(tree: Tree, record: Record) -> str:
-    return f"{tree.records_folder(record.module)}/archstack-test.json"
+    return f"{tree.record_path(record.module).removesuffix('.json')}-test.json"
 
 
 def key_inputs(digests: Mapping[str, str], flags: str, dependency_keys: Mapping[str, str]) -> dict[str, str]:
