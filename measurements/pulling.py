@@ -14,8 +14,9 @@ from typing import ClassVar
 
 from archstack.binaries.mirror import Mirror
 from archstack.plumbing.files import remove_tree
-from measurements.publishing import ARCHSTACK, ROUNDS, measure
+from measurements.publishing import ARCHSTACK, measure
 
+ROUNDS = 5
 PLAIN = 'cd "$0" && for address; do curl -fsS "$address" | zstd -d | tar -x; done'
 
 

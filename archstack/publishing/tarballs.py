@@ -242,4 +242,7 @@ def _write(stream: _ReadAhead, root: str, member: Member, header: tarfile.TarInf
             file.write(piece)
         file.flush()
         os.utime(file.fileno(), (header.mtime, header.mtime))
+        # This starts the writing to the disk, for which the switch to the new revision would otherwise wait.
+        if member.size > CHUNK:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     return member._replace(content=digest.hexdigest())
