@@ -10,9 +10,10 @@ import urllib.request
 from collections.abc import Callable, Collection
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from io import BufferedIOBase
 from pathlib import Path
 from ssl import SSLCertVerificationError
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
 from archstack import __version__
 from archstack.binaries.index import INDEX_FILE, MAX_INDEX_BYTES, Blob
@@ -170,15 +171,15 @@ class Downloader:
         raise ArchstackError(f"Cannot download {address}: {cause}. {advice}")
 
 
-def _read_some(response: IO[bytes], most: int) -> bytes:
+def _read_some(response: BufferedIOBase, most: int) -> bytes:
     """Return what has arrived, so that a connection that is cut loses none of it."""
     try:
-        return bytes(response.read1(most))  # type: ignore[attr-defined]
+        return response.read1(most)
     except (OSError, http.client.HTTPException) as error:
         raise _PassingError(error) from error
 
 
-def _read(response: IO[bytes], most: int) -> bytes:
+def _read(response: BufferedIOBase, most: int) -> bytes:
     content = b""
     while len(content) < most and (chunk := _read_some(response, most - len(content))):
         content += chunk

@@ -92,7 +92,7 @@ def _tree_name(tree: str) -> str:
 
 def _table_page(software: list[Software], trees: list[str], version: str) -> bytes:
     heads = "".join(
-        f'<th scope="col" title="{_KINDS[kind_of(tree)]}">{escape(_tree_name(tree))}</th>' for tree in trees
+        f'<th scope="col" title="{_KINDS[kind_of(tree)]}"><span>{escape(_tree_name(tree))}</span>' for tree in trees
     )
     options = "".join(f"<option>{escape(_tree_name(tree))}</option>" for tree in trees)
     rows = "\n".join(_row(each, trees, number >= ROWS_AT_FIRST) for number, each in enumerate(software))
