@@ -188,10 +188,10 @@ def test_every_name_of_a_tool_family_is_the_stacks(quick_stack):
     assert [path.startswith(str(quick_stack.root)) for path in found.split()] == [True] * len(names.split())
 
 
-def test_a_sites_own_conda_recipe_exports_only_what_it_names(quick_stack, stack, tmp_path):
+def test_a_sites_own_conda_recipe_exports_only_what_it_names(stack, tmp_path):
     text = (REPO / "easyconfigs/b/buildtools/buildtools-2026.12-prebuilt.eb").read_text()
-    locked = text[text.index("conda_subdir") : text.index("sanity_check_paths")].replace("public_packages = []", "")
-    locked = locked.replace("['file', 'make', 'patch', 'patchelf', 'zstd']", "['zstd']")
+    locked = text[text.index("conda_subdir") : text.index("sanity_check_paths")]
+    locked = locked.replace("public_packages = []", "public_packages = ['zstd']")
     locked = (
         locked.replace("sources = [", "local_files = [") + "sanity_check_paths = {'files': ['bin/file'], 'dirs': []}\n"
     )
