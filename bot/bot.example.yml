@@ -23,7 +23,7 @@ targets: [x86_64/generic, zen3]
 easystacks: [quick]                  # where dependants are looked for, besides among what is published
 publish_to: /sw/stack                # or cvmfs:software.example.org
 # prefix:                            # where users see that directory, if elsewhere
-# mirror_to: /srv/www/stack          # also deploy to this mirror, which must hold what is published
+# mirror_to:                         # also deploy to this mirror, which must hold what is published
 signing_key: key
 allowed_signers: allowed_signers
 
