@@ -100,6 +100,9 @@ def load(path: Path) -> Value:
         _check_limits(path, data)
         node = yaml.compose(data, Loader=_LOADER)
     except yaml.MarkedYAMLError as error:
+        # The parser in C reads ahead, and so may meet its own limit first.
+        if "nesting depth" in str(error.problem):
+            raise _too_deep(path) from error
         # The parser blames a later line for one of these, and nobody can see it.
         if (space := data.find("\N{NO-BREAK SPACE}".encode())) >= 0:
             number = data.count(b"\n", 0, space) + 1
@@ -111,6 +114,10 @@ def load(path: Path) -> Value:
     if node is None:
         raise InputError(f"{path} is empty.")
     return Value(path, node)
+
+
+def _too_deep(path: Path) -> InputError:
+    return InputError(f"{path} is nested deeper than the limit of {MAX_DEPTH} levels. Flatten it.")
 
 
 def _check_limits(path: Path, data: bytes) -> None:
@@ -126,6 +133,6 @@ def _check_limits(path: Path, data: bytes) -> None:
             size_of_anchor[anchor] = count - count_at_start
         count += size_of_anchor.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
         if len(open_collections) > MAX_DEPTH:
-            raise InputError(f"{path} is nested deeper than the limit of {MAX_DEPTH} levels. Flatten it.")
+            raise _too_deep(path)
         if count > MAX_VALUES:
             raise InputError(f"{path} holds more than the limit of {MAX_VALUES} values, aliases expanded. Split it.")

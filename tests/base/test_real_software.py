@@ -78,6 +78,7 @@ def test_a_system_recipe_is_compiled_by_the_base_with_its_perl_and_fortran(base_
     assert run([base_stack.tree(COMMON).installation("Answer/1.0") / "bin/app"]).stdout == "42\n"
 
 
+@pytest.mark.thorough
 def test_cmake_finds_the_system_root_and_the_bases_verbs_but_nothing_of_the_hosts(base_stack, tmp_path):
     assert Path("/usr/include/infiniband/verbs.h").exists() or not os.environ.get("CI")
     project = """cmake_minimum_required(VERSION 3.20)
@@ -104,6 +105,7 @@ def test_cmake_finds_the_system_root_and_the_bases_verbs_but_nothing_of_the_host
     assert "/sysroot/" not in output
 
 
+@pytest.mark.thorough
 def test_pkg_config_has_no_default_folder_to_read_or_to_install_into(base_stack, tmp_path):
     # ncurses installs its own files into the folder that this variable names.
     lines = ['test -z "$${PKG_CONFIG_LIBDIR-unset}"', "! pkg-config --exists libibverbs", "pkg-config --version >app"]
@@ -164,6 +166,7 @@ def test_a_build_runs_what_it_compiles_for_a_richer_cpu_under_qemu(base_stack, t
 
 
 @pytest.mark.parametrize("command", ["./app", "./app || true"])
+@pytest.mark.thorough
 def test_where_qemu_cannot_help_the_build_says_where_to_go_and_status_remembers(base_stack, tmp_path, command):
     # An illegal instruction on every CPU, as AVX-512 is on one without it.
     files = {

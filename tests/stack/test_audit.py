@@ -92,6 +92,7 @@ def test_field_case_12_run_time_dispatch_is_a_declared_exception(quick_stack, tm
     assert findings(quick_stack, program, "generic") == []
 
 
+@pytest.mark.thorough
 def test_a_user_may_go_on_past_findings_and_the_record_says_so(quick_stack, tmp_path):
     recipe = write_program_recipe(tmp_path, "tolerated", DISPATCH)
     tree = quick_stack.tree("x86_64/generic")

@@ -56,6 +56,7 @@ def test_an_aarch64_node_loads_the_port_without_the_cross_compiler(quick_stack, 
     assert succeeded(quick_stack.run("echo $LOADEDMODULES", env=node)).stdout == f"{CROSS_PORT}\n"
 
 
+@pytest.mark.thorough
 def test_a_cross_build_that_hard_codes_sve_is_refused_for_generic_aarch64(quick_stack, tmp_path):
     # Never called, so that the check under QEMU passes and only the audit can object.
     source = "void twice(double *a, long n) { for (long i = 0; i < n; i++) a[i] *= 2; }\nint main() {}"
