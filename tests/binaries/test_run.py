@@ -126,7 +126,9 @@ def test_an_ordinary_user_pulls_the_port_and_verifies_its_gradient_on_8_ranks(tm
     result = succeeded(user.archstack("run", "--module=LULESH-Enzyme", "--", *command, env=MPI_ON_ANY_HOST))
     assert "Gradient dE/dE0 = 1.417983673e-01" in result.stdout
     assert "Verification PASSED" in result.stdout
-    assert not list(user.root.glob("latest/software/linux/*/common/software/Enzyme"))
+    pulled = {path.name for path in user.root.glob("latest/software/linux/*/*/software/*")}
+    assert "OpenMPI" in pulled
+    assert pulled.isdisjoint({"CMake", "buildenv"})
 
 
 def test_the_folder_that_would_hold_the_prefix_stays_writable(tmp_path):
