@@ -74,7 +74,7 @@ class Job:
 
     @cached_property
     def is_installed(self) -> bool:
-        return self.tree.has_module_file(self.recipe.module) and not self.tree.is_set_aside(self.recipe.module)
+        return self.tree.holds(self.recipe.module)
 
     @cached_property
     def reason_to_build(self) -> str | None:

@@ -62,7 +62,7 @@ class BuildProgress:
                 lines.append(f"  for a bug report: {failure.report}")
             if failure.resumable_at:
                 lines.append(f"  To carry on from the step {failure.resumable_at}, add --resume to the same command.")
-            if job.tree.has_module_file(job.recipe.module) and not job.tree.is_set_aside(job.recipe.module):
+            if job.tree.holds(job.recipe.module):
                 lines.append("  The previous installation is still in place.")
             self._print("\n".join(lines))
         else:

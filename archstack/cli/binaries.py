@@ -9,7 +9,15 @@ import typer
 
 from archstack.cli.completion import installed_names
 from archstack.cli.options import AsJson, Root, Targets, chosen_targets, existing_stack, print_json
-from archstack.cli.publishing import AcceptedReplacements, AllowedSigners, DryRun, MaxGib, Wait, show_outcome
+from archstack.cli.publishing import (
+    AcceptedReplacements,
+    AllowedSigners,
+    DryRun,
+    MaxGib,
+    Wait,
+    changes_as_json,
+    show_outcome,
+)
 from archstack.errors import InputError, Interrupted
 from archstack.plumbing.console import in_units, say
 from archstack.publishing import DEFAULT_MAX_GIB
@@ -77,10 +85,7 @@ def pull(
     except KeyboardInterrupt:
         raise Interrupted("Run the same command again to carry on.") from None
     if as_json:
-        changes = [
-            {"change": each.verb, "tree": each.place.tree, "module": each.place.module} for each in pulled.changes
-        ]
-        print_json({"format": 1, **vars(pulled), "dry_run": dry_run, "changes": changes})
+        print_json({"format": 1, **vars(pulled), "dry_run": dry_run, "changes": changes_as_json(pulled.changes)})
         return
     for change in pulled.changes:
         print(f"{change.verb:8} {change.place}")

@@ -16,6 +16,7 @@ from archstack.publishing import DEFAULT_MAX_GIB
 from archstack.stack.layout import Stack
 
 if TYPE_CHECKING:
+    from archstack.publishing.changes import Change
     from archstack.publishing.destination import Destination, Outcome
 
 
@@ -205,17 +206,18 @@ def destination_named(to: str, prefix: str | None, wait: int, root: str | None) 
     return open_destination(to, prefix, Spider(lmod), wait, say)
 
 
+def changes_as_json(changes: list[Change]) -> list[dict[str, str]]:
+    return [{"change": each.verb, "tree": each.place.tree, "module": each.place.module} for each in changes]
+
+
 def show_outcome(outcome: Outcome, to: str, dry_run: bool, as_json: bool) -> None:
     if as_json:
-        changes = [
-            {"change": each.verb, "tree": each.place.tree, "module": each.place.module} for each in outcome.changes
-        ]
         print_json(
             {
                 "format": 1,
                 "revision": outcome.revision,
                 "dry_run": dry_run,
-                "changes": changes,
+                "changes": changes_as_json(outcome.changes),
                 "promoted": outcome.promoted,
             }
         )

@@ -128,6 +128,10 @@ class Tree:
             # As the first release leaves it.
             return True
 
+    def holds(self, module: str) -> bool:
+        """Return whether the module is installed here, and not in the middle of being replaced."""
+        return self.has_module_file(module) and not self.is_set_aside(module)
+
     def set_aside_modules(self) -> list[str]:
         found = (path.parent for path in self._all_pending.glob("*/*/previous.lua"))
         return list(filter(self.is_set_aside, _modules_at(found)))

@@ -129,8 +129,6 @@ class Record:
         )
 
     def changed_inputs(self, inputs: Mapping[str, str]) -> list[str]:
-        if inputs == self.inputs:
-            return []
         return [name for name in {**self.inputs, **inputs} if self.inputs.get(name) != inputs.get(name)]
 
     def staleness(self, inputs: Mapping[str, str]) -> str | None:
@@ -157,7 +155,7 @@ class Record:
     @classmethod
     def load(cls, tree: Tree, module: str) -> Record | None:
         """Return the record of an installed module; None if it is not installed, or its record is lost or damaged."""
-        if not tree.has_module_file(module) or tree.is_set_aside(module):
+        if not tree.holds(module):
             return None
         return cls.read(tree.record_path(module))
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,7 +54,7 @@ def old_revisions(destination: Destination, kept: int) -> Heap:
     """Return the builds that only revisions have from which `rollback` is more than that many steps away."""
     if not isinstance(destination, Directory):
         raise InputError("CernVM-FS keeps its own revisions. Delete their tags, and run `cvmfs_server gc`.")
-    sizes = {str(build.place): 0 for build in destination.builds_before(kept).values()}
+    sizes: dict[str, int] = defaultdict(int)
     for folder, build in destination.builds_before(kept).items():
         sizes[str(build.place)] += size_of(folder)
     return Heap(CleanKind.REVISIONS, sizes, lambda: destination.drop_revisions(kept))
