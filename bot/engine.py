@@ -84,6 +84,7 @@ class Engine:
         except TryLater as error:
             if not was_paused:
                 log.warning("%s", error)
+            self._due[what] = time.monotonic() + error.seconds
         except (Rejected, ValueError, KeyError, TypeError) as error:
             log.error("%s: %r. Check the token's permissions, and api_url.", what, error)
             self._due[what] = time.monotonic() + SECONDS_AFTER_REJECTION

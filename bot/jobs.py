@@ -6,7 +6,7 @@ import time
 
 from archstack.errors import ArchstackError
 from archstack.model.targets import parse_target
-from archstack.schedulers import Handle, Scheduler, State, Status, Task, registry
+from archstack.schedulers import Handle, NotNow, Scheduler, State, Status, Task, registry
 from archstack.schedulers.waiting import ResultTimer
 from bot.checkout import Mirror
 from bot.context import Context, log
@@ -20,6 +20,7 @@ MAX_RESTARTS = 2
 SECONDS_TO_FETCH, SECONDS_BETWEEN_FETCHES = 900, 5
 # Sites ask that their controller is not queried much more often.
 SECONDS_BETWEEN_SLURM_POLLS = 10
+SECONDS_AFTER_FULL_QUEUE = 30
 
 
 class Jobs:
@@ -28,7 +29,7 @@ class Jobs:
         self._local = registry.create(registry.SchedulerName.LOCAL, detached=True)
         self._builder = self._local
         if self._config.scheduler != registry.SchedulerName.LOCAL:
-            self._builder = registry.create(self._config.scheduler, self._config.site)
+            self._builder = registry.create(self._config.scheduler, self._config.site, detached=True)
         self._result_timer = ResultTimer()
         self._slurm_polled = 0.0
         self._first_miss: dict[int, float] = {}
@@ -39,7 +40,8 @@ class Jobs:
         on_slurm = [job for job in jobs if self._scheduler(job) is not self._local]
         statuses = self._local.poll([self._handle(job) for job in jobs if job not in on_slurm])
         is_urgent = any(
-            not job.handle or self._context.folder_of(job).result_file(job.stage).exists() for job in on_slurm
+            self._context.folder_of(job).result_file(job.stage).exists() if job.handle else self._may_start(job)
+            for job in on_slurm
         )
         if on_slurm and (is_urgent or time.monotonic() - self._slurm_polled > SECONDS_BETWEEN_SLURM_POLLS):
             self._slurm_polled = time.monotonic()
@@ -108,7 +110,7 @@ class Jobs:
 
     def _start(self, job: Job) -> None:
         folder = self._context.folder_of(job)
-        if time.monotonic() < self._not_before.get(job.id, 0):
+        if not self._may_start(job):
             return
         try:
             if job.stage != "build" and not folder.order_file.exists():
@@ -122,7 +124,13 @@ class Jobs:
         (directory := self._handle(job).directory).mkdir(exist_ok=True)
         command = [sys.executable, "-P", "-m", "archstack", "bot", "work", str(folder.path), job.stage]
         node = parse_target(job.node or job.target) if job.stage == "build" else None
-        job.handle = self._scheduler(job).submit(Task(self._name(job), command, directory, node)).id
+        try:
+            job.handle = self._scheduler(job).submit(Task(self._name(job), command, directory, node)).id
+        except NotNow as error:
+            job.detail, self._not_before[job.id] = str(error), time.monotonic() + SECONDS_AFTER_FULL_QUEUE
+
+    def _may_start(self, job: Job) -> bool:
+        return time.monotonic() >= self._not_before.get(job.id, 0)
 
     def _prepare(self, job: Job) -> None:
         config, forge, folder = self._config, self._context.forge, self._context.folder_of(job)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from archstack.eb.build_environment import SYSTEM_PATH
 from archstack.errors import InputError
+from archstack.stack.layout import Stack
+from bot.gpus import Gpus, gpus_of_job
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys")
 # Not all of /etc, which holds other services' keys and perhaps ours.
@@ -31,7 +33,6 @@ _IN_ETC = (
 _CERTIFICATES = ("/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/ca-trust")
 # EasyBuild asks dpkg or rpm which packages the host has.
 _PACKAGES = ("/var/lib/dpkg", "/var/lib/rpm")
-_GPU_DEVICES = ("nvidia*", "kfd", "dri")
 
 
 def system_folders() -> list[Path]:
@@ -47,7 +48,7 @@ def sandbox(
     with_network: bool = False,
     with_gpus: bool = False,
 ) -> list[str]:
-    """The start of a command. `mounts` are arguments of bwrap, and `scratch` becomes /tmp."""
+    """Return the start of a command. `mounts` are arguments of bwrap, and `scratch` becomes /tmp."""
     command: list[str | Path] = [
         shutil.which("bwrap") or "bwrap",
         "--unshare-all",
@@ -60,11 +61,12 @@ def sandbox(
         # A compiler in a copy of /bin would not be the one in /usr/bin, and would write other paths into programs.
         is_system_link = str(path) in _SYSTEM and path.is_symlink()
         command += ["--symlink", path.readlink(), path] if is_system_link else ["--ro-bind-try", path, path]
-    for device in (path for pattern in _GPU_DEVICES if with_gpus for path in Path("/dev").glob(pattern)):
+    gpus = gpus_of_job(Stack.locate(None)) if with_gpus else Gpus()
+    for device in gpus.device_files:
         command += ["--dev-bind", device, device]
     command += [*mounts, "--chdir", "/tmp", "--clearenv"]
     usual = {"PATH": SYSTEM_PATH, "HOME": "/tmp", "LANG": "C.UTF-8"}
-    for name, value in {**usual, **(variables or {})}.items():
+    for name, value in {**usual, **(variables or {}), **gpus.variables}.items():
         command += ["--setenv", name, value]
     return [*map(str, command), "--"]
 

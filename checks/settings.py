@@ -1,4 +1,4 @@
-"""ReFrame's configuration. It runs on the node under test, and writes only under its working directory."""
+"""ReFrame's configuration for `archstack test`. It runs on the node, and writes only under its working directory."""
 
 site_configuration = {
     "systems": [
@@ -6,6 +6,7 @@ site_configuration = {
             "name": "archstack",
             "hostnames": [".*"],
             "prefix": ".",
+            "modules_system": "lmod",
             "partitions": [
                 {
                     "name": "node",
@@ -18,6 +19,8 @@ site_configuration = {
             ],
         }
     ],
-    "general": [{"topology_prefix": "topology", "colorize": False, "poll_rate_min": 5}],
+    "general": [
+        {"topology_prefix": "topology", "colorize": False, "poll_rate_min": 5, "resolve_module_conflicts": False}
+    ],
     "logging": [{"handlers": [{"type": "file", "name": "reframe.log", "level": "info"}]}],
 }

@@ -28,6 +28,7 @@ from hooks import (
     host_probes,
     installation,
     known_problems,
+    launcher_help,
     launching,
     module_text,
     native_flags,
@@ -96,6 +97,7 @@ def post_prepare_hook(app: EasyBlock) -> None:
     emulation.prepare(app)
     native_flags.wrap_compilers(app)
     launching.allow_mpi_checks(app)
+    launching.export_expected_values(app)
     build_only.keep_cuda_tools_for_checks(app)
 
 
@@ -130,6 +132,7 @@ def pre_module_hook(app: EasyBlock) -> None:
 def module_write_hook(app: EasyBlock, path: str, text: str) -> str:
     first_lines = external_modules.first_module_lines(app) + search_defaults.first_module_lines(text)
     text = first_lines + applications.adapted(app, build_only.without_build_tools(app, text))
+    text = launcher_help.with_advice(app, text)
     parts = (compiler_flags, provenance, auditing, host_injections, known_problems)
     return text + "".join(part.module_lines(app) for part in parts)
 

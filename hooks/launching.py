@@ -1,8 +1,9 @@
-"""Let a recipe's checks start MPI programs and load GPU modules on any build host."""
+"""Give a recipe's checks their expected values, and let them start MPI programs and load GPU modules anywhere."""
 
 from easybuild.framework.easyblock import EasyBlock
 from easybuild.tools.environment import setvar
 
+from archstack.model import expected_values
 from archstack.model.mpi_settings import ON_ONE_NODE
 
 MPI_CHECK_VARIABLES = ON_ONE_NODE
@@ -13,7 +14,15 @@ def allow_gpu_modules() -> None:
 
 
 def allow_mpi_checks(app: EasyBlock) -> None:
-    for name, value in MPI_CHECK_VARIABLES.items():
+    _export(app, MPI_CHECK_VARIABLES)
+
+
+def export_expected_values(app: EasyBlock) -> None:
+    _export(app, expected_values.patterns())
+
+
+def _export(app: EasyBlock, variables: dict[str, str]) -> None:
+    for name, value in variables.items():
         setvar(name, value, verbose=False)
     # EasyBuild resets the environment before the sanity check, apart from these.
-    app.tweaked_env_vars.update(MPI_CHECK_VARIABLES)
+    app.tweaked_env_vars.update(variables)

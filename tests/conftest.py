@@ -11,7 +11,7 @@ from archstack.stack.layout import MAX_ROOT_LENGTH
 from tests.later_lmod import SYSTEM_LMOD, download_lmod, unpack_lmod
 from tests.publishing import Signer
 from tests.slurm import Cluster
-from tests.support import InstalledStack, missing, require, wait_for
+from tests.support import InstalledStack, missing, require
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -23,7 +23,7 @@ _USER_STATE += ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE")
 
 _SHARED_STACKS = ("quick_stack", "rehearsal", "real_software")
 # Each takes minutes to build, which the usual run has no room for.
-_THOROUGH_REHEARSALS = {"apollo", "comprex", "lattice"}
+_THOROUGH_REHEARSALS = {"apollo", "comprex", "lattice", "sc22"}
 # These start first, so that none of them is left to run alone at the end.
 _LONGEST_GROUPS = (*_SHARED_STACKS, "test_gitea.py", "test_keys.py", "test_interruptions.py", "test_stored.py")
 
@@ -131,15 +131,5 @@ def signer(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    if os.geteuid() != 0:
-        missing("root's right to make a network namespace and run slurmd")
-    cluster = Cluster(tmp_path_factory.mktemp("slurm"))
-    try:
-        cluster.start()
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("PATH", f"{cluster.tools}:{os.environ['PATH']}")
-            yield cluster
-            cluster.command("scancel", "--user=root")
-            wait_for(lambda: not cluster.command("squeue", "-h"))
-    finally:
-        cluster.stop()
+    with Cluster.running(tmp_path_factory.mktemp("slurm")) as cluster:
+        yield cluster

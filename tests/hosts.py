@@ -60,6 +60,17 @@ def nvidia_gpus(folder, *capabilities):
     return nvidia_smi(folder, "\n".join(f"echo '{row}'" for row in rows))
 
 
+def nvidia_gpus_with_an_old_driver(folder, name):
+    script = f"""case "$*" in
+    "{NVIDIA_SMI_QUERY}") echo 'Field "compute_cap" is not a valid field to query.'; exit 2 ;;
+    "{NVIDIA_SMI_QUERY.replace("compute_cap", "name")}") echo 'GPU-0abcdef0-1111-2222-3333-444455556666, {name}' ;;
+    *) exit 2 ;;
+    esac"""
+    variables = nvidia_smi(folder, ":")
+    write_tool(folder / "tools", "nvidia-smi", script)
+    return variables
+
+
 def amd_gpus(folder, *versions):
     """Node 0 is the CPU, as in the kernel's topology."""
     for number, version in enumerate((0, *versions)):
@@ -67,6 +78,7 @@ def amd_gpus(folder, *versions):
         node.mkdir(parents=True)
         lines = [f"cpu_cores_count {0 if version else 64}", f"simd_count {440 if version else 0}"]
         lines += [f"gfx_target_version {version}", f"unique_id {2**63 + number if version else 0}"]
+        lines += [f"drm_render_minor {127 + number if version else 0}"]
         (node / "properties").write_text("\n".join(lines) + "\n")
     return {**nvidia_smi(folder, "exit 9"), "ARCHSTACK_KFD_TOPOLOGY": str(folder / "topology")}
 

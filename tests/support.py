@@ -15,19 +15,14 @@ import archspec
 import easybuild
 import pytest
 
+from archstack.model.mpi_settings import ON_ANY_HOST
 from archstack.stack.layout import Stack, Tree
 
 REPO = Path(__file__).resolve().parents[1]
 CPU_DESCRIPTIONS = Path(archspec.__file__).parent / "json" / "tests" / "targets"
 ARCHSTACK = [sys.executable, "-P", "-m", "archstack"]
 PORT = "LULESH-Enzyme/1.0-clompi-15.0.7-port"
-MPI_ON_ANY_HOST = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-}
+MPI_ON_ANY_HOST = {**ON_ANY_HOST, "OMPI_MCA_btl": "self,vader", "OMPI_MCA_oob_tcp_if_include": "lo"}
 
 
 def missing(what):

@@ -26,7 +26,7 @@ from archstack.stack.records import Exceptions
 
 GPU_MACHINES = ("EM_CUDA", "EM_AMDGPU")
 # GPU code that is no ELF file.
-DEVICE_CODE_SUFFIXES = (".ptx", ".fatbin", ".hsaco", ".co")
+DEVICE_CODE_SUFFIXES = (".ptx", ".fatbin", ".hsaco", ".co", ".hipfb")
 
 
 @dataclass

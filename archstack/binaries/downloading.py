@@ -50,7 +50,9 @@ def mirror_address(text: str) -> str:
     except ValueError:
         is_valid = False
     if not is_valid or parts.username:
-        raise InputError("That is no mirror's address. Give a folder, or an http:// or https:// one with no password.")
+        raise InputError(
+            "That is not a mirror's address. Give a folder, or an http:// or https:// one with no password."
+        )
     path = parts.path.removesuffix("/index.html").removesuffix(f"/{INDEX_FILE}").rstrip("/")
     return f"{parts.scheme}://{parts.netloc}{urllib.parse.quote(path, safe='/%:@+')}"
 

@@ -61,7 +61,7 @@ class Mirror:
         with contextlib.nullcontext() if dry_run else self._exclusive():
             index, contents = self.read()
             if not (index or tarballs):
-                raise InputError(f"{self.folder} is no mirror yet. Name the tarballs to start it with.")
+                raise InputError(f"{self.folder} is not a mirror yet. Name the tarballs to start it with.")
             index = index or Index(tarballs[0].manifest.prefix)
             changes = plan(tarballs, contents, index.prefix, accepted, self.say, removed)
             if dry_run:
@@ -84,7 +84,7 @@ class Mirror:
         except Timeout as error:
             raise ArchstackError(f"Another command holds {self.folder}. Try again, or raise --wait.") from error
         except OSError as error:
-            raise ArchstackError(f"{explained(error, self.folder)} The mirror still serves a whole state.") from error
+            raise ArchstackError(f"{explained(error, self.folder)} The mirror is still complete and usable.") from error
         finally:
             with contextlib.suppress(OSError):
                 self._partial.unlink()

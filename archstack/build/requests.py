@@ -18,7 +18,7 @@ def chosen_requests(stack: Stack, names: list[str], affected_by: Path | None) ->
     if affected_by:
         requests = affected_requests(stack, names, read_changed(affected_by, names))
         if not requests:
-            say("note: the listed files affect no recipe. They are read from the top of the repository.")
+            say("note: the listed files affect no recipe. Their paths must start at the top of the repository.")
         return requests
     generation = generation_for(stack, names)
     requests = []

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from archstack.cli.options import AsJson, Root, Targets, chosen_targets, print_json
+from archstack.cli.options import AsJson, Launcher, Nodes, Root, Targets, chosen_targets, print_json
 from archstack.errors import ArchstackError, InputError, did_you_mean
+from archstack.model.launchers import LauncherName
 from archstack.schedulers.registry import SchedulerName
 from archstack.stack.layout import Stack
 
@@ -36,12 +38,15 @@ def bench(
     site: Annotated[Path | None, typer.Option(metavar="FILE", help="Slurm resources. Default: site.yml.")] = None,
     root: Root = None,
     as_json: AsJson = False,
+    nodes: Nodes = 1,
+    launcher: Launcher = LauncherName.MPIRUN,
 ) -> None:
     """Run a scaling study. Run it again to go on after an interruption."""
     from archstack.plumbing.console import say
+    from archstack.schedulers.allocation import require_job
     from archstack.studies.codes import CODES
     from archstack.studies.definition import built_in, find_study
-    from archstack.studies.machine import Machine
+    from archstack.studies.machine import inspect_nodes
     from archstack.studies.planning import Choices, plan
 
     if name is None:
@@ -65,16 +70,28 @@ def bench(
         arguments = [f"--{key}={value}" for key, values in options.items() for value in values]
         for key, names in {"code": codes, "module": module or [], "target": target or []}.items():
             arguments += [f"--{key}={each}" for each in names]
-        arguments += [*["--paper"] * paper, "--", str(study.path.absolute())]
+        arguments += [
+            f"--nodes={nodes}",
+            f"--launcher={launcher}",
+            *(["--paper"] if paper else []),
+            "--",
+            str(study.path.absolute()),
+        ]
         node = chosen_targets(stack, target)[0] if _names_trees(target) else None
-        _finish(_through_slurm(stack, arguments, folder, site, node), folder, as_json)
+        _finish(_through_slurm(stack, arguments, folder, site, node, nodes), folder, as_json)
         return
-    machine = Machine.inspect()
-    cpus = _trees(stack, target)
-    choices = Choices(paper, repeat, cores or len(machine.cpus), cpus, bool(target), codes, module or [])
+    if dry_run:
+        # No job exists yet, so its nodes are taken to be like this host.
+        machine, runnable = inspect_nodes(stack, 1)
+        machine = replace(machine, nodes=nodes)
+    else:
+        require_job(nodes, launcher)
+        machine, runnable = inspect_nodes(stack, nodes)
+    cores, cpus = cores or nodes * len(machine.cpus), _trees(stack, target, runnable)
+    choices = Choices(paper, repeat, cores, cpus, bool(target), codes, module or [], launcher.value)
     planned = plan(stack, study, machine, choices)
     for line in planned.left_out:
-        say(f"left out: {line}")
+        say(f"note: {line}")
     if dry_run:
         _show_plan(planned, as_json)
     else:
@@ -85,15 +102,15 @@ def _names_trees(texts: list[str] | None) -> bool:
     return bool(texts) and "all" not in map(str.lower, texts or [])
 
 
-def _trees(stack: Stack, texts: list[str] | None) -> list[Cpu]:
-    from archstack.stack.selection import inspect_host
-
-    runnable = inspect_host(stack).runnable
+def _trees(stack: Stack, texts: list[str] | None, runnable: list[Cpu]) -> list[Cpu]:
     if not _names_trees(texts):
         return runnable
     chosen = list(dict.fromkeys(target.cpu for target in chosen_targets(stack, texts)))
     if foreign := next((cpu for cpu in chosen if cpu not in runnable), None):
-        raise InputError(f"This host cannot run {foreign.path}. Use a node that can, as with --scheduler slurm.")
+        raise InputError(
+            f"This host, or another node of its job, cannot run {foreign.path}. Use nodes that can,"
+            " as with --scheduler slurm."
+        )
     return chosen
 
 
@@ -120,7 +137,9 @@ def _here(stack: Stack, study: Study, planned: Results, folder: Path, time_limit
     return results
 
 
-def _through_slurm(stack: Stack, arguments: list[str], folder: Path, site: Path | None, node: Target | None) -> Results:
+def _through_slurm(
+    stack: Stack, arguments: list[str], folder: Path, site: Path | None, node: Target | None, nodes: int
+) -> Results:
     from archstack.plumbing.console import say
     from archstack.schedulers.site_file import SiteFile
     from archstack.studies.batch import run_as_job
@@ -129,7 +148,7 @@ def _through_slurm(stack: Stack, arguments: list[str], folder: Path, site: Path 
     command = [sys.executable, "-P", "-m", "archstack", "bench", f"--root={stack.root}", f"--out={folder}"]
     command += [f"--stack-version={stack.version}", *arguments]
     try:
-        return run_as_job(command, folder, resources, node, say)
+        return run_as_job(command, folder, resources, node, say, nodes)
     except KeyboardInterrupt:
         say("\nInterrupted. The job goes on; run the same command again to wait for it.")
         raise typer.Exit(130) from None
@@ -155,7 +174,9 @@ def _show_plan(planned: Results, as_json: bool) -> None:
         return
     for point in planned.points:
         launcher = f"{point.launcher} -n {point.ranks} " if point.launcher else ""
-        notes = f"threads: {point.threads}, {point.target}{', oversubscribed' * point.oversubscribed}"
+        notes = f"threads: {point.threads}, {point.target}"
+        notes += f", {point.nodes} nodes" if point.nodes > 1 else ""
+        notes += ", oversubscribed" if point.oversubscribed else ""
         print(f"{point.code:11} {point.series:8} {launcher}{' '.join(point.command)}  ({notes})")
 
 

@@ -24,7 +24,7 @@ def _find_the_bot() -> None:
 
 @app.command()
 def serve(config: ConfigFile = Path("bot.yml"), root: Root = None) -> None:
-    """Take webhooks, and poll for those that were lost."""
+    """Listen for webhooks, and also poll in case one was lost."""
     from bot.service import run
 
     run(config, with_server=True)
@@ -36,7 +36,7 @@ def poll(
     once: Annotated[bool, typer.Option("--once", help="One round, as from cron. Jobs go on by themselves.")] = False,
     root: Root = None,
 ) -> None:
-    """Ask the forge for news, with no inbound port."""
+    """Poll GitHub or Gitea for pull requests and commands. This needs no inbound port."""
     from bot.service import run
 
     run(config, with_server=False, once=once)

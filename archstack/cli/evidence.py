@@ -17,7 +17,9 @@ from archstack.stack.layout import Stack
 if TYPE_CHECKING:
     from archstack.build.evidence import Run
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="How far each recipe has been proved.")
+app = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Show and record how far each recipe has been proved to work."
+)
 
 Folder = Annotated[Path | None, typer.Option("--in", metavar="DIR", help="The records. Default: the repository's.")]
 
@@ -39,7 +41,7 @@ def show(folder: Folder = None, root: Root = None, as_json: AsJson = False) -> N
 
 @app.command()
 def collect(folder: Folder = None, root: Root = None) -> None:
-    """Keep the records of what is installed in a stack, where that is the recipe as it is now."""
+    """Record as evidence each installation of a stack that was built from today's text of its recipe."""
     from archstack.build.evidence import Ledger, Run, recipes_to_prove
     from archstack.stack.records import Record
 

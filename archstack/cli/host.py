@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def init(root: Root = None) -> None:
-    """Write the init files into the root. `build` does this too."""
+    """Write the init files, which users source, into the root. `build` does this too."""
     from archstack.eb.init_folder import write_init
 
     stack = Stack.locate(root)

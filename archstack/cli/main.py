@@ -20,6 +20,7 @@ from archstack.cli import (
     easybuild,
     evidence,
     finding,
+    help_pages,
     host,
     overlay,
     publishing,
@@ -32,7 +33,9 @@ from archstack.cli import (
 )
 from archstack.errors import ArchstackError, explained
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    cls=help_pages.GroupedCommands, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 app.command()(build.build)
 app.command(context_settings=easybuild.PASS_THROUGH)(easybuild.eb)
 app.command()(status.status)
@@ -69,6 +72,7 @@ app.add_typer(evidence.app, name="evidence")
 app.add_typer(site.app, name="site")
 app.add_typer(bot.app, name="bot")
 common_options.add_to_every_command(app)
+help_pages.add_examples(app)
 
 
 def _show_version(wanted: bool) -> None:
@@ -81,7 +85,10 @@ def _show_version(wanted: bool) -> None:
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """An EasyBuild software stack, built once per CPU and GPU target and served through Lmod."""
+    """Build scientific software for each kind of CPU and GPU in a cluster, and give every node its best build.
+
+    `archstack COMMAND --help` shows a command's options and an example.
+    """
 
 
 def main() -> None:

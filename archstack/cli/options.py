@@ -9,6 +9,7 @@ import typer
 
 from archstack.cli.completion import target_names
 from archstack.errors import InputError
+from archstack.model.launchers import LauncherName
 from archstack.model.repository import site_repository
 from archstack.model.targets import ACCELERATORS, CPUS, Target, cpu_named, parse_target
 from archstack.stack.base import Base, check_choice
@@ -18,6 +19,10 @@ Root = Annotated[
     str | None,
     typer.Option("--root", metavar="DIR", help="The stack. Default: $ARCHSTACK_ROOT, else ~/.local/share/archstack."),
 ]
+Nodes = Annotated[
+    int, typer.Option(min=1, max=4096, metavar="N", help="Spread MPI ranks over so many nodes of a Slurm job.")
+]
+Launcher = Annotated[LauncherName, typer.Option(help="What starts MPI ranks.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AcceptedLicences = Annotated[
     list[str] | None, typer.Option("--accept-eula-for", metavar="NAME", help="Accept that software's licence: CUDA.")

@@ -36,7 +36,9 @@ def overlay(
     for option in {"--root", "--repo", "--stack-version"} & {word.partition("=")[0] for word in command}:
         raise InputError(f"Give {option} before the command, as an option of `overlay`.")
     if command[0] == "promote":
-        raise InputError("Users never see an overlay. Run `archstack promote VERSION --to DEST` outside it.")
+        raise InputError(
+            "A promotion in an overlay would reach no user. Run `archstack promote VERSION --to DEST` outside it."
+        )
     if published:
         stack = replace(stack, version=Stack.locate(published).version)
     if {"slurm", "--scheduler=slurm"} & set(command):

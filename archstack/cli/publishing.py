@@ -59,7 +59,7 @@ def pack(
     for line in selection.left_out:
         say(f"left out {line}")
     for module, parts in selection.site_only.items():
-        say(f"note: {module} holds only at this site, because it is built on {', '.join(parts)}.")
+        say(f"note: {module} works only at this site, because it is built on {', '.join(parts)}.")
     if as_json:
         print_json(
             {
@@ -202,7 +202,9 @@ def destination_named(to: str, prefix: str | None, wait: int, root: str | None) 
     from archstack.stack.selection import inspect_host
 
     if (lmod := inspect_host(Stack.locate(root)).lmod) is None:
-        raise InputError("Lmod writes the caches. Install it, or name with --root a stack that has its own.")
+        raise InputError(
+            "Publishing needs Lmod for its caches. Install it, or name with --root a stack that has its own."
+        )
     return open_destination(to, prefix, Spider(lmod), wait, say)
 
 

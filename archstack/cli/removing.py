@@ -146,6 +146,8 @@ def _confirm(lines: list[str], yes: bool) -> None:
     print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
     if not (answer := sys.stdin.readline()):
         say("")
-        raise InputError("Nobody is there to ask, so nothing was changed. Add --yes, or --dry-run.")
+        raise InputError(
+            "There is no terminal to ask for confirmation, so nothing was changed. Add --yes or --dry-run."
+        )
     if answer.strip().lower() not in ("y", "yes"):
         raise ArchstackError("Nothing was changed.")

@@ -13,7 +13,9 @@ from archstack.model.repository import REPO_VARIABLE
 from archstack.plumbing.console import say
 from archstack.stack.layout import Stack
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Fill host_injections with what only the site has.")
+app = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Connect a stack to the site's GPU drivers, MPI and CUDA."
+)
 
 
 @app.command()

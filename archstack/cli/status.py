@@ -27,7 +27,7 @@ def status(
     root: Root = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the recipe x target matrix. The default targets are this host's and the installed ones."""
+    """Show which recipes are built for which targets. The default targets are this host's and the installed ones."""
     from archstack.build.status import status_of, tried_targets
 
     stack = Stack.locate(root)

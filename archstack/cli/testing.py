@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from archstack.cli.completion import recipe_names
-from archstack.cli.options import AsJson, Root, Targets, print_json
+from archstack.cli.options import AsJson, Launcher, Nodes, Root, Targets, print_json
 from archstack.errors import ArchstackError, InputError, require_studies_extra
+from archstack.model.launchers import LauncherName
 from archstack.plumbing.console import say
 from archstack.schedulers.registry import SchedulerName, scheduler_named
 from archstack.stack.layout import Stack
@@ -41,9 +42,12 @@ def test(
     timeout: Annotated[int, typer.Option(metavar="SECONDS", min=1, max=10**6, help="The limit for one check.")] = 900,
     root: Root = None,
     as_json: AsJson = False,
+    nodes: Nodes = 1,
+    launcher: Launcher = LauncherName.MPIRUN,
 ) -> None:
-    """Check the installed modules on their values. The default is every tree that this host, or Slurm, can run."""
+    """Run the installed programs and check their results. By default, in every tree that can be run."""
     require_studies_extra("reframe")
+    from archstack.schedulers.allocation import require_job
     from archstack.stack.locks import reading
     from archstack.testing import runner
     from archstack.testing.cases import TreeChecks
@@ -60,14 +64,17 @@ def test(
         _show_list(cases, as_json)
         return
 
-    orders = [TreeChecks(stack, list(group), timeout) for _, group in groupby(cases, lambda case: case.tree)]
+    if is_local:
+        require_job(nodes, launcher)
+    groups = groupby(cases, lambda case: case.tree)
+    orders = [TreeChecks(stack, list(group), timeout, nodes, launcher) for _, group in groups]
     results: list[Result] = []
     installations: list[dict[str, object]] = []
     # Emptied first, so that a bad path costs no run, and an interrupted run leaves no earlier verdict.
     _write(junit, "")
     with (
         reading(stack.trees_seen_from(case.tree for case in cases), {case.module for case in cases}),
-        workspace(stack, work, not is_local) as folder,
+        workspace(stack, work, not is_local or nodes > 1) as folder,
         closing(runner.run(orders, chosen_scheduler, folder, say)) as trees,
     ):
         keeper = ResultRecorder(stack, cases)

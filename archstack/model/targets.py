@@ -141,7 +141,7 @@ class Accelerator:
 
 
 ACCELERATORS = (
-    *(Accelerator("nvidia", f"cc{number}") for number in (70, 80, 90, 100, 120)),
+    *(Accelerator("nvidia", f"cc{number}") for number in (70, 80, 86, 89, 90, 100, 120)),
     *(Accelerator("amd", f"gfx{number}") for number in ("908", "90a", "942")),
 )
 

@@ -22,9 +22,12 @@ def facts(results: Results) -> list[tuple[str, str]]:
     found += [("Target", ", ".join(distinct(printable(point.target) for point in points)) or "not recorded")]
     found += [("Module", text) for text in _each(points, lambda point: point.module)]
     found += [("Flags", text) for text in _each(points, lambda point: point.flags)]
+    if (most := max((point.nodes for point in points), default=1)) > 1:
+        launchers = ", ".join(distinct(printable(point.launcher) for point in points if point.launcher))
+        found += [("Nodes", f"up to {most}, with {launchers}; the cores above are those of each node")]
     matrix = "; the artifact's own matrix" if results.paper else ""
     found += [("Runs", f"{results.repetitions} of each point{matrix}")]
-    return found + [("Left out", printable(text)) for text in results.left_out]
+    return found + [("Note", printable(text)) for text in results.left_out]
 
 
 def caveats(results: Results) -> list[str]:

@@ -47,7 +47,7 @@ Measure = Callable[[Row], Mark | None]  # its place is filled in later
 def panels_of(results: Results) -> list[Panel]:
     panels = []
     for rows in grouped(rows_of(results.points), _plotted_together).values():
-        panels += _curves(results.study, rows) if rows[0].point.scaling in SCALINGS else _bars(rows)
+        panels += _curves(results, rows) if rows[0].point.scaling in SCALINGS else _bars(rows)
     return [panel for panel in panels if _has_ours(panel)]
 
 
@@ -69,7 +69,7 @@ def _subject(program: str, rows: list[Row]) -> str:
     return f"{program}: {series_title(rows[0].point)}" + (f", {trees[0]}" if len(trees) == 1 else "")
 
 
-def _curves(study: str, rows: list[Row]) -> list[Panel]:
+def _curves(results: Results, rows: list[Row]) -> list[Panel]:
     first = rows[0].point
     codes = list(grouped(rows, lambda row: row.point.code))
     has_targets = len({row.point.target for row in rows}) > 1
@@ -81,12 +81,16 @@ def _curves(study: str, rows: list[Row]) -> list[Panel]:
         return " ".join(parts).strip()
 
     curves = grouped(rows, lambda row: (name(row.point), row.point.mode))
-    published = {paper.counterpart(code): paper.rows_for(study, code) for code in codes if first.scaling == "weak"}
+    published = {
+        paper.counterpart(code): paper.rows_for(results.study, code) for code in codes if first.scaling == "weak"
+    }
 
-    def traces(measure: Measure, *, with_paper: bool = len(codes) == 1) -> list[Trace]:
+    def traces(measure: Measure, *, with_paper: bool) -> list[Trace]:
         found = [Trace(*key, _over_cores(curve, measure)) for key, curve in curves.items()]
         found = [trace._replace(marks=_uncrowded(trace.marks, len(curves))) for trace in found]
-        for code, theirs in published.items() if with_paper else ():
+        # Beside a single point of ours, the paper's curves would be all that a reader sees under our title.
+        has_a_curve = any(sum(1 for mark in trace.marks if mark.value) > 1 for trace in found)
+        for code, theirs in published.items() if with_paper and has_a_curve else ():
             for mode, curve in grouped(theirs, lambda row: row.point.mode).items():
                 marks = [mark._replace(label="") for mark in _over_cores(curve, measure)]
                 found.append(Trace(code_name(code) if codes[1:] else "", mode, marks, is_paper=True))
@@ -96,7 +100,9 @@ def _curves(study: str, rows: list[Row]) -> list[Panel]:
     base = min(bases, default=1)
     over = counted(base, "core") if len(bases) < 2 else "each curve's first point"
     seconds = "seconds per iteration" if first.zones is None and not first.own else "seconds"
-    time = Panel("Run time", subject, seconds, traces(_seconds), is_logarithmic=True)
+    # Seconds compare only where both ran the same problem.
+    times = traces(_seconds, with_paper=results.paper and len(codes) == 1)
+    time = Panel("Run time", subject, seconds, times, is_logarithmic=True)
     # The paper's curves start at its own fewest cores, so ours can stand beside them only from the same base.
     same_base = len(codes) == 1 and all(bases == {theirs[0].point.cores} for theirs in published.values() if theirs)
     speedup = Panel(
@@ -116,7 +122,7 @@ def _curves(study: str, rows: list[Row]) -> list[Panel]:
     speedup.is_logarithmic = most > 4 * base
     speedup.ideal = [(base, 1), (most, most / base)] if len(bases) == 1 else []
     overhead = Panel(OVERHEAD, subject, "gradient / primal", traces(_overhead, with_paper=True))
-    if not (any(published.values()) or first.own):
+    if not (any(trace.is_paper for trace in overhead.traces) or first.own):
         overhead.paper_range = _paper_range(codes)
     return [time, speedup, efficiency, overhead]
 

@@ -117,7 +117,7 @@ def _table(title: str, rows: list[Row], columns: dict[str, Callable[[Row], str]]
 
 
 def _marks(point: Point, repetitions: int) -> str:
-    marks = ["oversubscribed" if point.oversubscribed else ""]
+    marks = [f"{point.nodes} nodes" if point.nodes > 1 else "", "oversubscribed" if point.oversubscribed else ""]
     marks += [
         f"{len(point.seconds)} of {repetitions} runs" if point.median and len(point.seconds) < repetitions else ""
     ]

@@ -8,9 +8,14 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
+from archstack.errors import ArchstackError
 from archstack.model.targets import Target
 
 OUTPUT_FILE = "output.txt"
+
+
+class NotNow(ArchstackError):
+    """A task cannot be submitted until other tasks have ended."""
 
 
 class State(Enum):
@@ -26,6 +31,7 @@ class Status:
     state: State
     detail: str = ""  # how it ended or why it waits, in the scheduler's words
     was_cut_short: bool = False  # known to have been stopped, so that no results are to come
+    has_failed: bool = False  # known to have ended badly
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,7 @@ class Task:
     command: Sequence[str]
     directory: Path  # its working directory, which receives OUTPUT_FILE
     target: Target | None = None  # None: any node will do
+    nodes: int = 1  # the command runs on the first of them
 
 
 @dataclass(frozen=True)

@@ -20,13 +20,18 @@ class SchedulerName(StrEnum):
 
 
 def create(name: str, site: SiteFile | None = None, slots: int = 1, detached: bool = False) -> Scheduler:
-    """Return a new scheduler. A local one runs `slots` tasks at once; a detached one's tasks outlive this process."""
+    """Return a new scheduler. A local one runs `slots` tasks at once.
+
+    A detached one's tasks all outlive this process, so it holds none back, and its caller must expect NotNow.
+    """
     # The command line imports this module for the names alone, and must start quickly.
     if name == SchedulerName.SLURM:
+        from archstack.schedulers.holding import HoldingScheduler
         from archstack.schedulers.site_file import SiteFile
         from archstack.schedulers.slurm import SlurmScheduler
 
-        return SlurmScheduler(site or SiteFile())
+        slurm = SlurmScheduler(site or SiteFile())
+        return slurm if detached else HoldingScheduler(slurm)
     from archstack.schedulers.detached import DetachedScheduler
     from archstack.schedulers.local import LocalScheduler
 

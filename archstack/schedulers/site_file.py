@@ -80,6 +80,13 @@ class SiteFile:
             site.targets[key] = _arguments(resources, entry)
         return site
 
+    @property
+    def clusters(self) -> set[str]:
+        """Return the clusters that any entry's options send jobs to."""
+        options = (option for each in (self.defaults, *self.targets.values()) for option in each.get("options", ()))
+        lists = (option.partition("=")[2] for option in options if option.startswith(("--clusters=", "--cluster=")))
+        return {name for listed in lists for name in listed.split(",") if name}
+
     def sbatch_arguments(self, target: Target | None) -> list[str]:
         """Return sbatch's arguments for a target.
 

@@ -1,6 +1,7 @@
 """Run tasks as Slurm jobs. The nodes must see the root and this Python at the same paths."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from archstack.errors import ArchstackError, InputError
-from archstack.schedulers import OUTPUT_FILE, Handle, Scheduler, State, Status, Task
+from archstack.schedulers import OUTPUT_FILE, Handle, NotNow, Scheduler, State, Status, Task
 from archstack.schedulers.site_file import SiteFile
 
 # Every other word, such as COMPLETING or REQUEUED, and any that a later Slurm adds, means that the job may go on.
@@ -19,10 +20,14 @@ CUT_SHORT = {"BOOT_FAIL", "CANCELLED", "DEADLINE", "NODE_FAIL", "OUT_OF_MEMORY",
 QUEUED = {"PENDING", "REQUEUED", "REQUEUE_HOLD", "CONFIGURING"}
 
 SECONDS_FOR_COMMAND = 120
+# Each pause between two polls is this much longer than the last, so it is about a twentieth of the time waited.
+GROWTH_OF_PAUSE, LONGEST_PAUSE = 1.05, 30.0
+# What sbatch says at a limit of an association, an account or a QOS, and at the controller's MaxJobCount.
+_QUEUE_IS_FULL = re.compile(r"\w*(?:MaxSubmitJob|GrpSubmitJobs)\w*|job queue full")
 
 
 class _Row(NamedTuple):
-    id: str
+    id: str  # as `sbatch --parsable` prints it: the number, and for a named cluster a semicolon and its name
     state: str
     name: str
     directory: str
@@ -42,6 +47,7 @@ class SlurmScheduler(Scheduler):
             raise InputError(f"Found no {missing[0]}. Run this on a cluster's login node, or use --scheduler local.")
         self._site = site
         self._last_answer = time.monotonic()
+        self._clusters = {"", *site.clusters, *filter(None, os.environ.get("SBATCH_CLUSTERS", "").split(","))}
         self._rows = self._ask_queue()
 
     def find(self, name: str) -> Handle | None:
@@ -49,20 +55,32 @@ class SlurmScheduler(Scheduler):
         return next((Handle(row.id, Path(row.directory)) for row in live if row.state != "COMPLETING"), None)
 
     def submit(self, task: Task, after: Collection[Handle] = ()) -> Handle:
-        command = ["sbatch", *self._site.sbatch_arguments(task.target), "--parsable", "--export=ALL", "--nodes=1"]
+        """Submit the task. NotNow is raised at a limit on submitted jobs, and if it cannot wait for `after`."""
+        if after and self._clusters != {""}:
+            raise NotNow("a job cannot wait for one that may be on another cluster")
+        command = ["sbatch", *self._site.sbatch_arguments(task.target), "--parsable", "--export=ALL"]
+        command += [f"--nodes={task.nodes}", *([f"--ntasks={task.nodes}"] if task.nodes > 1 else [])]
         # The output is named from the working directory, since Slurm would expand any % in a whole path.
         command += [f"--job-name={task.name}", f"--chdir={task.directory}", f"--output={OUTPUT_FILE}"]
         if after:
             ids = ":".join(handle.id for handle in after)
             command += [f"--dependency=afterok:{ids}", "--kill-on-invalid-dep=yes"]
-        answer = _run([*command, f"--wrap=exec {shlex.join(task.command)}"])
-        # Sites' submission filters print lines of their own, and a federation appends ";cluster".
-        job_id = answer.strip().rpartition("\n")[2].partition(";")[0]
-        if not job_id.isdigit():
+        try:
+            answer = _run([*command, f"--wrap=exec {shlex.join(task.command)}"])
+        except ArchstackError as error:
+            if limit := _QUEUE_IS_FULL.search(str(error)):
+                raise NotNow(f"Slurm takes no more jobs for now ({limit[0]})") from error
+            raise
+        # Sites' submission filters print lines of their own.
+        job_id = answer.strip().rpartition("\n")[2]
+        if not re.fullmatch(r"\d+(;\S+)?", job_id):
             raise ArchstackError(f"sbatch printed {answer.strip()!r} in place of a job's number.")
+        self._clusters.add(_cluster_of(job_id))
         return Handle(job_id, task.directory)
 
     def poll(self, handles: Collection[Handle]) -> dict[Handle, Status]:
+        self.poll_seconds = min(self.poll_seconds * GROWTH_OF_PAUSE, LONGEST_PAUSE)
+        self._clusters.update(_cluster_of(handle.id) for handle in handles)
         try:
             self._rows = self._ask_queue()
         except ArchstackError as error:
@@ -72,34 +90,59 @@ class SlurmScheduler(Scheduler):
         return {handle: self._status(handle.id) for handle in handles}
 
     def cancel(self, handles: Collection[Handle]) -> None:
-        # It complains of jobs that have already ended, which is as good.
-        if handles:
-            subprocess.run(["scancel", *(handle.id for handle in handles)], capture_output=True)
+        for cluster in {_cluster_of(handle.id) for handle in handles}:
+            numbers = (_number_of(handle.id) for handle in handles if _cluster_of(handle.id) == cluster)
+            # It complains of jobs that have already ended, which is as good.
+            subprocess.run(["scancel", *_option_for(cluster), *numbers], capture_output=True)
 
     def _ask_queue(self) -> dict[str, _Row]:
-        """All of the user's jobs: with --jobs, squeue fails if it has forgotten the one that is asked for."""
+        """Return all of the user's jobs. With --jobs, squeue fails if it has forgotten the one that is asked for."""
         command = ["squeue", "--noheader", "--all", "--states=all", f"--user={os.getuid()}", "--format=%i|%T|%j|%Z|%r"]
-        rows = (_Row(*fields) for line in _run(command).splitlines() if len(fields := line.split("|", 4)) == 5)
+        rows = {}
+        for asked in sorted(self._clusters):
+            cluster = ""
+            for line in _run([*command, *_option_for(asked)]).splitlines():
+                if line.startswith("CLUSTER: "):
+                    cluster = line.removeprefix("CLUSTER: ")
+                elif len(fields := line.split("|", 4)) == 5:
+                    job_id = f"{fields[0]};{cluster or asked}".removesuffix(";")
+                    rows[job_id] = _Row(job_id, *fields[1:])
         self._last_answer = time.monotonic()
-        return {row.id: row for row in rows}
+        return rows
 
     def _status(self, job_id: str) -> Status:
-        if job_id not in self._rows:
-            state = _accounted_state(job_id)
-            detail = f"Slurm job {job_id}: {state}" if state else f"Slurm has forgotten job {job_id}"
-            return Status(State.ENDED, detail, was_cut_short=state in CUT_SHORT)
-        row = self._rows[job_id]
-        if row.state in RAN_TO_ITS_END | CUT_SHORT:
-            return Status(State.ENDED, f"Slurm job {job_id}: {row.state}", was_cut_short=row.state in CUT_SHORT)
-        if row.state in QUEUED:
-            return Status(State.WAITING, f"Slurm job {job_id}" + ("" if row.reason == "None" else f" ({row.reason})"))
+        job = f"Slurm job {job_id.replace(';', ' on ')}"
+        row = self._rows.get(job_id)
+        state = row.state if row else _accounted_state(job_id)
+        if state is None:
+            return Status(State.ENDED, f"Slurm has forgotten job {job_id.replace(';', ' on ')}")
+        if state in RAN_TO_ITS_END | CUT_SHORT:
+            return Status(State.ENDED, f"{job}: {state}", state in CUT_SHORT, has_failed=state != "COMPLETED")
+        if not row:
+            return Status(State.WAITING, f"{job} ({state} in sacct, but unknown to squeue)")
+        if state in QUEUED:
+            return Status(State.WAITING, job if row.reason == "None" else f"{job} ({row.reason})")
         return Status(State.RUNNING)
 
 
+def _number_of(job_id: str) -> str:
+    return job_id.partition(";")[0]
+
+
+def _cluster_of(job_id: str) -> str:
+    """Return the job's cluster. The one that commands go to by default has no name here."""
+    return job_id.partition(";")[2]
+
+
+def _option_for(cluster: str) -> list[str]:
+    return [f"--clusters={cluster}"] if cluster else []
+
+
 def _accounted_state(job_id: str) -> str | None:
-    """Accounting may be off, or lag."""
+    """Return the job's state in the accounts, which may be off, or lag."""
+    command = ["sacct", "--noheader", "--parsable2", "--allocations", "--format=State"]
     try:
-        answer = _run(["sacct", "--noheader", "--parsable2", "--allocations", f"--jobs={job_id}", "--format=State"])
+        answer = _run([*command, f"--jobs={_number_of(job_id)}", *_option_for(_cluster_of(job_id))])
     except ArchstackError:
         return None
     # It may read "CANCELLED by 1000".

@@ -2,21 +2,26 @@
 
 import os
 import platform
+import re
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from importlib import metadata
+from pathlib import Path
 
 from archstack.errors import InputError
 from archstack.model import glibc
+from archstack.site import launchers
 from archstack.stack.base import GLIBC_FLOOR
 from archstack.stack.layout import Stack
 from archstack.stack.selection import inspect_host
 
 GLIBC_FOR_PREBUILT_ENZYME = glibc.numbers(GLIBC_FLOOR)
 GIGABYTES_FOR_QUICK_STACK = 3
+OLDEST_LMOD, NEWEST_LMOD = "8.6.19", "8.7.60"
 NEEDED_COMMANDS = {"bash": "bash", "grep": "grep", "ldd": "libc-bin", "timeout": "coreutils"}
 OPTIONAL_COMMANDS = {
     "qemu-aarch64": "builds for CPUs that this host cannot run are not tested; install qemu-user",
@@ -40,7 +45,7 @@ class Finding:
 
 
 def examine(stack: Stack) -> list[Finding]:
-    return [*_software(), *_host(stack), *_root(stack), *_commands()]
+    return [*_software(), *_host(stack), *_root(stack), *_commands(), *_launchers()]
 
 
 def _software() -> Iterator[Finding]:
@@ -75,9 +80,18 @@ def _host(stack: Stack) -> Iterator[Finding]:
     for reason in (*host.values("notice"), *host.values("gpu_reason")):
         yield Finding("gpu", Level.NOTE, reason)
     if host.lmod:
-        yield Finding("lmod", Level.OK, str(host.lmod))
+        yield _lmod(host.lmod)
     else:
         yield Finding("lmod", Level.NOTE, "none found; the first build installs the stack's own")
+
+
+def _lmod(command: Path) -> Finding:
+    answer = subprocess.run([command, "sh", "--version"], capture_output=True, text=True, errors="replace").stderr
+    found = re.search(r"Version (\d+\.\d+(?:\.\d+)?)", answer)
+    if found and not glibc.numbers(OLDEST_LMOD) <= glibc.numbers(found[1]) <= glibc.numbers(NEWEST_LMOD):
+        untested = f"archstack has been tested with {OLDEST_LMOD} to {NEWEST_LMOD}"
+        return Finding("lmod", Level.NOTE, f"{command} is {found[1]}; {untested}, and with others loads more slowly")
+    return Finding("lmod", Level.OK, str(command))
 
 
 def _root(stack: Stack) -> Iterator[Finding]:
@@ -105,3 +119,9 @@ def _commands() -> Iterator[Finding]:
     for command, consequence in OPTIONAL_COMMANDS.items():
         if not shutil.which(command):
             yield Finding("commands", Level.NOTE, f"no {command}, so {consequence}")
+
+
+def _launchers() -> Iterator[Finding]:
+    if found := launchers.advice():
+        has_plugin, text = found
+        yield Finding("slurm", Level.OK if has_plugin else Level.NOTE, text)

@@ -252,7 +252,7 @@ def _content_digest(file: Path) -> bytes:
 
 @cache
 def harmless_edits() -> dict[str, str]:
-    """Map the SHA-256 of an easyblock to the one that it had before an edit that changes no build."""
+    """Map the SHA-256 of an easyblock or a recipe to the one that it had before an edit that changes no build."""
     entries = json.loads(Path(__file__).with_name("harmless_edits.json").read_text())
     return {entry["now"]: entry["before"] for entry in entries.values()}
 

@@ -1,4 +1,4 @@
-"""Run a study as one Slurm job, on a node of its own."""
+"""Run a study as one Slurm job, on nodes of its own."""
 
 import hashlib
 from collections.abc import Callable
@@ -16,8 +16,10 @@ from archstack.studies.running import make_folder
 Say = Callable[[str], None]
 
 
-def run_as_job(command: list[str], folder: Path, site: SiteFile, target: Target | None, say: Say) -> Results:
-    """If a job for this folder is still queued or running, wait for that one."""
+def run_as_job(
+    command: list[str], folder: Path, site: SiteFile, target: Target | None, say: Say, nodes: int = 1
+) -> Results:
+    """Run the command as a job, and return its results. If one for this folder has not ended, wait for that."""
     whole_node = replace(site, defaults={"exclusive": ["--exclusive"], **site.defaults})
     scheduler = registry.create(registry.SchedulerName.SLURM, whole_node)
     make_folder(folder)
@@ -25,7 +27,7 @@ def run_as_job(command: list[str], folder: Path, site: SiteFile, target: Target 
     # A job saves the results as it starts. An earlier job's must not pass for those of one that never got so far.
     handle = scheduler.find(name)
     earlier = None if handle else _stamp(path)
-    handle = handle or scheduler.submit(Task(name, command, folder, target))
+    handle = handle or scheduler.submit(Task(name, command, folder, target, nodes))
 
     def has_results() -> bool:
         return _stamp(path) not in (None, earlier) and _is_complete(Results.load(path))

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from archstack.errors import ArchstackError, InputError
-from archstack.model.mpi_settings import ON_ONE_NODE
+from archstack.model.launchers import Launch
+from archstack.model.mpi_settings import ON_ONE_NODE, UNBOUND
 from archstack.stack.layout import Stack
 from archstack.studies.results import Point
 
@@ -27,7 +28,9 @@ class Ending:
     peak_kib: int
 
 
-def module_environment(stack: Stack, target: str, module: str = "", *others: str) -> dict[str, str]:
+def module_environment(
+    stack: Stack, target: str, module: str = "", *others: str, defaults: dict[str, str] = ON_ONE_NODE
+) -> dict[str, str]:
     """Return what a user has who sources init for that tree, and loads only those modules."""
     if not shutil.which("taskset"):
         raise InputError("Pinning needs taskset. Install the package util-linux.")
@@ -44,21 +47,24 @@ def module_environment(stack: Stack, target: str, module: str = "", *others: str
             f"{' '.join([module, *others]) or 'init'} does not load from {target or stack.root}: {said}"
         )
     pairs = (os.fsdecode(entry).partition("=") for entry in result.stdout.split(b"\0") if entry)
-    # The user's own choices for MPI are kept.
-    return ON_ONE_NODE | {name: value for name, _, value in pairs}
+    return defaults | {name: value for name, _, value in pairs}
 
 
 def run(point: Point, environment: dict[str, str], output: Path, time_limit: int) -> Ending:
     threads = str(point.threads)
-    variables = {"OMP_NUM_THREADS": threads, "JULIA_NUM_THREADS": threads, "OMPI_MCA_hwloc_base_binding_policy": "none"}
+    variables = {"OMP_NUM_THREADS": threads, "JULIA_NUM_THREADS": threads, **UNBOUND}
+    launch = Launch(point.launcher, point.ranks, point.nodes)
+    # The user's own settings count, unless they would put the ranks on other nodes than they are pinned for.
+    environment = launch.variables | environment if launch.is_local else environment | launch.variables
+    ranks = range(launch.ranks_per_node)
     if point.oversubscribed:
-        groups = [point.cpus] * point.ranks
+        groups = [point.cpus for _ in ranks]
         variables |= {"OMP_WAIT_POLICY": "passive", "OMPI_MCA_mpi_yield_when_idle": "1"}
     else:
-        groups = [point.cpus[rank * point.threads : (rank + 1) * point.threads] for rank in range(point.ranks)]
+        groups = [point.cpus[rank * point.threads : (rank + 1) * point.threads] for rank in ranks]
         variables |= {"OMP_PROC_BIND": "close", "OMP_PLACES": "threads", "OMPI_MCA_mpi_yield_when_idle": "0"}
     variables["ARCHSTACK_CPUS_OF_RANKS"] = " ".join(",".join(map(str, group)) for group in groups)
-    launcher = [point.launcher, "-n", str(point.ranks)] if point.launcher else []
+    launcher = launch.command if point.launcher else []
     command = [*launcher, "/bin/sh", str(_SCRIPTS / "pin.sh"), *point.command]
     folder = Path(point.own.folder) if point.own else output.parent
     return _run_as_orphan(command, environment | variables, folder, output, time_limit)

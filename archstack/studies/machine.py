@@ -1,12 +1,19 @@
 """The cores that a study may use, and the settings that bear on its timings. Nothing is changed."""
 
+import json
 import os
 import platform
 import re
+import sys
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from archstack.errors import InputError
+from archstack.model.targets import Cpu, cpu_named
+from archstack.schedulers.allocation import ask_each_node
+from archstack.stack.layout import Stack
+from archstack.stack.selection import inspect_host
 from archstack.studies.results import Host
 
 
@@ -14,6 +21,7 @@ from archstack.studies.results import Host
 class Machine:
     host: Host
     cpus: list[int]  # one hardware thread of each physical core, socket by socket
+    nodes: int = 1  # each of which has those
 
     @classmethod
     def inspect(cls, allowed: Iterable[int] | None = None, sysfs: Path = Path("/sys/devices/system/cpu")) -> "Machine":
@@ -30,6 +38,21 @@ class Machine:
         return cls(Host(platform.node(), name, len(cpus), _switch(sysfs / "smt/active"), turbo), cpus)
 
 
+def inspect_nodes(stack: Stack, nodes: int) -> tuple[Machine, list[Cpu]]:
+    """Return the cores that this host has, or every node of its job, and the trees that all of them can run."""
+    if nodes == 1:
+        return Machine.inspect(), inspect_host(stack).runnable
+    answers = list(map(json.loads, ask_each_node(__name__, str(stack.root)).values()))
+    hosts = [Host(**each["host"]) for each in answers]
+    cpus = [cpu for cpu in answers[0]["cpus"] if all(cpu in each["cpus"] for each in answers)]
+    trees = [cpu_named(path) for path in answers[0]["trees"] if all(path in each["trees"] for each in answers)]
+    if not (cpus and trees):
+        raise InputError("The job's nodes have no cores or no tree in common. Ask for whole nodes of one kind.")
+    models = " and ".join(sorted({host.cpu for host in hosts}))
+    joined = Host(",".join(host.name for host in hosts), models, len(cpus), hosts[0].smt, hosts[0].turbo)
+    return Machine(joined, cpus, nodes), trees
+
+
 def _text(path: Path) -> str:
     try:
         return path.read_text().strip()
@@ -39,3 +62,8 @@ def _text(path: Path) -> str:
 
 def _switch(path: Path, on: str = "1") -> bool | None:
     return text == on if (text := _text(path)) else None
+
+
+if __name__ == "__main__":
+    here, runnable = inspect_nodes(Stack(Path(sys.argv[1])), 1)
+    print(json.dumps({**asdict(here), "trees": [cpu.path for cpu in runnable]}))

@@ -1,5 +1,6 @@
 """Turn a study into the points that this stack and this machine can run."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from fnmatch import fnmatchcase
 from itertools import product
 
 from archstack.errors import InputError
+from archstack.model.launchers import Launch
 from archstack.model.targets import Cpu, Target
 from archstack.model.trees import TreeKind
 from archstack.stack.layout import Stack, Tree
@@ -27,13 +29,15 @@ class Choices:
     every_target: bool  # also for a series that would take only the best
     codes: list[str]  # none: all
     modules: list[str]  # in place of the usual ones
+    launcher: str = "mpirun"
 
 
 def plan(stack: Stack, study: Study, machine: Machine, choices: Choices) -> Results:
     results = Results(study.name, [], choices.paper, choices.repetitions)
     codes_of_reason: dict[str, list[str]] = defaultdict(list)
+    cores_of_node = len(machine.cpus) if machine.nodes > 1 else None
     for series in study.series:
-        shapes, reasons = (series.shapes, []) if choices.paper else fit(series, choices.cores)
+        shapes, reasons = (series.shapes, []) if choices.paper else fit(series, choices.cores, cores_of_node)
         for code in (code for code in series.codes if code in (choices.codes or series.codes)):
             if code in study.programs:
                 results.points += _own_points(stack, study, series, code, shapes, choices)
@@ -56,8 +60,7 @@ def plan(stack: Stack, study: Study, machine: Machine, choices: Choices) -> Resu
                     point.flags, point.key = (record.inputs.get("flags", ""), record.key) if record else ("", "")
                     results.points.append(point)
     for point in results.points:
-        point.host, point.cpus = machine.host, machine.cpus[: point.cores]
-        point.oversubscribed = point.cores > len(machine.cpus)
+        _place(point, machine, choices.launcher)
     results.left_out = [f"{', '.join(dict.fromkeys(codes))}: {reason}" for reason, codes in codes_of_reason.items()]
     if unused := [module for module in choices.modules if all(point.module != module for point in results.points)]:
         raise InputError(f"{unused[0]} is not an installed module of this study's codes. See `archstack status`.")
@@ -66,6 +69,16 @@ def plan(stack: Stack, study: Study, machine: Machine, choices: Choices) -> Resu
         advice = "Build its codes with `archstack build`, or choose other --code, --cores or --target."
         raise InputError("\n  ".join([f"Nothing of {study.name} can run. {advice}", *reasons]))
     return results
+
+
+def _place(point: Point, machine: Machine, launcher: str) -> None:
+    """Give the point as few nodes as hold its ranks, and its cores on each."""
+    point.launcher = launcher if point.launcher == "mpirun" else point.launcher
+    ranks_in_a_node = max(1, len(machine.cpus) // point.threads)
+    launch = Launch(point.launcher, point.ranks, min(machine.nodes, math.ceil(point.ranks / ranks_in_a_node)))
+    cores = launch.ranks_per_node * point.threads
+    point.host, point.nodes, point.cpus = machine.host, launch.nodes_used, machine.cpus[:cores]
+    point.oversubscribed = cores > len(machine.cpus)
 
 
 def _own_points(
@@ -83,22 +96,30 @@ def _own_points(
             yield point
 
 
-def fit(series: Series, cores: int) -> tuple[list[Shape], list[str]]:
-    """The shapes that fit, and how they fall short of the original ones."""
-    shapes = [shape for shape in series.fitted_shapes if shape.ranks * shape.threads <= cores]
+def fit(series: Series, cores: int, cores_of_node: int | None = None) -> tuple[list[Shape], list[str]]:
+    """Return the shapes that fit, and how they fall short of the original ones. Threads cannot span nodes."""
+    most_threads = min(cores, cores_of_node or cores)
+
+    def fits(shape: Shape) -> bool:
+        return shape.ranks * shape.threads <= cores and shape.threads <= most_threads
+
+    shapes = list(filter(fits, series.fitted_shapes))
     # Threads can fill a machine exactly, where the size does not depend on their number.
     if shapes and len(shapes) < len(series.fitted_shapes) and series.scaling == "strong":
         last = shapes[-1]
         if len({shape._replace(threads=1) for shape in series.fitted_shapes}) == 1 and last.ranks == 1:
-            shapes = list(dict.fromkeys([*shapes, last._replace(threads=cores)]))
+            shapes = list(dict.fromkeys([*shapes, last._replace(threads=most_threads)]))
     reasons = []
-    if needed := [str(shape.ranks * shape.threads) for shape in series.shapes if shape.ranks * shape.threads > cores]:
-        reasons.append(f"the points on {', '.join(dict.fromkeys(needed))} cores, since it is fitted to {cores}")
+    if needed := [str(shape.ranks * shape.threads) for shape in series.shapes if not fits(shape)]:
+        room = f"{cores} cores" if most_threads == cores else f"{cores} cores, {most_threads} on each node"
+        reasons.append(f"the points on {', '.join(dict.fromkeys(needed))} cores are not run: the study has {room}")
     first, fitted = series.shapes[0], series.fitted_shapes[0]
     if shapes and first != fitted:
         changed = (name for name in Shape._fields if getattr(first, name) != getattr(fitted, name))
-        changes = " and ".join(f"{name} {getattr(fitted, name)} for {getattr(first, name)}" for name in changed)
-        reasons.append(f"the original problem, to save time; it starts with {changes}")
+        changes = (f"{name} {getattr(fitted, name)} instead of {getattr(first, name)}" for name in changed)
+        reasons.append(
+            f"it is shortened to save time, and starts with {' and '.join(changes)}; --paper runs it in full"
+        )
     return shapes, reasons
 
 

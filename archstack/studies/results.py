@@ -64,6 +64,7 @@ class Point:
     peak_kib: int | None = None  # of the largest process
     failure: str | None = None
     own: OwnRun | None = None  # for a user's own program, whose `module` may be several, with spaces between them
+    nodes: int = 1  # that its ranks ran on; `cpus` are those of each
 
     @property
     def cores(self) -> int:

@@ -6,6 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from archstack.errors import InputError
+from archstack.model.launchers import LauncherName
 from archstack.schedulers import OUTPUT_FILE
 from archstack.stack.layout import Stack
 from archstack.stack.locks import reading
@@ -50,7 +51,7 @@ def _identity(point: Point) -> tuple[object, ...]:
     """Slurm may go on with another node of the same kind."""
     hardware = point.host and (point.host.cpu, point.host.cores, point.host.smt, point.host.turbo)
     what = (point.code, point.series, point.ranks, point.threads, point.command, point.own)
-    return *what, point.target, point.module, point.key, hardware
+    return *what, point.launcher, point.nodes, point.target, point.module, point.key, hardware
 
 
 def measure(stack: Stack, results: Results, folder: Path, time_limit: int, say: Callable[[str], None]) -> None:
@@ -62,7 +63,7 @@ def measure(stack: Stack, results: Results, folder: Path, time_limit: int, say: 
 
 def _run_rounds(stack: Stack, results: Results, folder: Path, time_limit: int, say: Callable[[str], None]) -> None:
     """Run every point once in each round, so that a drift of the machine's speed touches all alike."""
-    environment_of = cache(partial(launching.module_environment, stack))
+    environment_of = cache(partial(launching.module_environment, stack, defaults={}))
     results.save(folder / FILE_NAME)
     for round_number in range(1, results.repetitions + 1):
         for point in results.points:
@@ -75,7 +76,9 @@ def _run_rounds(stack: Stack, results: Results, folder: Path, time_limit: int, s
             output.parent.mkdir(parents=True, exist_ok=True)
             ending = launching.run(point, environment, output, time_limit)
             point.failure = f"{ending.problem}; see {output}" if ending.problem else _take(point, output, results)
-            point.peak_kib = max(ending.peak_kib, point.peak_kib or 0)
+            # Under srun, the ranks are Slurm's children, and only srun's own memory is known.
+            if point.launcher != LauncherName.SRUN:
+                point.peak_kib = max(ending.peak_kib, point.peak_kib or 0)
             results.save(folder / FILE_NAME)
             outcome = f"FAILED: {point.failure}" if point.failure else f"{point.seconds[-1]:.4g} s"
             say(f"[{round_number}/{results.repetitions}] {output.relative_to(folder).with_suffix('')}: {outcome}")
@@ -95,7 +98,7 @@ def _take(point: Point, path: Path, results: Results) -> str | None:
     except InputError as error:
         return str(error)
     if output.ranks not in (None, point.ranks):
-        return f"it ran on {output.ranks} ranks, not {point.ranks}. Is mpirun that of the program's MPI?"
+        return f"it ran on {output.ranks} ranks, not {point.ranks}. Does {point.launcher} suit the program's MPI?"
     if output.cycles not in (None, point.cycles):
         return f"it ended after {output.cycles} cycles, not {point.cycles}"
     if program == "minibude" and abs(output.value) >= BUDE_PERCENT:

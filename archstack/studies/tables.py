@@ -21,12 +21,13 @@ def folder_of(point: Point, results: Results) -> Path:
 def write_tables(results: Results, columns: list[str], folder: Path) -> None:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow([*CSV_COLUMNS, "repetitions", "host"])
+    writer.writerow([*CSV_COLUMNS, "repetitions", "host", "nodes"])
     for point in results.points:
         cells = [
             *(getattr(point, column) for column in CSV_COLUMNS),
             len(point.seconds),
             point.host and point.host.name,
+            point.nodes,
         ]
         writer.writerow(map(_as_data, cells))
     write_atomically(folder / "results.csv", text.getvalue())

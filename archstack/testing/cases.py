@@ -16,7 +16,7 @@ from archstack.stack.layout import STACK_VERSION, Stack, Tree
 from archstack.testing.catalogue import Check
 
 ORDER_FILE = "order.json"
-# Names its folder to the ReFrame test, which is loaded from another working directory.
+# Names its folder to the ReFrame test, which then has only those cases.
 ORDER_VARIABLE = "ARCHSTACK_TEST_ORDER"
 
 
@@ -52,6 +52,8 @@ class TreeChecks:
     stack: Stack
     cases: list[Case]
     seconds: int  # for each case
+    nodes: int = 1
+    launcher: str = "mpirun"
 
     @property
     def tree(self) -> str:
@@ -59,10 +61,12 @@ class TreeChecks:
 
     def write(self, folder: Path) -> None:
         content = {"format": 1, "root": str(self.stack.root), "version": self.stack.version, "seconds": self.seconds}
+        content |= {"nodes": self.nodes, "launcher": self.launcher}
         write_atomically(folder / ORDER_FILE, json.dumps({**content, "cases": list(map(asdict, self.cases))}))
 
     @classmethod
     def read(cls, folder: Path) -> TreeChecks:
         content = json.loads((folder / ORDER_FILE).read_text())
         cases = [Case(case["tree"], case["module"], Check(**case["check"])) for case in content["cases"]]
-        return cls(Stack(Path(content["root"]), content.get("version", STACK_VERSION)), cases, content["seconds"])
+        stack = Stack(Path(content["root"]), content.get("version", STACK_VERSION))
+        return cls(stack, cases, content["seconds"], content.get("nodes", 1), content.get("launcher", "mpirun"))

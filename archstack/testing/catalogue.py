@@ -13,7 +13,7 @@ from archstack.plumbing.validation import from_toml
 
 @dataclass(frozen=True)
 class Check:
-    """docs/testing.md describes each field."""
+    """docs/reference/checks.md describes each field."""
 
     name: str
     run: str
@@ -26,6 +26,7 @@ class Check:
     count: int = 1
     agree: list[str] = field(default_factory=list)
     against_generic: bool = False
+    ranks: int = 0
 
     def __post_init__(self) -> None:
         for pattern in self.lines:
@@ -33,6 +34,8 @@ class Check:
                 re.compile(pattern)
             except re.error as error:
                 raise ValueError(f"{pattern!r} in `lines` is not a regular expression: {error}.") from error
+        if self.ranks < 0:
+            raise ValueError("`ranks` is the number of ranks that $launch starts, so it cannot be negative.")
         if len(self.agree) not in (0, 2):
             raise ValueError("`agree` must name two files.")
 

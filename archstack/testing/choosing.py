@@ -1,5 +1,6 @@
 """Turn the names and targets on a command line into cases."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,8 +14,24 @@ from archstack.model.trees import (
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.records import Record
 from archstack.stack.selection import Selection
-from archstack.testing.cases import Case, generic_tree, target_of
-from archstack.testing.catalogue import checks_of
+from archstack.testing.cases import ORDER_VARIABLE, Case, TreeChecks, generic_tree, target_of
+from archstack.testing.catalogue import Check, checks_of
+
+
+def stack_under_test() -> Stack:
+    """Return the stack that ARCHSTACK_ROOT names, else the one whose init was sourced, else the user's own."""
+    if not os.environ.get("ARCHSTACK_ROOT") and (root := os.environ.get("ARCHSTACK_CVMFS_REPO")):
+        return Stack(Path(root), os.environ["ARCHSTACK_VERSION"])
+    return Stack.locate()
+
+
+def checks_by_name(stack: Stack) -> dict[str, tuple[str, Check]]:
+    """Return each check of each module that is in any tree, or with an order from `archstack test`, only its own."""
+    if folder := os.environ.get(ORDER_VARIABLE):
+        cases = TreeChecks.read(Path(folder)).cases
+    else:
+        cases = cases_in(stack, testable_trees(stack), [])
+    return {case.name: (case.module, case.check) for case in cases}
 
 
 def testable_trees(stack: Stack) -> list[Tree]:

@@ -4,13 +4,17 @@ import os
 import shlex
 
 from archstack.model import resources
+from archstack.model.launchers import Launch, LauncherName
 from archstack.model.mpi_settings import ON_ONE_NODE
 from archstack.model.repository import repositories
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.selection import Selection
 from archstack.testing.cases import Case, generic_tree, target_of
+from archstack.testing.catalogue import Check, needs_of
 
 TUNED_OUTPUT, GENERIC_OUTPUT = "tuned.out", "generic.out"
+# checks/on_node.sh leaves one of these.
+SKIP_FILE, DONE_FILE = ".archstack-skipped", ".archstack-done"
 
 # A check sees the caller's environment, because a site tunes its MPI and its drivers there. Only these are left out.
 _LEFT_OUT_NAMES = {
@@ -23,12 +27,10 @@ _LEFT_OUT_PREFIXES = (
     *("RFM_", "EASYBUILD_", "EB_", "MODULEPATH", "__ARCHSTACK_", "ARCHSTACK_INSTALL_", "EESSI_"),
     *("ARCHSTACK_SOFTWARE_", "ARCHSTACK_ACCEL"),
     *("OMP_", "MPITRAMPOLINE_", "QUDA_RESOURCE_PATH"),
-    # A launcher that sees a job asks Slurm for more tasks than the job has.
-    "SLURM_",
 )
 
 
-def environment(stack: Stack, host: Selection) -> dict[str, str]:
+def environment(stack: Stack, host: Selection, defaults: dict[str, str] = ON_ONE_NODE) -> dict[str, str]:
     """Return the caller's environment without their modules, their compiler flags and their ReFrame settings."""
     kept = {
         name: value
@@ -40,18 +42,47 @@ def environment(stack: Stack, host: Selection) -> dict[str, str]:
     kept["PATH"] = ":".join(path)
     if host.lmod:
         kept["LMOD_CMD"] = str(host.lmod)
-    return {**kept, **ON_ONE_NODE, "OMP_NUM_THREADS": "1", "ARCHSTACK_SILENT": "1"}
+    return {**kept, **defaults, "OMP_NUM_THREADS": "1", "ARCHSTACK_SILENT": "1"}
 
 
 def overrides(stack: Stack, subdir: str) -> dict[str, str]:
-    """What makes init choose that tree."""
+    """Return what makes init choose that tree."""
     target = target_of(subdir)
     cpu = target.cpu.path if target and Tree(stack.prefix, target.cpu.path).is_installed else ""
     accelerator = target.accelerator.path if target and target.accelerator else "none"
     return {"ARCHSTACK_SOFTWARE_SUBDIR_OVERRIDE": cpu, "ARCHSTACK_ACCELERATOR_TARGET_OVERRIDE": accelerator}
 
 
+def preparation(stack: Stack, subdir: str, check: Check) -> list[str]:
+    """Return the lines with which a job gets that tree, or without one the trees of its node."""
+    variables = {"ARCHSTACK_SILENT": "1", **_variables(stack, subdir, check)}
+    return [
+        # Lmod, Julia and QUDA keep caches in the home folder.
+        "export HOME=$PWD XDG_CACHE_HOME=$PWD/.cache XDG_CONFIG_HOME=$PWD/.config",
+        shlex.join(["export", *map("=".join, variables.items())]),
+        shlex.join(["source", str(stack.init / "bash")]),
+    ]
+
+
+def on_node(stack: Stack, subdir: str, module: str, check: Check) -> str:
+    """Return the command that runs a check in a job that has loaded its module."""
+    kind = "against-generic" if check.against_generic else "alone"
+    needs = (word for need in needs_of(module) for word in (need.path, need.otherwise))
+    return shlex.join(
+        ["bash", str(resources.CHECKS / "on_node.sh"), str(stack.prefix), subdir, module, check.run, kind, *needs]
+    )
+
+
+def _variables(stack: Stack, subdir: str, check: Check) -> dict[str, str]:
+    variables = overrides(stack, subdir) if subdir else {}
+    variables["repository"] = str(repositories()[0].folder)
+    if not check.needs_gpu:
+        variables["ARCHSTACK_OVERRIDE_GPU_CHECK"] = "1"
+    return variables
+
+
 def command_line(stack: Stack, case: Case) -> str:
+    """Return a command that runs the case on this node without ReFrame."""
     own = _in_tree(stack, Tree(stack.prefix, case.tree), case)
     if not case.check.against_generic:
         return own
@@ -59,10 +90,8 @@ def command_line(stack: Stack, case: Case) -> str:
 
 
 def _in_tree(stack: Stack, tree: Tree, case: Case) -> str:
-    variables = overrides(stack, tree.subdir)
-    variables["repository"] = str(repositories()[0].folder)
-    if not case.check.needs_gpu:
-        variables["ARCHSTACK_OVERRIDE_GPU_CHECK"] = "1"
+    variables = _variables(stack, tree.subdir, case.check)
+    variables |= {"launch": shlex.join(Launch(LauncherName.MPIRUN, case.check.ranks or 1).command), "nodes": "1"}
     arguments = [stack.init / "bash", case.module, tree.module_file(case.module), tree.installation(case.module)]
     words = ["env", *map("=".join, variables.items()), "bash", resources.CHECKS / "with_module.sh", *arguments]
     return shlex.join([*map(str, words), case.check.run])

@@ -1,6 +1,8 @@
-"""What this node lacks for a case."""
+"""What a node lacks for a case."""
 
+import json
 import os
+import sys
 from pathlib import Path
 
 from archstack.model.trees import (
@@ -8,8 +10,9 @@ from archstack.model.trees import (
     has_accelerator,
     without_accelerator,
 )
+from archstack.schedulers.allocation import ask_each_node
 from archstack.stack.layout import Stack, Tree
-from archstack.stack.selection import Selection, select
+from archstack.stack.selection import Selection, inspect_host, select
 from archstack.testing.cases import Case, generic_tree, target_of
 from archstack.testing.catalogue import needs_of
 from archstack.testing.commands import overrides
@@ -20,6 +23,12 @@ STAND_IN_VARIABLES = ("ARCHSTACK_PROC_CPUINFO", "ARCHSTACK_MACHINE_TYPE", "ARCHS
 
 def stand_in_variable() -> str | None:
     return next(filter(os.environ.get, STAND_IN_VARIABLES), None)
+
+
+def nodes_of_job(stack: Stack, subdir: str) -> dict[str, Selection]:
+    """Return the hardware of each node of this Slurm job, by its name."""
+    answers = ask_each_node(__name__, str(stack.root), subdir)
+    return {name: Selection(json.loads(answer)) for name, answer in answers.items()}
 
 
 def missing_hardware(host: Selection, subdir: str, with_gpu: bool) -> str | None:
@@ -55,3 +64,7 @@ def _hidden_by_a_better_tree(stack: Stack, subdir: str) -> str | None:
         return None
     chosen = select(stack, overrides(stack, subdir)).variable("ACCEL_SOFTWARE_SUBDIR")
     return f"init gives this node the GPU tree under {chosen}" if chosen and chosen != cpu else None
+
+
+if __name__ == "__main__":
+    print(json.dumps(inspect_host(Stack(Path(sys.argv[1])), with_gpus=has_accelerator(sys.argv[2])).records))

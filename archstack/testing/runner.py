@@ -24,7 +24,7 @@ def run(
             name = order.tree.replace("/", "-")
             order.write(work / name)
             try:
-                task = Task(f"archstack-test-{name}", WORKER, work / name, target_of(order.tree))
+                task = Task(f"archstack-test-{name}", WORKER, work / name, target_of(order.tree), order.nodes)
                 pending[scheduler.submit(task)] = order
             except ArchstackError as error:
                 yield _not_run(order, str(error))

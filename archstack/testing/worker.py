@@ -14,6 +14,7 @@ from archstack.model import resources
 from archstack.model.trees import (
     has_accelerator,
 )
+from archstack.stack.layout import VERSION_VARIABLE
 from archstack.stack.selection import Selection, inspect_host
 from archstack.testing import commands, node
 from archstack.testing.cases import ORDER_VARIABLE, Case, TreeChecks
@@ -32,7 +33,8 @@ def main() -> None:
     folder = Path.cwd()
     order = TreeChecks.read(folder)
     host = inspect_host(order.stack, with_gpus=has_accelerator(order.tree))
-    reasons = {case.name: node.reason_to_skip(order.stack, host, case) for case in order.cases}
+    others = node.nodes_of_job(order.stack, order.tree) if order.nodes > 1 else {}
+    reasons = {case.name: _reason_to_skip(order, case, host, others) for case in order.cases}
     runnable = [case for case in order.cases if not reasons[case.name]]
     entries = _run_reframe(replace(order, cases=runnable), host, folder / "reframe") if runnable else {}
     if signals:
@@ -44,7 +46,17 @@ def main() -> None:
         else _result(case, entries.get(case.name))
         for case in order.cases
     ]
+    results = [replace(result, node=",".join(others) or result.node) for result in results]
     TreeResults(results, node.stand_in_variable()).write(folder)
+
+
+def _reason_to_skip(order: TreeChecks, case: Case, host: Selection, others: dict[str, Selection]) -> str | None:
+    if reason := node.reason_to_skip(order.stack, host, case):
+        return reason
+    for name, other in others.items() if case.check.ranks else ():
+        if reason := node.missing_hardware(other, case.tree, case.check.needs_gpu):
+            return f"on {name}, {reason}"
+    return None
 
 
 def _run_reframe(order: TreeChecks, host: Selection, folder: Path) -> dict[str, dict[str, Any]]:
@@ -53,7 +65,15 @@ def _run_reframe(order: TreeChecks, host: Selection, folder: Path) -> dict[str, 
     order.write(folder)
     command = [*REFRAME, "--config-file", str(resources.CHECKS / "settings.py"), "--system", "archstack"]
     command += ["--checkpath", str(resources.CHECKS / "installed_module.py"), "--report-file", REPORT_FILE]
-    environment = {**commands.environment(order.stack, host), ORDER_VARIABLE: str(folder)}
+    variables = {
+        "tree": order.tree,
+        "nodes": order.nodes,
+        "launcher": order.launcher,
+        "time_limit": f"{order.seconds}s",
+    }
+    command += [f"--setvar={name}={value}" for name, value in variables.items()]
+    environment = {**commands.environment(order.stack, host, defaults={}), ORDER_VARIABLE: str(folder)}
+    environment |= {"ARCHSTACK_ROOT": str(order.stack.root), VERSION_VARIABLE: order.stack.version}
     subprocess.run([*command, "--exec-policy=serial", "--run"], cwd=folder, env=environment)
     try:
         (run,) = json.loads((folder / REPORT_FILE).read_text())["runs"]
@@ -63,6 +83,8 @@ def _run_reframe(order: TreeChecks, host: Selection, folder: Path) -> dict[str, 
 
 
 def _result(case: Case, entry: dict[str, Any] | None) -> Result:
+    if entry and entry["result"] == "skip":
+        return Result(case, Verdict.SKIPPED, entry["fail_reason"] or "ReFrame skipped it", platform.node())
     if entry is None or entry["result"] not in ("pass", "fail"):
         return Result(case, Verdict.ERROR, "ReFrame was stopped before the check ended", platform.node())
     seconds = round(entry["time_total"] or 0, 2)

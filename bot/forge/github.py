@@ -13,6 +13,8 @@ from bot.forge.rest import RestForge, login_of, seconds
 from bot.store import PullId
 
 HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+# GitHub's secondary limit on requests that create content.
+WRITES_PER_HOUR = 500
 # A clone must be able to finish with it.
 SECONDS_BEFORE_EXPIRY = 600
 
@@ -21,7 +23,7 @@ class GitHub(RestForge):
     latest_first = "sort=updated&direction=desc"
 
     def __init__(self, url: str, secret: str) -> None:
-        super().__init__(Client(url, seconds_between_writes=1, headers=HEADERS))
+        super().__init__(Client(url, seconds_between_writes=1, headers=HEADERS, writes_per_hour=WRITES_PER_HOUR))
         self._secret = secret
 
     def token(self, repository: str) -> str:

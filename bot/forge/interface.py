@@ -13,6 +13,10 @@ DEPLOY_LABEL = "bot:deploy"
 class TryLater(ArchstackError):
     """The forge is down, or wants a pause. A request that changes something may have done so."""
 
+    def __init__(self, message: str = "", seconds: float = 0) -> None:
+        super().__init__(message)
+        self.seconds = seconds  # before which the same request would fail again
+
 
 class Rejected(ArchstackError):
     """The same request would fail again."""

@@ -1,6 +1,42 @@
 # shellcheck shell=sh
 # The accelerator tree that every visible GPU can run.
 
+# Narrows $gpus to those for which the command $1 succeeds, and fails if there is none.
+keep_gpus() {
+    kept='' passed_over=''
+    for other in $gpus; do
+        if [ "$other" = nvidia/unknown ] || "$1" "accel/$other"; then
+            kept="$kept $other"
+        else
+            passed_over="$passed_over $other"
+        fi
+    done
+    [ -n "$kept" ] || return 1
+    gpus=$kept
+}
+
+has_known_target() {
+    list_candidates "$1"
+    for candidate in $candidates; do
+        case " ${known_accelerators:-} " in *" $candidate "*) return 0 ;; esac
+    done
+    return 1
+}
+
+# A GPU for which there is no tree, such as a desktop CPU's own, has no say in the choice.
+pass_over_gpus_without_a_tree() {
+    keep_gpus find_accelerator_tree || keep_gpus has_known_target || return 0
+    accelerator='' accelerator_cpu=''
+    for other in $passed_over; do
+        reason="no tree runs on the GPU $other, so it is passed over"
+        # A program of that vendor's would start on whichever comes first.
+        case $gpus in
+        *" ${other%%/*}/"*) notice "$reason; hide it from programs with CUDA_VISIBLE_DEVICES or ROCR_VISIBLE_DEVICES" ;;
+        *) record gpu_reason "$reason" ;;
+        esac
+    done
+}
+
 # Sets $gpu to the least capable of $gpus, if code built for it runs on all of them.
 find_common_gpu() {
     gpu=
@@ -37,7 +73,6 @@ list_candidates() {
         candidate=accel/nvidia/cc$((${candidate##*cc} - 1))
         candidates="$candidates $candidate"
     done
-    record runnable_accelerators "$candidates"
 }
 
 # Sets $accelerator to the best installed tree for the GPU $1, and $accelerator_cpu to the CPU tree that holds it.
@@ -72,16 +107,21 @@ select_accelerator() {
         record override "$override_name"
         find_accelerator_tree "$override" ||
             fail "$override_name=$override, but no such tree is installed for this CPU; unset it, or build that target"
+        record runnable_accelerators "$candidates"
         return
         ;;
     esac
 
     probe_gpus
     record gpus "${gpus# }"
+    visible_gpus=$gpus
+    pass_over_gpus_without_a_tree
     find_common_gpu
+    gpus=$visible_gpus
     [ -n "$gpu" ] || return 0
     detected_accelerator=accel/$gpu
     record detected_accelerator "$detected_accelerator"
     find_accelerator_tree "$detected_accelerator" ||
         record gpu_reason "no installed tree runs on $detected_accelerator"
+    record runnable_accelerators "$candidates"
 }

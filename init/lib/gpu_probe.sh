@@ -36,15 +36,16 @@ keep_visible() {
 add_devices() {
     for device in $devices; do
         gpus="$gpus ${device#*=}"
+        record gpu_device "${device%%=*}" "${device#*=}"
     done
 }
 
-# Prints nvidia-smi's output, then "status N" if it ended in time.
+# Prints each GPU's id and its field $1 as nvidia-smi gives them, then "status N" if it ended in time.
 # A process stuck in the driver cannot be killed, so nothing waits for it: the deadline is on its reader.
 ask_nvidia_smi() {
     {
         (
-            command -p timeout -s KILL "$gpu_timeout" nvidia-smi --query-gpu=uuid,compute_cap --format=csv,noheader
+            command -p timeout -s KILL "$gpu_timeout" nvidia-smi --query-gpu="uuid,$1" --format=csv,noheader
             printf '\nstatus %s\n' $?
         ) </dev/null 2>&1 &
     } | command -p timeout "$gpu_timeout" cat
@@ -56,7 +57,14 @@ probe_nvidia() {
     case $gpu_timeout in
     *[!0-9.]* | *.*.* | .) fail "ARCHSTACK_GPU_TIMEOUT=$gpu_timeout is not a number of seconds; correct or unset it" ;;
     esac
-    answer=$(ask_nvidia_smi 2>/dev/null)
+    answer=$(ask_nvidia_smi compute_cap 2>/dev/null)
+    case $answer in
+    *'"compute_cap" is not a valid field'*)
+        record gpu_reason "NVIDIA's driver is too old to report a compute capability, so it is inferred from the \
+GPU's name; programs that were built with CUDA 12 need driver 525 or later"
+        answer=$(ask_nvidia_smi name 2>/dev/null)
+        ;;
+    esac
     case $answer in
     *"${newline}status 0") ;;
     *"${newline}status 137") answer= ;;
@@ -79,6 +87,13 @@ probe_nvidia() {
             capability=${row##* }
             devices="$devices ${row%%[, ]*}=nvidia/cc${capability%.*}${capability#*.}"
             ;;
+        # Drivers that lack compute_cap know no GPU after these.
+        GPU-*', '*V100* | GPU-*', '*'TITAN V') devices="$devices ${row%%,*}=nvidia/cc70" ;;
+        GPU-*', '*' T4' | GPU-*', '*'RTX 20'[678]0* | GPU-*', Quadro RTX '*) devices="$devices ${row%%,*}=nvidia/cc75" ;;
+        GPU-*', '*A100 | GPU-*', '*A100[-\ ]* | GPU-*', '*A30) devices="$devices ${row%%,*}=nvidia/cc80" ;;
+        GPU-*', '*A[14]0 | GPU-*', '*A10G | GPU-*', '*A16 | GPU-*', '*'RTX A'[1-6]* | GPU-*', '*'RTX 30'[5-9]0*)
+            devices="$devices ${row%%,*}=nvidia/cc86"
+            ;;
         *', '*) devices="$devices ${row%%[, ]*}=nvidia/unknown" ;;
         esac
     done
@@ -99,18 +114,19 @@ probe_amd() {
     nodes=${ARCHSTACK_KFD_TOPOLOGY:-/sys/class/kfd/kfd/topology}/nodes
     devices='' node=0
     while [ -d "$nodes/$node" ]; do
-        gfx=0 unique_id=0
+        gfx=0 unique_id=0 render_minor=0
         # The kernel refuses to show a GPU that the job's control group may not use.
         while read -r key value; do
             case $value in '' | *[!0-9]*) continue ;; esac
             case $key in
             gfx_target_version) gfx=$value ;;
             unique_id) unique_id=$value ;;
+            drm_render_minor) render_minor=$value ;;
             esac
         done 2>/dev/null <"$nodes/$node/properties"
         # CPU nodes have version 0. The others count major, minor and stepping in pairs of decimal digits.
         if [ "$gfx" -gt 0 ]; then
-            devices="$devices $(printf 'GPU-%016x=amd/gfx%d%x%x' "$unique_id" \
+            devices="$devices $(printf 'GPU-%016x/renderD%d=amd/gfx%d%x%x' "$unique_id" "$render_minor" \
                 $((gfx / 10000)) $((gfx / 100 % 100)) $((gfx % 100)))"
         fi
         node=$((node + 1))

@@ -13,7 +13,7 @@ def test_all_plans_each_tool_once_and_each_program_for_every_target_that_it_supp
         trees.setdefault(job["module"].partition("/")[0], []).append(job["tree"])
     assert trees.pop("LULESH-Enzyme") == [cpu.path for cpu in CPUS if cpu.family in ("x86_64", "aarch64")]
     assert trees.pop("buildenv") == [cpu.path for cpu in CPUS if cpu.family == "x86_64"]
-    gpus = ["nvidia/cc70", "nvidia/cc80", "nvidia/cc90", "nvidia/cc100", "nvidia/cc120", "amd/gfx908", "amd/gfx90a"]
+    gpus = [*(f"nvidia/cc{number}" for number in (70, 80, 86, 89, 90, 100, 120)), "amd/gfx908", "amd/gfx90a"]
     assert trees.pop("PairEnergy") == [f"x86_64/generic/accel/{gpu}" for gpu in gpus]
     assert Counter(tree for listed in trees.values() for tree in listed) == {"x86_64/common": len(trees)}
     unsupported = {item["target"] for item in plan["unsupported"]}

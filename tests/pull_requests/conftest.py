@@ -37,6 +37,7 @@ class Site:
         self.config_file = write_config(self.folder, self.signer, TOKEN, **usual | settings)
         self.context = Context.open(Config.read(self.config_file))
         self.context.forge.client.seconds_between_writes = 0
+        self.context.forge.client.writes_per_hour = None
         self.engine = Engine(self.context)
 
     def open(self, recipe="", number=7, repository="org/stack", author="contributor"):

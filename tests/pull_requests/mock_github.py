@@ -31,6 +31,7 @@ class MockGitHub:
         self.pulls, self.comments, self.events, self.statuses, self.installation_tokens = {}, {}, [], [], {}
         self.requests = []  # method, path, status and time
         self.faults = []  # for the next request that matches: pattern, status, headers, whether it takes effect
+        self.writes, self.writes_per_hour = [], 500
         self.longest_comment, self._ahead, self._ids = 65_536, 0, itertools.count(1)
         self._lock = threading.RLock()
         handler = type("Handler", (_Handler,), {"github": self})
@@ -105,6 +106,8 @@ class MockGitHub:
         with self._lock:
             fault = next((each for each in self.faults if re.search(each[0], f"{method} {target}")), None)
             try:
+                if method != "GET":
+                    self._count_write()
                 if not fault or fault[3]:
                     status, extra, content = self._route(method, urlsplit(target), headers, body)
                 if fault:
@@ -114,11 +117,17 @@ class MockGitHub:
                 status, extra, content = refusal.args[0], {}, {"message": refusal.args[1]}
             data = json.dumps(content).encode()
             if method == "GET" and status == 200:
-                extra["ETag"] = f'"{hashlib.sha256(data + repr(extra).encode()).hexdigest()}"'
+                # As at GitHub, it covers the body, and not the Link header.
+                extra["ETag"] = f'"{hashlib.sha256(data).hexdigest()}"'
                 if headers.get("If-None-Match") == extra["ETag"]:
                     status, extra, data = 304, {}, b""
             self.requests.append((method, target, status, time.monotonic()))
             return status, {**extra, "Date": formatdate(self.now, usegmt=True)}, data
+
+    def _count_write(self):
+        self.writes = [when for when in self.writes if when > time.monotonic() - 3600] + [time.monotonic()]
+        if len(self.writes) > self.writes_per_hour:
+            raise Refused(403, "You have exceeded a secondary rate limit")
 
     def _route(self, method, url, headers, body):
         request, query = f"{method} {url.path}", dict(parse_qsl(url.query))

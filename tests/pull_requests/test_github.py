@@ -1,5 +1,6 @@
 """The client, against the mock."""
 
+import contextlib
 import itertools
 import time
 
@@ -68,6 +69,36 @@ def test_every_page_is_read_and_costs_no_quota_while_it_is_unchanged(github):
     for _ in range(2):
         assert [each.text for each in forge.comments(PULL)] == list(map(str, range(250)))
     assert [status for _, _, status, _ in github.requests] == [200] * 3 + [304] * 3
+
+
+@pytest.mark.parametrize("count", [99, 100, 200])
+def test_what_follows_a_full_page_is_not_missed(github, count):
+    forge = GitHub(github.url, TOKEN)
+    for added in (count, 1, 1):
+        for _ in range(added):
+            github.comment(PULL, "reader", "text")
+            github.label(PULL, "reader", "name")
+        assert len(list(forge.comments(PULL))) == len(list(forge.labellings(PULL))) == len(github.comments)
+
+
+def test_the_wait_after_a_refused_write_grows_although_reads_succeed(github, clock):
+    forge = GitHub(github.url, TOKEN)
+    github.writes_per_hour = 0
+    for pause in (60, 120, 240):
+        with pytest.raises(TryLater, match=f"again in {pause} s"):
+            forge.add_comment(PULL, "text")
+        clock(pause)
+        assert forge.pull_request(PULL).is_open
+
+
+def test_a_busy_bot_stays_within_an_hours_writes_and_goes_on_reading(github, clock):
+    forge = GitHub(github.url, TOKEN)
+    for _ in range(1790):
+        with contextlib.suppress(TryLater):
+            forge.add_comment(PULL, "text")
+        clock(2)
+        assert not forge.is_paused
+    assert 480 < len(github.writes) <= 500
 
 
 def test_the_token_goes_to_no_other_address(github):

@@ -45,7 +45,7 @@ def test_a_program_is_built_audited_and_packed_as_one_for_this_site(repo, stack,
     packed = succeeded(
         repo.archstack("pack", "First", "--target=generic", "--key", signer.key, "--out", tmp_path / "out")
     )
-    assert f"holds only at this site, because it is built on answer/1.0, {HOST_COMPILER}" in packed.stderr
+    assert f"works only at this site, because it is built on answer/1.0, {HOST_COMPILER}" in packed.stderr
     (unit,) = manifest_of(next(tmp_path.glob("out/*.zst"))).units
     assert unit.results["site_parts"] == record.site_parts
 

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from archstack.stack.selection import select
+from archstack.stack.selection import inspect_host, select
 from tests import hosts
 from tests.support import refused, succeeded
 
@@ -126,6 +126,42 @@ def test_an_amd_gpu_that_the_job_may_not_read_is_left_out(gpu_stack, tmp_path):
     variables = hosts.amd_gpus(tmp_path, 110000, 90000)
     (tmp_path / "topology/nodes/1/properties").unlink()
     assert chosen(gpu_stack, variables) == "gfx900"
+
+
+@pytest.mark.parametrize("version", [100306, 90012, 110003])
+def test_a_cpus_own_gpu_does_not_turn_off_the_card_beside_it(gpu_stack, tmp_path, version):
+    variables = {**hosts.amd_gpus(tmp_path, version), **hosts.nvidia_gpus(tmp_path, "8.6")}
+    assert chosen(gpu_stack, variables) == "cc86"
+    assert select(gpu_stack.layout, variables).values("notice") == []
+
+
+def test_before_anything_is_built_the_card_is_the_target(stack, tmp_path):
+    variables = {**hosts.amd_gpus(tmp_path, 100306), **hosts.nvidia_gpus(tmp_path, "8.9")}
+    assert inspect_host(stack.layout, True, variables).best_target.accelerator.name == "cc89"
+
+
+def test_a_gpu_without_a_tree_beside_one_of_its_vendor_is_named(gpu_stack, tmp_path):
+    report = detect(gpu_stack, hosts.nvidia_gpus(tmp_path, "6.1", "9.0"))
+    assert report["accelerator"] == "accel/nvidia/cc90"
+    assert "nvidia/cc61, so it is passed over; hide it" in report["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("name", "tree"),
+    [
+        ("Tesla V100-SXM2-32GB", "cc70"),
+        ("Tesla T4", "cc70"),
+        ("NVIDIA A100-PCIE-40GB", "cc80"),
+        ("NVIDIA A100 80GB PCIe", "cc80"),
+        ("NVIDIA A40", "cc86"),
+        ("NVIDIA RTX A1000", "cc86"),
+        ("Tesla K80", "none"),
+    ],
+)
+def test_a_driver_that_is_too_old_for_compute_cap_is_asked_for_the_name(gpu_stack, tmp_path, name, tree):
+    variables = hosts.nvidia_gpus_with_an_old_driver(tmp_path, name)
+    assert chosen(gpu_stack, variables) == tree
+    assert "driver 525 or later" in select(gpu_stack.layout, variables).value("gpu_reason")
 
 
 @pytest.mark.parametrize(

@@ -36,8 +36,8 @@ def with_program(folder, script):
 
 def test_a_study_fits_itself_and_records_what_ran_where(quick_stack, tmp_path):
     result = succeeded(quick_stack.archstack("bench", *study(tmp_path), "--repeat=3", "--cores=2"))
-    assert "left out: port: strong series: the points on 8 cores" in result.stderr
-    assert "left out: raja: not installed" in result.stderr
+    assert "note: port: strong series: the points on 8 cores" in result.stderr
+    assert "note: raja: not installed" in result.stderr
     primal, gradient = stored(tmp_path)["points"]
     for point, mode in ((primal, "forward"), (gradient, "gradient")):
         assert (point["mode"], point["module"], point["cpus"], point["value"]) == (mode, PORT, CORES[:1], 3.504293e4)
@@ -64,7 +64,7 @@ def test_the_papers_matrix_runs_whole_and_marks_what_is_oversubscribed(quick_sta
 
 def test_each_rank_is_pinned_to_cores_of_its_own():
     show = ["sh", REPO / "archstack/studies/pin.sh", "grep", "Cpus_allowed_list", "/proc/self/status"]
-    for variable in ("OMPI_COMM_WORLD_RANK", "PMI_RANK"):
+    for variable in ("OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"):
         for rank, cpu in enumerate((CORES[-1], CORES[0])):
             result = run(show, env={"ARCHSTACK_CPUS_OF_RANKS": f"{CORES[-1]} {CORES[0]}", variable: rank})
             assert succeeded(result).stdout.split()[-1] == str(cpu)

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import signal
 from dataclasses import replace
 from pathlib import Path
@@ -21,7 +20,6 @@ from tests import hosts
 from tests.slurm import Cluster
 from tests.support import (
     PORT,
-    missing,
     refused,
     require,
     start_archstack,
@@ -157,16 +155,9 @@ def test_without_its_gpu_a_program_passes_on_the_host_and_stays_compiled(quick, 
 
 
 @pytest.fixture
-def cluster(tmp_path_factory, monkeypatch):
-    if os.geteuid() != 0:
-        missing("root's right to make a network namespace and run slurmd")
-    cluster = Cluster(tmp_path_factory.mktemp("slurm"))
-    try:
-        cluster.start()
-        monkeypatch.setenv("PATH", f"{cluster.tools}:{os.environ['PATH']}")
+def cluster(tmp_path_factory):
+    with Cluster.running(tmp_path_factory.mktemp("slurm")) as cluster:
         yield cluster
-    finally:
-        cluster.stop()
 
 
 def test_slurm_places_each_tree_by_the_site_file_and_a_refused_job_is_no_verdict(quick, tuned, cluster, tmp_path):

@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from archstack.audit import Audit
+from archstack.audit.device_code import device_code
 from archstack.plumbing.files import remove_tree
-from archstack.stack.records import Record
+from archstack.stack.records import Exceptions, Record
 from tests import hosts
 from tests.support import REPO, refused, run, succeeded, write_program_recipe
 
@@ -50,6 +52,11 @@ def driver(gpu_stack, tmp_path_factory):
 
 def program(stack, target):
     return stack.tree(f"x86_64/generic/{target}").installation(MODULE_OF_TARGET[target]) / "bin/pair-energy"
+
+
+def audited(file, accelerator):
+    """What the audit finds in place of code for that GPU."""
+    return [each.found for each in Audit(f"x86_64/generic/accel/{accelerator}", []).check(file, Exceptions()).findings]
 
 
 def has_real_gpu(stack):
@@ -167,3 +174,34 @@ def test_the_audit_reads_a_fat_binary_as_cuobjdump_does(gpu_stack, tmp_path, com
         succeeded(gpu_stack.archstack("audit", tmp_path / "all.fatbin", "--target", target))
     result = gpu_stack.archstack("audit", tmp_path / "all.fatbin", "--target=cc80")
     assert "wanted GPU code for cc80; found PTX for sm_70, sm_100, sm_90\n" in result.stdout
+
+
+def test_code_for_exactly_one_gpu_passes_only_where_no_later_gpu_gets_that_tree(gpu_stack, tmp_path):
+    (tmp_path / "kernel.cu").write_text(KERNEL)
+    command = f"{TO_PTX} && for sm in 90a 100a 100f 120a; do ptxas -arch=sm_$sm kernel.ptx -o $sm.cubin"
+    command += " && fatbinary --create=$sm.fatbin --compress-all --image3=kind=elf,sm=$sm,file=$sm.cubin"
+    command += ' && sed "s/^.target .*/.target sm_$sm/" kernel.ptx >$sm.ptx; done'
+    succeeded(gpu_stack.run(command, modules=["LLVM", "CUDA"], cwd=tmp_path))
+    for code, is_refused in {"90a": False, "100a": True, "100f": False, "120a": True}.items():
+        for suffix in ("cubin", "fatbin", "ptx"):
+            found = audited(tmp_path / f"{code}.{suffix}", f"nvidia/cc{code[:-1]}")
+            assert [each.removeprefix("PTX for ") for each in found] == [f"sm_{code}"] * is_refused
+
+
+def test_amd_code_must_run_in_the_mode_that_the_gpu_starts_in(gpu_stack, tmp_path):
+    (tmp_path / "kernel.cu").write_text(KERNEL)
+    for features, is_refused in {":sramecc+:xnack-": False, ":xnack+": True, ":sramecc-": True}.items():
+        succeeded(gpu_stack.run(TO_AMDGPU.format(f"gfx90a{features}"), modules=["LLVM"], cwd=tmp_path))
+        assert audited(tmp_path / "kernel.bin", "amd/gfx90a") == [f"gfx90a{features}"] * is_refused
+
+
+def test_a_new_target_builds_only_its_own_tree(gpu_stack):
+    arguments = ["quick", "quick-gpu", "--target=generic/cc80,generic/cc86,generic/cc89", "--accept-eula-for=CUDA"]
+    built = [key for key, job in gpu_stack.build_report(*arguments).items() if job["result"] != "current"]
+    trees = [gpu_stack.tree(f"x86_64/generic/accel/nvidia/cc{number}") for number in (86, 89)]
+    assert built == [("PairEnergy", tree.subdir) for tree in trees]
+    for tree, code in zip(trees, ("sm_86", "sm_89"), strict=True):
+        assert code in device_code(next(tree.software.glob("PairEnergy/*/bin/pair-energy")).read_bytes())
+    gpu_stack.keep_evidence()
+    for tree in trees:
+        remove_tree(tree.path)

@@ -37,6 +37,7 @@ def test_two_targets_build_through_slurm_across_a_restart_and_a_cancelled_job(cl
     first = start_archstack("build", "--root", quick_stack.root, *arguments, output=tmp_path / "first")
     wait_for(lambda: len(list(tmp_path.glob("reached-*"))) == 2 and len(cluster.jobs(top)) == 2)
     assert [row[1:] for row in cluster.jobs(base)] == [["RUNNING", "main", "old"], ["RUNNING", "other", "new"]]
+    assert [row[1] for row in cluster.jobs(base, "%N")] == ["old", "new"]
     assert [row[1] for row in cluster.jobs(top)] == ["PENDING", "PENDING"]
     os.killpg(first.pid, signal.SIGKILL)
     first.wait()

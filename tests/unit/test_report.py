@@ -250,3 +250,25 @@ def test_a_missing_path_is_bad_usage(tmp_path):
     result = archstack("report", tmp_path / "absent")
     assert (result.returncode, result.stdout) == (2, "")
     assert "No such file or directory. Name a results.json" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("ranks", "is_full_size", "with_paper"),
+    [
+        ([1], False, set()),
+        ([1], True, set()),
+        ([1, 8], False, {"Scaled speed-up", "Parallel efficiency", "Gradient overhead"}),
+        ([1, 8], True, {"Run time", "Scaled speed-up", "Parallel efficiency", "Gradient overhead"}),
+    ],
+)
+def test_the_papers_curves_stand_only_beside_ours_and_its_seconds_only_beside_a_full_run(
+    ranks, is_full_size, with_paper
+):
+    modes = {"forward": 1.0, "gradient": 3.0}
+    points = [
+        Point("port", "weak", "weak", mode, count, 1, 48, 20, seconds=[modes[mode]])
+        for count in ranks
+        for mode in modes
+    ]
+    panels = panels_of(Results("ser-mpi-weak-scaling", points, is_full_size))
+    assert {panel.title for panel in panels if any(trace.is_paper for trace in panel.traces)} == with_paper
