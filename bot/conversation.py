@@ -66,7 +66,7 @@ class _Conversation:
                     self._require(remark, "command")
                 if remark.is_edited or len(lines) > commands.MAX_COMMANDS:
                     raise InputError(
-                        f"The bot obeys a comment only if it is unedited and has at most {commands.MAX_COMMANDS} commands."
+                        f"The bot obeys only unedited comments of at most {commands.MAX_COMMANDS} commands."
                     )
                 answer = self._obey(commands.parse(line), remark, question)
             except InputError as error:

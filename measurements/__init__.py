@@ -1,4 +1,4 @@
-"""Benchmarks of archstack itself. Each prints ratios from one run; docs/figures.md has the latest."""
+"""Benchmarks of archstack itself. Each prints ratios from one run; docs/reference/figures.md has the latest."""
 
 import statistics
 import subprocess

@@ -1,4 +1,4 @@
-"""How the CPU time of everyday commands grows with a stack. docs/upkeep.md has the figures.
+"""How the CPU time of everyday commands grows with a stack. docs/guides/upkeep.md has the figures.
 
 Usage: .venv/bin/python -m measurements.growth [install] [login] [plan] [publish]
 """

@@ -1,6 +1,6 @@
-"""Print docs/commands.md, from the commands' own help.
+"""Print docs/reference/commands.md, from the commands' own help.
 
-Usage: .venv/bin/python scripts/command_reference.py >docs/commands.md
+Usage: .venv/bin/python scripts/command_reference.py >docs/reference/commands.md
 """
 
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from typing import Any
 import typer
 from typer.main import get_command
 
+from archstack.cli.help_pages import examples_of
 from archstack.cli.main import app
 
 COMMON = {"--root", "--repo", "--stack-version"}
@@ -17,8 +18,8 @@ INTRODUCTION = """# Commands
 `archstack --install-completion` adds completion to bash, zsh or fish.
 
 Every command takes `--root DIR`: else the stack is `$ARCHSTACK_ROOT`, else `archstack` in `$XDG_DATA_HOME` or
-`~/.local/share`. Every command also takes `--repo DIR`, for [a site's repository](repository.md), and
-`--stack-version V`, for [another version than the live one](versions.md).
+`~/.local/share`. Every command also takes `--repo DIR`, for [a site's repository](../guides/repository.md), and
+`--stack-version V`, for [another version than the live one](../guides/versions.md).
 
 The exit status is 0 for success, 1 if the thing built or checked failed, and 2 for bad input."""
 
@@ -36,6 +37,7 @@ def sections(command: Any, words: list[str]) -> Iterator[str]:
     rows = [f"| `{_cell(name)}` | {_cell(text)} |" for name, text in filter(None, records) if text != "[required]"]
     yield f"## `{' '.join([*words, *arguments])}`"
     yield " ".join(command.help.split())
+    yield "\n".join(["```sh", *examples_of(" ".join(words)), "```"])
     if rows:
         yield "\n".join(["| Takes | Meaning |", "|---|---|", *rows])
 

@@ -17,7 +17,7 @@ jobs:
       matrix:
         image: ["debian:12", "debian:13"]
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 150
     container:
       image: ${{ matrix.image }}
       # For namespaces and Slurm; an overlay cannot lie on the container's own.

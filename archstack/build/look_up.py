@@ -1,4 +1,4 @@
-"""The one order in which recipes are looked for, whatever a command names. docs/repository.md states it."""
+"""The one order in which recipes are looked for, whatever a command names. docs/guides/repository.md states it."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -58,7 +58,7 @@ def requests_for(name: str, generation: str = DEFAULT_GENERATION) -> list[Reques
     )
     raise InputError(
         f"Unknown name {name!r}.{suggestion} Give an easystack ({', '.join(easystacks())}), a .eb or .yml file, "
-        "or a software such as zlib or zlib/1.2.13. `archstack eb --search WORD` finds recipes."
+        "or a software such as zlib or zlib/1.2.13. `archstack search WORD` finds recipes."
     )
 
 

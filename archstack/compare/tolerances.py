@@ -1,4 +1,4 @@
-"""How far two runs may differ. docs/compare.md gives the reasons."""
+"""How far two runs may differ. docs/reference/compare.md gives the reasons."""
 
 import math
 from dataclasses import asdict, dataclass

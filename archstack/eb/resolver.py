@@ -54,7 +54,7 @@ def locate(name: str) -> str:
         return str(det_easyconfig_paths([name])[0])
     except EasyBuildError as error:
         suggestion = did_you_mean(name, [path.name for path in own_easyconfigs()])
-        raise InputError(f"No easyconfig {name!r}.{suggestion} `archstack eb --search NAME` finds others.") from error
+        raise InputError(f"No easyconfig {name!r}.{suggestion} `archstack search WORD` finds others.") from error
 
 
 def describe(path: str, known: dict[str, Recipe]) -> Recipe:

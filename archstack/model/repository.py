@@ -48,7 +48,7 @@ class ModuleRules:
 
 @dataclass(frozen=True)
 class Repository:
-    """A folder, and what its archstack.toml says. docs/repository.md describes each setting."""
+    """A folder, and what its archstack.toml says. docs/guides/repository.md describes each setting."""
 
     folder: Path
     hooks: tuple[Path, ...] = ()

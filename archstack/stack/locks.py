@@ -73,7 +73,7 @@ class InstallationLocks:
             if error.errno != errno.EDEADLK:
                 raise
             raise ArchstackError(
-                f"Another build holds {module} and is waiting for this build, so this one stops. Run this again when it is done."
+                f"Another build holds {module} and is waiting for this one. Run this again when it is done."
             ) from error
 
 

@@ -20,7 +20,7 @@ def recipe(stack, tmp_path):
 def test_the_table_in_the_docs_is_what_the_records_give_and_every_recipe_has_a_level(stack):
     table = succeeded(stack.archstack("evidence show")).stdout
     assert "| none |" not in table, "A recipe or an easyblock has changed. Run scripts/evidence."
-    assert (REPO / "docs/evidence.md").read_text().endswith(table), "Run scripts/evidence."
+    assert (REPO / "docs/packages/evidence.md").read_text().endswith(table), "Run scripts/evidence."
 
 
 def test_status_shows_the_shipped_level_of_what_is_not_installed(stack):

@@ -37,7 +37,7 @@ def test_it_leaves_a_patch_of_checksums_and_evidence_and_a_report_and_carries_on
         git(maintainers, "clean", "-qfd")
         git(maintainers, "apply", clone / "from-upstream/changes.patch")
         assert upstream.sha256 in (maintainers / "easyconfigs/App-1.0.eb").read_text()
-        return result, (maintainers / "docs/evidence.md").read_text()
+        return result, (maintainers / "docs/packages/evidence.md").read_text()
 
     result, table = from_upstream("--check")
     assert "passed App/1.0" in succeeded(result).stdout

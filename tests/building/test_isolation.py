@@ -119,7 +119,7 @@ def test_of_two_builds_that_wait_for_each_other_one_gives_way(tmp_path):
         process.stdout.readline()
     for process in both:
         print(file=process.stdin, flush=True)
-    assert sorted("gives way" in process.communicate(timeout=60)[1] for process in both) == [False, True]
+    assert sorted("is waiting for this one" in process.communicate(timeout=60)[1] for process in both) == [False, True]
 
 
 def test_a_recipe_that_moves_between_trees_has_one_live_build(stack, tmp_path):

@@ -138,7 +138,7 @@ def test_sc22_is_planned_to_its_last_dependency_without_a_network(empty_stack, f
 
 @pytest.mark.parametrize(
     ("name", "target", "total", "prebuilt"),
-    re.findall(r"(?m)^\| `(\w+)` \| `(\S+)` \| (\d+) \| (\d+) \|", (REPO / "docs/upstream.md").read_text()),
+    re.findall(r"(?m)^\| `(\w+)` \| `(\S+)` \| (\d+) \| (\d+) \|", (REPO / "docs/guides/upstream.md").read_text()),
 )
 def test_an_easystack_bootstraps_no_gcc_and_is_as_large_as_the_manual_says(empty_stack, name, target, total, prebuilt):
     jobs = json.loads(succeeded(empty_stack.archstack("build", name, "--target", target, "--dry-run", "--json")).stdout)

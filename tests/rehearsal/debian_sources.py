@@ -1,4 +1,4 @@
-"""Recipes that are built from Debian 12's source packages. Too slow for CI: see docs/evidence.md.
+"""Recipes that are built from Debian 12's source packages. Too slow for CI: see docs/packages/evidence.md.
 
 TEST_DEBIAN_SOURCES names the folder of the .orig.tar files, and TEST_DEBIAN_FOLDER one that keeps the stack.
 """

@@ -18,7 +18,9 @@ SAMPLE += ["openmp.firstprivate", "openmp.dynamic", "library.math"]
 
 def table():
     """Map each probe's title to its entries for reverse mode, for forward mode, and for what to write instead."""
-    rows = re.findall(r"(?m)^\| (.*) \| (.*) \| (.*) \| (.*) ?\|$", (REPO / "docs/enzyme-table.md").read_text())
+    rows = re.findall(
+        r"(?m)^\| (.*) \| (.*) \| (.*) \| (.*) ?\|$", (REPO / "docs/packages/enzyme-table.md").read_text()
+    )
     return {title: [entry.strip() for entry in entries] for title, *entries in rows}
 
 

@@ -9,10 +9,12 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
+from archstack.cli.help_pages import GROUPS
 from archstack.cli.main import app
 from tests.support import (
     MPI_ON_ANY_HOST,
     REPO,
+    archstack,
     repository_of_working_tree,
     require,
     require_overlays,
@@ -22,7 +24,7 @@ from tests.support import (
     write_tool,
 )
 
-PAGES = [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))]
+PAGES = [*sorted(REPO.glob("*.md")), *sorted(REPO.glob("docs/**/*.md"))]
 
 
 def commands_of(page):
@@ -78,20 +80,20 @@ def test_the_readme(follow, quick_stack):
 
 
 def test_a_cluster_user(follow, quick_stack):
-    output = follow("docs/using.md", quick_stack)
+    output = follow("docs/guides/using.md", quick_stack)
     assert "Verification PASSED" in output
     assert "pi = 3.14159265" in output
 
 
 def test_a_researcher(follow, quick_stack):
-    output = follow("docs/researching.md", quick_stack)
+    output = follow("docs/guides/researching.md", quick_stack)
     assert "rank 0: slope 2.53020434, exactly 2.53020434" in output
     assert "pi = 3.14159265" in output
     assert "report/report.html" in output
 
 
 def test_the_enzyme_tutorial(follow, quick_stack, tmp_path):
-    output = follow("docs/enzyme.md", quick_stack)
+    output = follow("docs/guides/enzyme.md", quick_stack)
     assert "reverse 12, forward 12" in output
     assert "d energy / d x[1] = 0.07700375, exactly 0.07700375" in output
     by_enzyme, by_difference = re.search(r"slope (\S+) by Enzyme, (\S+) by a central difference", output).groups()
@@ -104,8 +106,8 @@ def test_the_enzyme_tutorial(follow, quick_stack, tmp_path):
 
 @pytest.mark.thorough
 def test_a_contributor(follow, quick_stack, tmp_path):
-    assert "1 built" in follow("docs/contributing.md", quick_stack)
-    assert "| `Pi/1.0-clompi-15.0.7` | tested |" in (tmp_path / "clone/docs/evidence.md").read_text()
+    assert "1 built" in follow("docs/guides/contributing.md", quick_stack)
+    assert "| `Pi/1.0-clompi-15.0.7` | tested |" in (tmp_path / "clone/docs/packages/evidence.md").read_text()
 
 
 def test_a_maintainer(follow, tmp_path):
@@ -114,8 +116,51 @@ def test_a_maintainer(follow, tmp_path):
     require("ssh-keygen")
     changes = [("/sw/stack", f"{tmp_path}/stack"), ("build quick", f"build {write_recipe(tmp_path, 'Small')}")]
     # It has one revision, and no CPU tree to export.
-    output = follow("docs/publishing.md", replacing=[*changes, ("rollback", "rollback 1"), ("archstack export", ":")])
+    output = follow(
+        "docs/guides/publishing.md", replacing=[*changes, ("rollback", "rollback 1"), ("archstack export", ":")]
+    )
     assert "is at revision 1" in output
+
+
+def test_a_failed_build_is_mended_and_resumed(follow):
+    output = follow("docs/guides/failed-builds.md", replacing=[("# fails", "|| echo status $?")])
+    for phrase in ("FAILED Greet/1.0", "step: sanitycheck", "status 1", "1 built"):
+        assert phrase in output
+
+
+def test_next_years_version(follow, tmp_path):
+    recipe = write_recipe(tmp_path, "Small")
+    follow(
+        "docs/guides/versions.md",
+        replacing=[("archstack build quick", f"archstack build {recipe}; archstack build {recipe}")],
+    )
+    assert (tmp_path / "home/.local/share/archstack/latest").resolve().name == "2028.06"
+
+
+@pytest.mark.parametrize(
+    ("page", "replacing", "phrase"),
+    [
+        ("upgrading", [("git pull", ":")], "current  OpenMPI/4.1.6-prebuilt in x86_64/common"),
+        ("upkeep", [], "GROMACS"),
+        pytest.param("coming-from", [], "bzip2/1.0.8-GCCcore-12.3.0 in x86_64/", marks=pytest.mark.thorough),
+        pytest.param(
+            "adding-a-target", [], "passed   LULESH-Enzyme/1.0-clompi-15.0.7-port gradient", marks=pytest.mark.thorough
+        ),
+    ],
+)
+def test_a_guide_on_the_quick_stack(follow, quick_stack, page, replacing, phrase):
+    assert phrase in follow(f"docs/guides/{page}.md", quick_stack, replacing)
+
+
+@pytest.mark.thorough
+def test_a_site_starts_its_repository(follow):
+    assert "passed   Hello/1.0-GCCcore-12.3.0" in follow("docs/guides/repository.md")
+
+
+def test_help_lists_every_command_in_one_group_and_gives_an_example():
+    assert sorted(name for names in GROUPS.values() for name in names) == sorted(get_command(app).commands)
+    assert "For researchers:\n  bench " in archstack("--help").stdout
+    assert "For example:\n    archstack site inject-mpi /opt" in archstack("site", "inject-mpi", "--help").stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -140,7 +185,9 @@ def test_every_command_that_a_page_shows_has_those_options_and_every_link_leads_
 
 def test_the_command_reference_is_current():
     generated = succeeded(run([sys.executable, REPO / "scripts/command_reference.py"])).stdout
-    assert generated == (REPO / "docs/commands.md").read_text(), "Run scripts/command_reference.py >docs/commands.md"
+    assert generated == (REPO / "docs/reference/commands.md").read_text(), (
+        "Run scripts/command_reference.py >docs/reference/commands.md"
+    )
 
 
 COMPLETING = {

@@ -176,7 +176,7 @@ def test_each_sanitizer_finds_its_fault(quick_stack, tmp_path, sanitizer, fault,
 
 
 def test_the_manuals_command_gives_a_host_program_the_modules_library(quick_stack):
-    (prefix,) = re.findall(r"(?m)^(LD_LIBRARY_PATH=\S+) python3", (REPO / "docs/using.md").read_text())
+    (prefix,) = re.findall(r"(?m)^(LD_LIBRARY_PATH=\S+) python3", (REPO / "docs/guides/using.md").read_text())
     program = "import ctypes; ctypes.CDLL('libmpi.so.40'); print(open('/proc/self/maps').read())"
     maps = succeeded(quick_stack.run(f'{prefix} python3 -c "{program}"', modules=["OpenMPI"])).stdout
     assert {path.startswith(str(quick_stack.root)) for path in re.findall(r"\S+/libmpi\.so\S*", maps)} == {True}

@@ -1,6 +1,7 @@
 """The quick stack on two Slurm nodes with different CPUs: its programs, its checks and its studies."""
 
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -53,6 +54,26 @@ def test_ranks_on_unlike_nodes_select_again_and_verify_the_gradient(cluster, sta
         assert output.count(f"rank on {node} runs {stack.tree(tree).installation(PORT)}/bin/") == 4, output
     for phrase in ("MPI tasks           = 8", "Gradient dE/dE0 = 1.982252", "Verification PASSED", "ended with 0"):
         assert phrase in output
+
+
+def test_the_guides_job_script(cluster, stack, tmp_path):
+    (script,) = re.findall(r"(?ms)^```bash\n(.*?)^```", (REPO / "docs/guides/mpi.md").read_text())
+    (tmp_path / "job").write_text(script.replace("~/.local/share/archstack", str(stack.root)))
+    succeeded(run(["sbatch", "--wait", "--output=output", "job"], env=SHARING_CORES, cwd=tmp_path, timeout=120))
+    output = (tmp_path / "output").read_text()
+    assert output.count("MPI tasks           = 8") == output.count("Verification PASSED") == 2
+
+
+@pytest.mark.parametrize("launcher", ["mpirun", "srun"])
+def test_the_distributions_open_mpi_spans_the_nodes_after_inject_mpi(cluster, stack, launcher):
+    succeeded(stack.archstack("site inject-mpi", Path("/usr/lib/x86_64-linux-gnu/libmpi.so.40").resolve()))
+    try:
+        arguments = ["OpenMPI", "--scheduler=slurm", "--nodes=2", f"--launcher={launcher}"]
+        assert (
+            "Ranks = 8; Ranks on new, old" in succeeded(stack.archstack("test", *arguments, env=SHARING_CORES)).stdout
+        )
+    finally:
+        remove_tree(stack.layout.host_injections / stack.layout.version)
 
 
 def test_help_and_doctor_name_the_launchers(cluster, stack, tmp_path):
