@@ -17,7 +17,7 @@ from reframe.core.runtime import runtime
 from reframe.utility import sanity
 
 from archstack.model.launchers import Launch, LauncherName
-from archstack.model.mpi_settings import ON_ONE_NODE
+from archstack.model.mpi_settings import ON_ANY_HOST, ON_ONE_NODE
 from archstack.testing import commands
 from archstack.testing.choosing import checks_by_name, stack_under_test
 from archstack.testing.judging import observations
@@ -75,7 +75,9 @@ class InstalledModule(reframe.RunOnlyRegressionTest, special=True):  # type: ign
     def set_the_command(self) -> None:
         launch = Launch(self.launcher or LauncherName.MPIRUN, self.num_tasks, self.nodes)
         if not self.launcher and self.job.launcher.command(self.job):
-            launcher, variables = self._launcher_of_the_partition(), {}
+            launcher = self._launcher_of_the_partition()
+            # Without a scheduler, nothing has made room for the ranks.
+            variables = ON_ANY_HOST if self.job.scheduler.is_local else {}
         elif self.job.scheduler.is_local or self.launcher:
             launcher, variables = shlex.join(launch.command), launch.variables
         else:

@@ -58,14 +58,14 @@ class HoldingScheduler(Scheduler):
         return handle not in self._held and handle not in self._ended
 
     def _submit_now(self, task: Task, after: Collection[Handle]) -> Handle:
-        if any(each in self._held or (each in self._ended and self._ended[each].has_failed) for each in after):
+        # Slurm soon forgets a job that has ended, and refuses to let another wait for it.
+        unfinished = [self._submitted.get(each, each) for each in after if each not in self._ended]
+        lacks_a_result = any(self._ended[each].has_failed for each in after if each in self._ended)
+        # Once places are scarce, none is given to a task that could only wait in it.
+        if lacks_a_result or (unfinished and self._held):
             raise NotNow("held until what it needs is built")
         if self._refusal:
             raise NotNow(self._refusal)
-        if self._held and any(each not in self._ended for each in after):
-            raise NotNow("held until what it needs is built")
-        # Slurm soon forgets a job that has ended, and refuses to let another wait for it.
-        unfinished = [self._submitted.get(each, each) for each in after if each not in self._ended]
         try:
             return self._inner.submit(task, unfinished)
         except NotNow as error:
@@ -75,11 +75,9 @@ class HoldingScheduler(Scheduler):
             raise
 
     def _release(self) -> None:
-        """Submit held tasks, in their order. Each waits here for what it needs, so as not to take a place idly."""
+        """Submit the held tasks that can start now, in their order."""
         self._refusal = ""
         for handle, held in list(self._held.items()):
-            if any(each not in self._ended for each in held.after):
-                continue
             try:
                 self._submitted[handle] = self._submit_now(held.task, held.after)
             except NotNow as error:

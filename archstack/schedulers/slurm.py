@@ -47,7 +47,8 @@ class SlurmScheduler(Scheduler):
             raise InputError(f"Found no {missing[0]}. Run this on a cluster's login node, or use --scheduler local.")
         self._site = site
         self._last_answer = time.monotonic()
-        self._clusters = {"", *site.clusters, *filter(None, os.environ.get("SBATCH_CLUSTERS", "").split(","))}
+        # The empty name is the default cluster's. Under "all", sbatch's answers tell which ones are in use.
+        self._clusters = {"", *site.clusters, *os.environ.get("SBATCH_CLUSTERS", "").split(",")} - {"all"}
         self._rows = self._ask_queue()
 
     def find(self, name: str) -> Handle | None:
@@ -99,13 +100,10 @@ class SlurmScheduler(Scheduler):
         """Return all of the user's jobs. With --jobs, squeue fails if it has forgotten the one that is asked for."""
         command = ["squeue", "--noheader", "--all", "--states=all", f"--user={os.getuid()}", "--format=%i|%T|%j|%Z|%r"]
         rows = {}
-        for asked in sorted(self._clusters):
-            cluster = ""
-            for line in _run([*command, *_option_for(asked)]).splitlines():
-                if line.startswith("CLUSTER: "):
-                    cluster = line.removeprefix("CLUSTER: ")
-                elif len(fields := line.split("|", 4)) == 5:
-                    job_id = f"{fields[0]};{cluster or asked}".removesuffix(";")
+        for cluster in sorted(self._clusters):
+            for line in _run([*command, *_option_for(cluster)]).splitlines():
+                if len(fields := line.split("|", 4)) == 5:
+                    job_id = f"{fields[0]};{cluster}" if cluster else fields[0]
                     rows[job_id] = _Row(job_id, *fields[1:])
         self._last_answer = time.monotonic()
         return rows

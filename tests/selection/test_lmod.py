@@ -1,4 +1,6 @@
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -103,3 +105,16 @@ def test_the_stacks_own_lmod_serves_a_host_without_one(stack_with_own_lmod, tmp_
 def test_the_systems_lmod_comes_before_the_stacks_own(stack_with_own_lmod, bash, lmod):
     result = succeeded(bash.run(bash.init(stack_with_own_lmod), "echo $LMOD_CMD"))
     assert result.stdout == f"{lmod}/libexec/lmod\n"
+
+
+def test_an_lmod_beyond_the_tested_ones_is_left_unpatched_and_named_by_doctor(stack, later_lmod, tmp_path):
+    """No registry has Lmod 9, so 8.7.60 is given its number."""
+    lmod = shutil.copytree(later_lmod, tmp_path / "lmod")
+    for path in (lmod / "libexec/Version.lua", *filter(Path.is_file, (lmod / "init").iterdir())):
+        path.write_text(path.read_text().replace(str(later_lmod), str(lmod)).replace('"8.7.60"', '"9.0.5"'))
+    hosts.add_module(stack, GENERIC, "Probe/1.0", 'setenv("PATCHED", os.getenv("__ARCHSTACK_LISTS_NOTHING") or "no")')
+    write_init(stack.layout)
+    for folder, is_patched in ((later_lmod, "1"), (lmod, "no")):
+        variables = {"ARCHSTACK_LMOD_SEARCH_PATH": folder}
+        assert succeeded(stack.run("echo $PATCHED", modules=["Probe"], env=variables)).stdout == f"{is_patched}\n"
+    assert "is 9.0.5; archstack has been tested with" in stack.archstack("doctor", env=variables).stdout

@@ -154,6 +154,9 @@ def test_plain_reframe_passes_with_its_own_configuration_and_fails_on_a_wrong_va
     assert {"derivative", "allreduce", "mpi-gradient", "against-generic"} <= {check for _, check in cases}
     assert {case["result"] for case in cases.values()} == {"pass"}
 
+    local = [{"name": "here", "scheduler": "local", "launcher": "mpirun", "environs": ["builtin"]}]
+    assert plain_reframe(stack, tmp_path, "-n", "clompi.*:mpi-gradient", partitions=local)[0].returncode == 0
+
     program = stack.tree(tuned).installation(PORT) / "bin/ser-single-forward.exe"
     real = program.rename(program.with_suffix(".kept"))
     try:
