@@ -6,7 +6,7 @@ import sys
 
 from tests.pull_requests import GENERIC
 from tests.pull_requests.conftest import INSTANT
-from tests.support import REPO, archstack, succeeded, wait_for
+from tests.support import REPO, archstack, succeeded, wait_for, write_tool
 
 
 def worker_of(site, job):
@@ -106,3 +106,17 @@ def test_slurm_jobs_that_are_cancelled_by_hand_or_were_submitted_just_before_a_c
     site.open_gate()
     assert f"job {second.id}: **passed**" in site.finish(pull)
     assert [partition for _, _, partition, _ in cluster.jobs("bot")] == ["other"] * 2
+
+
+def test_a_job_that_meets_a_full_queue_waits_and_is_submitted_later(site, cluster, monkeypatch, tmp_path):
+    """The refusal is in the words of a real one, which tests/building/test_slurm_limits.py provokes."""
+    refusal = "echo 'sbatch: error: AssocMaxSubmitJobLimit' >&2; exit 1"
+    write_tool(tmp_path / "full", "sbatch", refusal)
+    monkeypatch.setenv("PATH", f"{tmp_path}/full:{os.environ['PATH']}")
+    monkeypatch.setattr("bot.jobs.SECONDS_AFTER_FULL_QUEUE", 0.5)
+    site.restart(scheduler="slurm")
+    site.say(pull := site.open(), "bot: build arch:generic")
+    site.until(lambda: "takes no more jobs" in site.jobs(pull)[0].detail)
+    assert site.jobs(pull)[0].is_live
+    (tmp_path / "full/sbatch").unlink()
+    assert "**passed**" in site.finish(pull)
