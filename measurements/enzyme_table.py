@@ -35,6 +35,7 @@ derivatives on each rank are compared with central differences, to one part in a
 Each entry was tried in four ways: with `$ENZYME_CONFIG` and with `$ENZYME_LTO_CONFIG` ("when linking"), and each of
 those with and without the target's vector flags. Where the ways differ, the entry says so. A flag in an entry made it
 right in all four. Where there is no such flag, the last column names a row that shows what to write instead.
+Enzyme is not deterministic on `std::sort`: it refuses the same program in some compilations and not in others.
 """
 # By the variable that names the configuration file, and whether the target's flags are given.
 WAYS = {

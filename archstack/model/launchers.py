@@ -45,17 +45,20 @@ class Launch:
             return [self.launcher, "-n", str(self.ranks)]
         plugin = os.environ.get("SLURM_MPI_TYPE") or PLUGIN_OF_FAMILY["OpenMPI"]
         shape = [f"--nodes={self.nodes_used}", f"--ntasks={self.ranks}", f"--ntasks-per-node={self.ranks_per_node}"]
-        return ["srun", f"--mpi={plugin}", *shape, *SHARING_THE_JOB, "--kill-on-bad-exit"]
+        return ["srun", f"--mpi={plugin}", *shape, "--relative=0", *SHARING_THE_JOB, "--kill-on-bad-exit"]
 
     @property
     def variables(self) -> dict[str, str]:
         """Return the settings that go with the command. They are variables, because each MPI has other options."""
         if self.is_local:
             return ON_ONE_NODE
-        mapping = f"ppr:{self.ranks_per_node}:node"
+        if self.launcher == LauncherName.SRUN:
+            return {}
         return {
             **ON_ANY_HOST,
             **UNBOUND,
-            "OMPI_MCA_rmaps_base_mapping_policy": mapping,
-            "PRTE_MCA_rmaps_default_mapping_policy": f"{mapping}:oversubscribe",
+            # Every mpirun reads from this how many ranks go on each of the job's nodes.
+            "SLURM_TASKS_PER_NODE": f"{self.ranks_per_node}(x{os.environ.get('SLURM_JOB_NUM_NODES', self.nodes)})",
+            "OMPI_MCA_rmaps_base_mapping_policy": "slot",
+            "PRTE_MCA_rmaps_default_mapping_policy": "slot:oversubscribe",
         }

@@ -1,5 +1,6 @@
 """OpenSSH signatures over a tarball's metadata."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -38,4 +39,8 @@ def verify(data: bytes, signature: Path, allowed_signers: Path) -> str:
 def _ssh_keygen(arguments: list[str | Path], data: bytes) -> subprocess.CompletedProcess[bytes]:
     if not shutil.which("ssh-keygen"):
         raise InputError("Signatures need ssh-keygen, of OpenSSH 8.2 or later. Install the package openssh-client.")
-    return subprocess.run(["ssh-keygen", *arguments], input=data, capture_output=True)
+    result = subprocess.run(["ssh-keygen", *arguments], input=data, capture_output=True)
+    # As in a container that was started with a bare number for its user. This says nothing about the signature.
+    if b"No user exists for uid" in result.stderr:
+        raise InputError(f"ssh-keygen needs an account for the user id {os.getuid()}. Add one to /etc/passwd.")
+    return result

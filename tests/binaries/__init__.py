@@ -70,7 +70,7 @@ class User:
 
     @property
     def wrapper(self):
-        return [require("unshare"), "--user", "--map-user=1000", "--map-group=1000"] if os.getuid() == 0 else []
+        return [require("unshare"), "--user", "--map-user=daemon", "--map-group=daemon"] if os.getuid() == 0 else []
 
     def archstack(self, *arguments, env=None, wrapper=(), **options):
         return archstack(*arguments, env=self.variables | (env or {}), wrapper=[*wrapper, *self.wrapper], **options)

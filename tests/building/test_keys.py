@@ -82,7 +82,7 @@ def test_the_key_follows_the_content_of_easyblocks_and_benchmarks_but_not_their_
     assert keys(copy) == original
     assert original["LULESH-Enzyme", "x86_64/amd/zen2"] != original["LULESH-Enzyme", "x86_64/amd/zen3"]
     assert changed_by("benchmarks/lulesh-port/Makefile", "\n") == {"LULESH-Enzyme"}
-    assert changed_by("toolchains/clompi.py", "\n") == {"LULESH-Enzyme"}
+    assert changed_by("toolchains/clompi.py", "\n") == {"LULESH-Enzyme", "buildenv"}
     assert changed_by("easyblocks/prebuiltenzyme.py", "\n") == {"Enzyme", "LULESH-Enzyme"}
     assert changed_by("hooks/evidence.py", "\n") == set()
     assert changed_by("archstack/eb/configuration.py", "\n") == set()

@@ -72,7 +72,7 @@ def test_a_rebuild_over_another_users_files_changes_nothing_until_it_is_publishe
     if os.getuid() == 0:
         for path in directory.seen.rglob("*"):
             os.lchown(path, NOBODY, NOBODY)
-        ordinary_user = [require("unshare"), "--user", "--map-user=1000", "--map-group=1000"]
+        ordinary_user = [require("unshare"), "--user", "--map-user=daemon", "--map-group=daemon"]
     built, tarballs = built_and_packed(directory, tmp_path / "second", recipe("a"), wrapper=ordinary_user)
     assert built == modules_in(tarballs) == ["App/1.0"]
     assert directory.contents() == old

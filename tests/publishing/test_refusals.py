@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from archstack.publishing import rules
 from archstack.publishing.manifest import INIT, Build, Member, Place, Unit, digest_of, metadata_of, signature_of
 from tests.publishing import COMMON, GENERIC, HASWELL, Signer, manifest_of
-from tests.support import refused, succeeded
+from tests.support import refused, require, succeeded
 
 APP = Place("2026.12", GENERIC, "App/1.0")
 
@@ -193,3 +193,8 @@ def test_no_accepted_links_lead_out_of_the_stack(tmp_path_factory, targets):
         (root / member.path).symlink_to(member.content)
     for path in filter(lambda path: path.exists(), (root / member.path for member in links)):
         assert path.resolve().is_relative_to(root / "versions" / APP.version)
+
+
+def test_a_user_without_an_account_is_told_so_and_the_signature_is_not_blamed(builder, place):
+    nameless = [require("unshare"), "--user", "--map-user=54321", "--map-group=54321"]
+    refused(place.publish(builder.tarball(), wrapper=nameless), "needs an account for the user id 54321")

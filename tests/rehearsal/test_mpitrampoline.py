@@ -1,5 +1,6 @@
 """Switching MPI under one program. The trampoline and the wrapper are stand-ins; Open MPI and MPICH are real."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -64,7 +65,8 @@ def test_inject_mpi_wraps_a_sites_mpi_and_a_loaded_wrapper_still_comes_first(sc2
         missing("Debian's MPICH")
     succeeded(sc22.stack.archstack("site inject-mpi", DEBIANS_MPICH))
     try:
-        assert banner(TRAMPOLINE).startswith("2 ranks: MPICH Version: 4.0")
+        # Debian 13's has the same version as the stack's, so they are told apart by where they were installed.
+        assert re.match("2 ranks: MPICH Version: .* --prefix=/usr ", banner(TRAMPOLINE))
         assert banner(TRAMPOLINE, ON_OPEN_MPI).startswith("2 ranks: Open MPI")
     finally:
         succeeded(sc22.stack.archstack("site inject-mpi", "--remove"))

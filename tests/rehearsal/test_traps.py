@@ -1,6 +1,7 @@
 """Each stand-in has the traps of upstream's source, so its rehearsal fails without the recipe's edits."""
 
 import json
+import shutil
 
 import pytest
 
@@ -23,6 +24,8 @@ APOLLO, RAJA = "Apollo/2.0.0-GCC-12.3.0", "RAJA/0.14.0-GCC-12.3.0-Apollo"
 )
 @pytest.mark.thorough
 def test_without_its_edit_the_build_fails(rehearsal, request, easystack, module, file, phrase):
+    if phrase == "rsync" and shutil.which("rsync"):
+        pytest.skip("this trap catches only a host without rsync")
     request.getfixturevalue(easystack)
     assert phrase in rehearsal.failure(module, REHEARSAL_WITHOUT_EDITS_OF=file)[1]
 

@@ -20,7 +20,17 @@ from tests.pull_requests import write_config
 from tests.pull_requests.conftest import INSTANT
 from tests.pull_requests.mock_github import TOKEN
 from tests.released import Release
-from tests.support import REPO, InstalledStack, newer_easybuild, refused, require, succeeded, wait_for, write_recipe
+from tests.support import (
+    REPO,
+    InstalledStack,
+    archstack,
+    newer_easybuild,
+    refused,
+    require,
+    succeeded,
+    wait_for,
+    write_recipe,
+)
 
 HASWELL = "x86_64/intel/haswell"
 # The release's sc22 has this variant of LULESH.jl, where today's has the one on MPICH.
@@ -169,7 +179,9 @@ while True:
 
 @pytest.mark.thorough
 def test_the_releases_quick_stack_rebuilds_only_the_changed_recipes(release, stack):
-    succeeded(InstalledStack(stack.root.with_name("other")).archstack("sources fetch", "quick"))
+    # Its recipes pin other packages than today's, and all come from registries.
+    fetching = ["sources", "fetch", "quick", "--root", stack.root.with_name("other")]
+    succeeded(archstack(*fetching, env={"PYTHONPATH": release.folder}))
     release.archstack("build", "quick", "--root", stack.root)
     jobs = stack.build_report("quick").values()
     assert {job["module"] for job in jobs if job["result"] == "built"} <= really_changed(release, stack)

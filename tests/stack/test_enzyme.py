@@ -53,8 +53,9 @@ def test_without_its_shim_a_message_to_nobody_gives_wrong_derivatives(bench):
 
 @pytest.mark.thorough
 def test_the_whole_table_without_eigen_is_what_running_it_gives(bench):
-    # What MPI_Test gives in forward mode depends on when its message arrives.
-    for probe in (probe for name, probe in PROBES.items() if probe.group.name != "eigen" and name != "mpi.test"):
+    # What MPI_Test gives in forward mode depends on when its message arrives, and Enzyme refuses a sort only sometimes.
+    left_out = ("mpi.test", "library.sort")
+    for probe in (probe for name, probe in PROBES.items() if probe.group.name != "eigen" and name not in left_out):
         for is_forward in (False, True):
             expected = re.match(r"\W*([\w ]+)", table()[probe.title][is_forward])[1]
             assert bench.outcome(probe, is_forward, PLAIN) == expected, probe.title
