@@ -147,6 +147,8 @@ class Cluster:
         (self.folder / "database").mkdir()
         succeeded(run([require("mariadb-install-db"), *database, "--skip-test-db"]))
         socket = self.folder / "database.socket"
+        # slurmdbd would make it, but Debian 13's cannot use a connection that has once found no database.
+        (self.folder / "database/slurm_acct_db").mkdir()
         self._launch(
             "login", "mariadbd", *database, f"--socket={socket}", "--skip-grant-tables", "--bind-address=127.0.0.1"
         )

@@ -172,7 +172,7 @@ def test_every_command_that_a_page_shows_has_those_options_and_every_link_leads_
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         known = {option for parameter in command.params for option in parameter.opts}
-        assert command.name in ("eb", "overlay") or {word for word in words if word.startswith("--")} <= known, line
+        assert command.name in ("eb", "overlay") or {word for word in words if re.match("--.", word)} <= known, line
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists(), path
