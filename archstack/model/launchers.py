@@ -45,7 +45,7 @@ class Launch:
             return [self.launcher, "-n", str(self.ranks)]
         plugin = os.environ.get("SLURM_MPI_TYPE") or PLUGIN_OF_FAMILY["OpenMPI"]
         shape = [f"--nodes={self.nodes_used}", f"--ntasks={self.ranks}", f"--ntasks-per-node={self.ranks_per_node}"]
-        return ["srun", f"--mpi={plugin}", *shape, "--relative=0", *SHARING_THE_JOB, "--kill-on-bad-exit"]
+        return ["srun", f"--mpi={plugin}", *shape, *SHARING_THE_JOB, "--kill-on-bad-exit"]
 
     @property
     def variables(self) -> dict[str, str]:

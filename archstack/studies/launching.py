@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from archstack.errors import ArchstackError, InputError
-from archstack.model.launchers import Launch
+from archstack.model.launchers import Launch, LauncherName
 from archstack.model.mpi_settings import ON_ONE_NODE, UNBOUND
 from archstack.stack.layout import Stack
 from archstack.studies.results import Point
@@ -65,6 +65,9 @@ def run(point: Point, environment: dict[str, str], output: Path, time_limit: int
         variables |= {"OMP_PROC_BIND": "close", "OMP_PLACES": "threads", "OMPI_MCA_mpi_yield_when_idle": "0"}
     variables["ARCHSTACK_CPUS_OF_RANKS"] = " ".join(",".join(map(str, group)) for group in groups)
     launcher = launch.command if point.launcher else []
+    # Slurm would take any of the job's nodes, and a primal and its gradient must be timed on the same one.
+    if point.launcher == LauncherName.SRUN and point.nodes == 1 and (node := os.environ.get("SLURMD_NODENAME")):
+        launcher.append(f"--nodelist={node}")
     command = [*launcher, "/bin/sh", str(_SCRIPTS / "pin.sh"), *point.command]
     folder = Path(point.own.folder) if point.own else output.parent
     return _run_as_orphan(command, environment | variables, folder, output, time_limit)
