@@ -23,6 +23,7 @@ from tests.support import (
     archstack,
     git,
     repository_of_working_tree,
+    require_overlays,
     start_archstack,
     succeeded,
     wait_for,
@@ -56,6 +57,7 @@ def adding(name, source, check=""):
 
 @pytest.fixture(scope="module")
 def gitea(tmp_path_factory):
+    require_overlays()
     stack = InstalledStack(tmp_path_factory.mktemp("gitea-stack"))
     stack.build(Path(__file__).with_name("Gitea-1.25.5.eb"))
     forge = Gitea(
@@ -72,6 +74,7 @@ def gitea(tmp_path_factory):
 @pytest.fixture(scope="module")
 def published(tmp_path_factory, signer):
     """With the quick toolchain."""
+    require_overlays()
     folder = tmp_path_factory.mktemp("site")
     place = Place(str(folder / "stack"), folder / "stack", folder / "stack", signer)
     overlay = ["overlay", "--root", place.to, "--in", folder / "workspace"]
