@@ -1,6 +1,7 @@
 """The `archstack` program: its commands, and how errors end it."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -94,6 +95,9 @@ def _options(
 def main() -> None:
     # A large plan makes a million objects and no garbage, and the usual threshold has them searched again and again.
     gc.set_threshold(100_000)
+    # A name that the terminal's encoding lacks is shown escaped, as it is on standard error.
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
     # As an exception, a termination stops running builds the way Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # EasyBuild makes installations readable by all, which is of no use unless their modules and folders are too.

@@ -295,6 +295,11 @@ def test_an_interrupt_ends_the_running_check_and_keeps_nothing(stack, tmp_path):
     assert standing(stack, GENERIC, JULIA).state == "compiled"
 
 
+def test_a_name_that_the_terminal_cannot_show_is_escaped(stack):
+    add_program(stack, GENERIC, "Zoë/1.0", "program", "true")
+    assert "Zo\\xeb/1.0 in" in succeeded(stack.archstack("test", "--list", env={"PYTHONIOENCODING": "ascii"})).stdout
+
+
 def test_bad_usage_names_the_remedy(stack, tmp_path):
     refused(stack.archstack("test"), "Nothing is installed")
     add_program(stack, GENERIC, JULIA, "julia", "exit 1")
