@@ -30,7 +30,14 @@ _LEFT_OUT_PREFIXES = (
 )
 
 
-def environment(stack: Stack, host: Selection, defaults: dict[str, str] = ON_ONE_NODE) -> dict[str, str]:
+def environment(stack: Stack, host: Selection) -> dict[str, str]:
+    """Return the environment for `command_line`, in which all ranks start on this node."""
+    # A launcher that sees a job asks Slurm for more tasks than the job has.
+    kept = {name: value for name, value in callers_environment(host).items() if not name.startswith("SLURM_")}
+    return {**kept, **ON_ONE_NODE, "OMP_NUM_THREADS": "1", "ARCHSTACK_SILENT": "1"}
+
+
+def callers_environment(host: Selection) -> dict[str, str]:
     """Return the caller's environment without their modules, their compiler flags and their ReFrame settings."""
     kept = {
         name: value
@@ -42,7 +49,7 @@ def environment(stack: Stack, host: Selection, defaults: dict[str, str] = ON_ONE
     kept["PATH"] = ":".join(path)
     if host.lmod:
         kept["LMOD_CMD"] = str(host.lmod)
-    return {**kept, **defaults, "OMP_NUM_THREADS": "1", "ARCHSTACK_SILENT": "1"}
+    return kept
 
 
 def overrides(stack: Stack, subdir: str) -> dict[str, str]:

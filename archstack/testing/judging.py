@@ -39,7 +39,8 @@ def observations(check: Check, folder: Path, output_file: str) -> str:
         wanted = _reference(text, reference)
         for value in _numbers(text, label, check.count):
             wrong = _plain(f"{label} is {value:.10g}, and should be {wanted:.10g}")
-            sanity.evaluate(sanity.assert_reference(value, wanted, -RELATIVE_TOLERANCE, RELATIVE_TOLERANCE, msg=wrong))
+            # Not assert_reference, which would accept any number within 1e-6 of an expected 0.
+            sanity.evaluate(sanity.assert_true(math.isclose(value, wanted, rel_tol=RELATIVE_TOLERANCE), msg=wrong))
         seen.append(f"{label} = {value:.10g}")
     for label, limit in check.below.items():
         value = max(map(abs, _numbers(text, label, check.count)))

@@ -72,7 +72,7 @@ def _run_reframe(order: TreeChecks, host: Selection, folder: Path) -> dict[str, 
         "time_limit": f"{order.seconds}s",
     }
     command += [f"--setvar={name}={value}" for name, value in variables.items()]
-    environment = {**commands.environment(order.stack, host, defaults={}), ORDER_VARIABLE: str(folder)}
+    environment = {**commands.callers_environment(host), ORDER_VARIABLE: str(folder)}
     environment |= {"ARCHSTACK_ROOT": str(order.stack.root), VERSION_VARIABLE: order.stack.version}
     subprocess.run([*command, "--exec-policy=serial", "--run"], cwd=folder, env=environment)
     try:

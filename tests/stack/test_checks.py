@@ -317,6 +317,7 @@ def test_bad_usage_names_the_remedy(stack, tmp_path):
         ({"near": {"E": 2.0}}, "E = 2.00001", "should be 2"),
         ({"near": {"E": 2.0}}, "E = 2\nE = -nan", "not finite"),
         ({"near": {"E": 2.0}}, "E = 3\nE = 2", "E is 3"),
+        ({"near": {"E": 0.0}}, "E = 1e-9", "should be 0"),
         ({"near": {"E": 2.0}, "count": 2}, "E = 2", "should have 2"),
         ({"near": {"E": 2.0}}, "E = 2\nVerification FAILED", "it printed"),
         ({"near": {"Difference": "Gradient"}}, "Gradient = 1\nDifference = 1.1", "should be 1"),
