@@ -13,7 +13,6 @@ from archstack.eb.init_folder import write_init
 from archstack.model.repository import own_easyconfigs
 from archstack.plumbing.files import remove_tree
 from archstack.stack.records import CheckResults, Record
-from archstack.stack.selection import inspect_host
 from archstack.testing.catalogue import Check, checks_of, value_checks
 from archstack.testing.judging import WrongResult, judge
 from tests import hosts
@@ -54,19 +53,6 @@ def add_program(stack, subdir, module, program, script, evidence="compiled"):
     hosts.add_module(stack, subdir, module, f'prepend_path("PATH", "{tree.installation(module)}/bin")')
     Record(module, subdir, {}, evidence).save(tree)
     write_init(stack.layout)
-
-
-@pytest.fixture
-def quick(quick_stack):
-    yield quick_stack
-    for tree in quick_stack.layout.installed_trees():
-        for path in tree.software.glob("*/*/easybuild/archstack-test.json"):
-            path.unlink()
-
-
-@pytest.fixture
-def tuned(quick):
-    return inspect_host(quick.layout).runnable[0].path
 
 
 @contextlib.contextmanager

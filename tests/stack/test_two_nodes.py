@@ -26,66 +26,53 @@ series:
 """
 
 
-@pytest.fixture
-def stack(quick_stack):
-    yield quick_stack
-    for tree in quick_stack.layout.installed_trees():
-        for path in tree.software.glob("*/*/easybuild/archstack-test.json"):
-            path.unlink()
-
-
-@pytest.fixture
-def tuned(stack):
-    return inspect_host(stack.layout).runnable[0].path
-
-
 @pytest.mark.parametrize("launcher", [f"mpirun -n 8 {UNBOUND}", "srun --mpi=pmix"])
-def test_ranks_on_unlike_nodes_select_again_and_verify_the_gradient(cluster, stack, tuned, tmp_path, launcher):
+def test_ranks_on_unlike_nodes_select_again_and_verify_the_gradient(cluster, quick, tuned, tmp_path, launcher):
     """The job is submitted from a shell that has loaded the login node's build."""
-    rank = f"""source {stack.root}/latest/init/bash
+    rank = f"""source {quick.root}/latest/init/bash
     echo "rank on $(hostname) runs $(command -v ser-mpi-gradient.exe)"
     exec ser-mpi-gradient.exe -s 3 -i 20 --verify"""
     (tmp_path / "rank.sh").write_text(rank)
     job = f"sbatch -N2 -n8 -o output --wrap '{launcher} bash rank.sh; echo ended with $?'"
     script = "unset OMPI_MCA_btl OMPI_MCA_oob_tcp_if_include; "
     script += f"{job} && until grep -qs 'ended with' output; do sleep 0.1; done; cat output"
-    output = succeeded(stack.run(script, env=SHARING_CORES, cwd=tmp_path, timeout=120)).stdout
+    output = succeeded(quick.run(script, env=SHARING_CORES, cwd=tmp_path, timeout=120)).stdout
     for node, tree in (("new", tuned), ("old", GENERIC)):
-        assert output.count(f"rank on {node} runs {stack.tree(tree).installation(PORT)}/bin/") == 4, output
+        assert output.count(f"rank on {node} runs {quick.tree(tree).installation(PORT)}/bin/") == 4, output
     for phrase in ("MPI tasks           = 8", "Gradient dE/dE0 = 1.982252", "Verification PASSED", "ended with 0"):
         assert phrase in output
 
 
-def test_the_guides_job_script(cluster, stack, tmp_path):
+def test_the_guides_job_script(cluster, quick, tmp_path):
     (script,) = re.findall(r"(?ms)^```bash\n(.*?)^```", (REPO / "docs/guides/mpi.md").read_text())
-    (tmp_path / "job").write_text(script.replace("~/.local/share/archstack", str(stack.root)))
+    (tmp_path / "job").write_text(script.replace("~/.local/share/archstack", str(quick.root)))
     succeeded(run(["sbatch", "--wait", "--output=output", "job"], env=SHARING_CORES, cwd=tmp_path, timeout=120))
     output = (tmp_path / "output").read_text()
     assert output.count("MPI tasks           = 8") == output.count("Verification PASSED") == 2
 
 
 @pytest.mark.parametrize("launcher", ["mpirun", "srun"])
-def test_the_distributions_open_mpi_spans_the_nodes_after_inject_mpi(cluster, stack, launcher):
-    succeeded(stack.archstack("site inject-mpi", Path("/usr/lib/x86_64-linux-gnu/libmpi.so.40").resolve()))
+def test_the_distributions_open_mpi_spans_the_nodes_after_inject_mpi(cluster, quick, launcher):
+    succeeded(quick.archstack("site inject-mpi", Path("/usr/lib/x86_64-linux-gnu/libmpi.so.40").resolve()))
     try:
         arguments = ["OpenMPI", "--scheduler=slurm", "--nodes=2", f"--launcher={launcher}"]
         assert (
-            "Ranks = 8; Ranks on new, old" in succeeded(stack.archstack("test", *arguments, env=SHARING_CORES)).stdout
+            "Ranks = 8; Ranks on new, old" in succeeded(quick.archstack("test", *arguments, env=SHARING_CORES)).stdout
         )
     finally:
-        remove_tree(stack.layout.host_injections / stack.layout.version)
+        remove_tree(quick.layout.host_injections / quick.layout.version)
 
 
-def test_help_and_doctor_name_the_launchers(cluster, stack, tmp_path):
-    assert "or with `srun --mpi=pmix`" in succeeded(stack.archstack("doctor")).stdout
+def test_help_and_doctor_name_the_launchers(cluster, quick, tmp_path):
+    assert "or with `srun --mpi=pmix`" in succeeded(quick.archstack("doctor")).stdout
     write_tool(tmp_path, "srun", "printf 'MPI plugin types are...\\n\\tnone\\n\\tpmi2\\n'")
-    assert "use mpirun in jobs" in stack.archstack("doctor", env={"PATH": f"{tmp_path}:/usr/bin:/bin"}).stdout
+    assert "use mpirun in jobs" in quick.archstack("doctor", env={"PATH": f"{tmp_path}:/usr/bin:/bin"}).stdout
     for module in ("OpenMPI", "LULESH-Enzyme"):
-        assert "`srun --mpi=pmix`" in succeeded(stack.run(f"module help {module}", modules=())).stderr
+        assert "`srun --mpi=pmix`" in succeeded(quick.run(f"module help {module}", modules=())).stderr
 
 
 @pytest.mark.parametrize("launcher", ["mpirun", "srun"])
-def test_checks_span_the_nodes_that_can_run_their_tree(cluster, stack, tuned, launcher):
+def test_checks_span_the_nodes_that_can_run_their_tree(cluster, quick, tuned, launcher):
     arguments = [
         "OpenMPI",
         PORT,
@@ -94,7 +81,7 @@ def test_checks_span_the_nodes_that_can_run_their_tree(cluster, stack, tuned, la
         "--nodes=2",
         f"--launcher={launcher}",
     ]
-    content = json.loads(succeeded(stack.archstack("test", *arguments, "--json", env=SHARING_CORES)).stdout)
+    content = json.loads(succeeded(quick.archstack("test", *arguments, "--json", env=SHARING_CORES)).stdout)
     rows = {(row["tree"], row["check"]): (row["result"], row["detail"]) for row in content["checks"]}
     assert rows["x86_64/common", "hosts"] == ("passed", "Ranks = 8; Ranks on new, old")
     assert rows[GENERIC, "mpi-gradient"][0] == rows[tuned, "gradient"][0] == "passed"
@@ -103,13 +90,13 @@ def test_checks_span_the_nodes_that_can_run_their_tree(cluster, stack, tuned, la
 
 
 @pytest.mark.parametrize("launcher", ["mpirun", "srun"])
-def test_a_study_outgrows_one_node(cluster, stack, tmp_path, launcher):
+def test_a_study_outgrows_one_node(cluster, quick, tmp_path, launcher):
     (tmp_path / "study.yml").write_text(STUDY)
     write_tool(tmp_path, "taskset", f'hostname >>{tmp_path}/hosts; exec {shutil.which("taskset")} "$@"')
     arguments = [tmp_path / "study.yml", f"--out={tmp_path}/out", "--repeat=1", "--paper", "--scheduler=slurm"]
     variables = {"PATH": f"{tmp_path}:{cluster.tools}:/usr/bin:/bin"}
     result = succeeded(
-        stack.archstack("bench", *arguments, "--nodes=2", f"--launcher={launcher}", "--json", env=variables)
+        quick.archstack("bench", *arguments, "--nodes=2", f"--launcher={launcher}", "--json", env=variables)
     )
     points = json.loads(result.stdout)["points"]
     assert {(point["target"], point["host"]["name"], point["launcher"]) for point in points} == {
@@ -122,13 +109,13 @@ def test_a_study_outgrows_one_node(cluster, stack, tmp_path, launcher):
     assert (tmp_path / "hosts").read_text().split().count("old") == 8 * (nodes - 1)
 
 
-def test_nodes_and_srun_need_a_job(stack, tmp_path):
-    refused(stack.archstack("test", "--nodes=2"), "--nodes 2 needs a Slurm job")
-    refused(stack.archstack("bench", "omp-mpi", "--launcher=srun"), "--launcher srun needs a Slurm job")
-    refused(stack.archstack("bench", "omp-mpi", "--nodes=3", env={"SLURM_JOB_NUM_NODES": 2}), "Give --nodes 2")
+def test_nodes_and_srun_need_a_job(quick, tmp_path):
+    refused(quick.archstack("test", "--nodes=2"), "--nodes 2 needs a Slurm job")
+    refused(quick.archstack("bench", "omp-mpi", "--launcher=srun"), "--launcher srun needs a Slurm job")
+    refused(quick.archstack("bench", "omp-mpi", "--nodes=3", env={"SLURM_JOB_NUM_NODES": 2}), "Give --nodes 2")
 
 
-def plain_reframe(stack, folder, *arguments, partitions=None, **system):
+def plain_reframe(quick, folder, *arguments, partitions=None, **system):
     """Run ReFrame as a site does. Return its exit status, and each result by partition and check."""
     command = [Path(sys.executable).with_name("reframe"), "-c", REPO / "checks", "-r", *arguments]
     command += [f"--prefix={folder}", f"--report-file={folder}/report.json"]
@@ -137,10 +124,10 @@ def plain_reframe(stack, folder, *arguments, partitions=None, **system):
         settings = {"systems": systems, "general": [{"resolve_module_conflicts": False}]}
         (folder / "site.py").write_text(f"site_configuration = {settings}")
         command += ["-C", folder / "site.py"]
-    lmod = inspect_host(stack.layout).lmod
+    lmod = inspect_host(quick.layout).lmod
     result = run(
         command,
-        env={**SHARING_CORES, "ARCHSTACK_ROOT": stack.root, "HOME": folder, "TMPDIR": folder, "LMOD_CMD": lmod},
+        env={**SHARING_CORES, "ARCHSTACK_ROOT": quick.root, "HOME": folder, "TMPDIR": folder, "LMOD_CMD": lmod},
         cwd=folder,
     )
     assert (folder / "report.json").exists(), result.stdout + result.stderr
@@ -148,27 +135,27 @@ def plain_reframe(stack, folder, *arguments, partitions=None, **system):
     return result, {(case["partition"], case["case"].rpartition(":")[2]): case for case in cases}
 
 
-def test_plain_reframe_passes_with_its_own_configuration_and_fails_on_a_wrong_value(stack, tuned, tmp_path):
-    result, cases = plain_reframe(stack, tmp_path, "-t", "LULESH-Enzyme|OpenMPI|Enzyme", "-x", "clcross")
+def test_plain_reframe_passes_with_its_own_configuration_and_fails_on_a_wrong_value(quick, tuned, tmp_path):
+    result, cases = plain_reframe(quick, tmp_path, "-t", "LULESH-Enzyme|OpenMPI|Enzyme", "-x", "clcross")
     assert result.returncode == 0, result.stdout
     assert {"derivative", "allreduce", "mpi-gradient", "against-generic"} <= {check for _, check in cases}
     assert {case["result"] for case in cases.values()} == {"pass"}
 
     local = [{"name": "here", "scheduler": "local", "launcher": "mpirun", "environs": ["builtin"]}]
-    assert plain_reframe(stack, tmp_path, "-n", "clompi.*:mpi-gradient", partitions=local)[0].returncode == 0
+    assert plain_reframe(quick, tmp_path, "-n", "clompi.*:mpi-gradient", partitions=local)[0].returncode == 0
 
-    program = stack.tree(tuned).installation(PORT) / "bin/ser-single-forward.exe"
+    program = quick.tree(tuned).installation(PORT) / "bin/ser-single-forward.exe"
     real = program.rename(program.with_suffix(".kept"))
     try:
         write_tool(program.parent, program.name, f'{real} "$@" | sed s/2.720531/2.720631/')
-        result, cases = plain_reframe(stack, tmp_path, "-n", "clompi.*:energy")
+        result, cases = plain_reframe(quick, tmp_path, "-n", "clompi.*:energy")
     finally:
         real.replace(program)
     assert result.returncode == 1
     assert "Final Origin Energy is 27206.31, and should be 27205.31" in cases["default", "energy"]["fail_reason"]
 
 
-def test_a_sites_reframe_uses_its_own_scheduler_launcher_and_modules(cluster, stack, tmp_path):
+def test_a_sites_reframe_uses_its_own_scheduler_launcher_and_modules(cluster, quick, tmp_path):
     common = {
         "scheduler": "squeue",
         "launcher": "srun",
@@ -177,7 +164,7 @@ def test_a_sites_reframe_uses_its_own_scheduler_launcher_and_modules(cluster, st
     }
     partitions = [{"name": name, "access": [f"--constraint={name}"], **common} for name in ("new", "old")]
     result, cases = plain_reframe(
-        stack, tmp_path, "-n", "clompi.*:against", partitions=partitions, modules_system="lmod"
+        quick, tmp_path, "-n", "clompi.*:against", partitions=partitions, modules_system="lmod"
     )
     assert result.returncode == 0, result.stdout
     assert [cases[name, "against-generic"]["result"] for name in ("new", "old")] == ["pass", "skip"]
@@ -186,7 +173,7 @@ def test_a_sites_reframe_uses_its_own_scheduler_launcher_and_modules(cluster, st
     remove_tree(tmp_path / "stage")
     arguments = ["-n", "prebuilt:hosts", "-S", "nodes=2"]
     result, cases = plain_reframe(
-        stack, tmp_path, *arguments, partitions=[{"name": "all", **common}], modules_system="lmod"
+        quick, tmp_path, *arguments, partitions=[{"name": "all", **common}], modules_system="lmod"
     )
     assert result.returncode == 0, result.stdout
     assert cases["all", "hosts"]["observed"] == "Ranks = 8; Ranks on new, old"
