@@ -28,6 +28,14 @@ def confine(command: list[str], environment: Mapping[str, str]) -> tuple[list[st
     return confinement.confined(bwrap, protected, transaction.directory, command, environment)
 
 
+def begin(transaction: Transaction) -> None:
+    """Note from when on the build may change files, and which modules had lost theirs by then."""
+    current = state.current()
+    current.unchecked_since = transaction.announce()
+    if not confinement.working_bubblewrap():
+        current.lost_before = {each for tree in placement.trees().visible for each in outside_changes.lost_in(tree)}
+
+
 def check(app: EasyBlock) -> None:
     if lines := _found_and_marked():
         app.current_step = "containment"
@@ -74,6 +82,6 @@ def _changes(transaction: Transaction, since: int) -> Iterator[OutsideChange]:
         yield from outside_changes.beside_versions(transaction.tree, transaction.directory.parent.name, since)
     else:
         for tree in placement.trees().visible:
-            yield from outside_changes.in_tree(tree, since, set(dependencies))
+            yield from outside_changes.in_tree(tree, since, {*dependencies, *state.current().lost_before})
         if not placement.is_extension():
             yield from outside_changes.in_init(placement.stack(), since)

@@ -68,7 +68,7 @@ def begin(app: EasyBlock) -> None:
         # These work on the installation where it is.
         if build_option("skip") or build_option("module_only") or "install" in app.cfg["skipsteps"]:
             transaction.keep_readers_out()
-    current.unchecked_since = transaction.announce()
+    containment.begin(transaction)
 
 
 def _lmod(tool: ModulesTool) -> Path:

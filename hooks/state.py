@@ -30,6 +30,7 @@ class InstallationInProgress:
     steps: ResumableBuild | None = None
     dependencies: list[tuple[Tree, str]] = field(default_factory=list)  # direct or not; they are held for reading
     unchecked_since: int | None = None  # from when on the build may have changed other files
+    lost_before: set[tuple[Tree, str]] = field(default_factory=set)  # modules whose files were missing by then
     key_inputs: dict[str, str] = field(default_factory=dict)
     own_digests: dict[str, str] = field(default_factory=dict)
     site_software: SiteSoftware = field(default_factory=SiteSoftware)

@@ -37,6 +37,11 @@ def in_installation(tree: Tree, module: str, since: int) -> Iterator[OutsideChan
         yield from (OutsideChange(path, owner) for path in _deepest(folder, newer, since))
 
 
+def lost_in(tree: Tree) -> list[tuple[Tree, str]]:
+    """Return the modules whose installation or record is missing, as after somebody has deleted it by hand."""
+    return [(tree, module) for module in tree.installed_modules() if not tree.record_file(module).exists()]
+
+
 def in_tree(tree: Tree, since: int, checked: set[tuple[Tree, str]]) -> Iterator[OutsideChange]:
     """Yield the changes to all of a tree but the `checked` modules, and those that a build has been working on."""
     modules = tree.installed_modules()

@@ -2,6 +2,7 @@
 
 import pytest
 
+from archstack.plumbing.files import remove_tree
 from tests.publishing import COMMON, contents, faults_of
 from tests.support import require_overlays, succeeded, write_recipe
 
@@ -60,3 +61,11 @@ def test_a_file_that_changes_after_the_audit_is_not_packed(stack, lib, tmp_path,
     assert (result.returncode, "a (changed)" in result.stderr) == (1, True)
     (fault,) = faults_of(stack.root)
     assert fault.endswith("Lib/1.0/a")
+
+
+def test_without_bubblewrap_a_build_is_not_blamed_for_what_was_deleted_before(stack, lib, tmp_path):
+    remove_tree(stack.tree(COMMON).software / "Other")
+    stack.build(write_recipe(tmp_path, "Innocent"), env=DETECT)
+    result = stack.archstack("build", running(tmp_path, "Guilty", "rm -r %(installdir)s/../../Lib"), env=DETECT)
+    assert "Lib/1.0 is now marked as damaged" in result.stderr
+    assert "Other" not in result.stderr
