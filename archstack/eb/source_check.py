@@ -76,7 +76,8 @@ class _Check:
         if not self._unpack():
             return
         self._submodules()
-        self._patches()
+        if not self._patches():
+            return
         self._app.guess_start_dir()
         self._tried["source edits"] += sum(map(len, [*needs.edits.values(), *needs.optional_edits.values()]))
         self._tried["expected files"] += len(needs.files)
@@ -115,11 +116,12 @@ class _Check:
                     "clone with git_config, and name it in recurse_submodules."
                 )
 
-    def _patches(self) -> None:
+    def _patches(self) -> bool:
+        """Apply the patches. Return whether they could be tried, since all later checks are of the patched source."""
         patches = [patch for patch in self._app.patches if not patch["postinstall"]]
         if patches and not shutil.which("patch"):
-            self._survey.warnings.append("Its patches were not tried, because this host lacks `patch`. Install that.")
-            return
+            self._survey.warnings.append("It was not checked, because this host lacks `patch`. Install that.")
+            return False
         # An easyblock with a step of its own decides where they apply, and takes them all at once.
         is_plain = type(self._app).patch_step is EasyBlock.patch_step
         for group in [[patch] for patch in patches] if is_plain or not patches else [patches]:
@@ -130,6 +132,7 @@ class _Check:
             except (EasyBuildError, RunShellCmdError, OSError) as error:
                 names = " or ".join(patch["name"] for patch in group)
                 self._survey.mismatches.append(f"The patch {names} does not apply: {_last_words(error)}")
+        return True
 
     def _configuration(self, needs: SourceNeeds) -> None:
         app = self._app

@@ -2,10 +2,11 @@
 
 import json
 import tarfile
+from pathlib import Path
 
 import pytest
 
-from tests.support import refused, succeeded, write_recipe
+from tests.support import refused, require, succeeded, write_recipe
 
 PROJECT = {
     "CMakeLists.txt": """cmake_minimum_required(VERSION 3.20)
@@ -55,6 +56,7 @@ def findings(stack, *arguments):
 
 
 def test_a_recipe_that_fits_passes_and_nothing_is_installed_or_left(stack, project, tmp_path):
+    require("patch")
     (tmp_path / "two.patch").write_text(PATCH.format(1))
     recipe = project(r"""patches = ['two.patch']
 source_edits = {'main.c': [(r'\{\n  return 2;', '{ return 0;')]}
@@ -71,6 +73,8 @@ configopts += '-DCMAKE_C_FLAGS="-O2 -DNDEBUG=1"'""")
 
 
 def test_every_mismatch_of_every_recipe_is_reported_at_once(stack, project, tmp_path):
+    require("patch")
+    require("make")
     (tmp_path / "seven.patch").write_text(PATCH.format(7))
     body = """patches = ['seven.patch']
 source_edits = {'main.c': [('return 9', ''), ('(', '')], 'absent.c': [('a', 'b')]}
@@ -145,3 +149,12 @@ def test_a_wrong_edit_in_the_last_recipe_stops_a_build_before_the_first_one_star
     assert results() == ["current", "built"]
     installed = stack.tree("x86_64/common").installation("App/1.0") / "main.c"
     assert installed.read_bytes() == b"/* caf\xe9 */\r\nreturn 0;\r\n"
+
+
+def test_without_patch_an_edit_of_the_patched_source_is_not_called_wrong(stack, project, tmp_path):
+    (tmp_path / "two.patch").write_text(PATCH.format(1))
+    recipe = project("patches = ['two.patch']\nsource_edits = {'main.c': [('return 2', 'return 0')]}")
+    hidden = [require("bwrap"), "--dev-bind", "/", "/", "--ro-bind", "/dev/null", Path(require("patch")).resolve()]
+    (report,) = json.loads(stack.archstack("sources check", recipe, "--json", wrapper=hidden).stdout)["recipes"]
+    assert report["mismatches"] == []
+    assert "this host lacks `patch`" in report["warnings"][0]
