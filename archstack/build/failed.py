@@ -22,6 +22,7 @@ class FailedBuild:
     step: str
     message: str
     log: str
+    recipe_file: str = ""
 
     @property
     def note(self) -> str:
@@ -29,8 +30,8 @@ class FailedBuild:
         return f"its last build failed in the step {self.step}. {self.message}{log}"
 
 
-def remember(stack: Stack, tree: Tree, module: str, key: str, failure: Failure) -> None:
-    failed = FailedBuild(module, tree.subdir, key, failure.step, failure.message, failure.log)
+def remember(stack: Stack, tree: Tree, module: str, key: str, failure: Failure, recipe_file: str = "") -> None:
+    failed = FailedBuild(module, tree.subdir, key, failure.step, failure.message, failure.log, recipe_file)
     # The failure may be that the disk is full.
     with contextlib.suppress(OSError):
         write_atomically(_file(stack, tree, module), json.dumps({"format": FORMAT, **asdict(failed)}))

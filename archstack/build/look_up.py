@@ -4,11 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from archstack.build.easystack import Request
+from archstack.build.failed import failed_builds
+from archstack.build.names import requests_for
 from archstack.eb import configuration
+from archstack.errors import InputError
 from archstack.model import resources
 from archstack.model.repository import find_recipe, site_repository
 from archstack.model.targets import build_family
-from archstack.stack.base import base_of
+from archstack.stack.base import DEFAULT_GENERATION, base_of
+from archstack.stack.installed import spellings_of
 from archstack.stack.layout import Stack
 from archstack.stack.records import Record
 
@@ -54,6 +58,24 @@ def installed_requests(stack: Stack) -> dict[str, Request]:
             elif find_recipe(name, folders):
                 found[module] = Request(name)
     return found
+
+
+def requests_in(stack: Stack, name: str, generation: str = DEFAULT_GENERATION) -> list[Request]:
+    """Return the recipes that a name stands for. It may also be one that the stack was once given by its path."""
+    try:
+        return requests_for(name, generation)
+    except InputError:
+        wanted = name.lower()
+        failures = failed_builds(stack).values()
+        files = {each.module: each.recipe_file for each in failures if wanted in spellings_of(each.module)}
+        for tree in stack.installed_trees():
+            for module in (each for each in tree.installed_modules() if wanted in spellings_of(each)):
+                if (record := Record.load(tree, module)) and record.recipe_file:
+                    files.setdefault(module, record.recipe_file)
+        requests = [Request.for_file(file, Path()) for file in files.values() if Path(file).is_file()]
+        if len(requests) != 1:
+            raise
+        return requests
 
 
 def file_name_of(module: str) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 from archstack.build.affected import affected_requests, read_changed
 from archstack.build.easystack import Request
 from archstack.build.generations import generation_for
-from archstack.build.names import requests_for
+from archstack.build.look_up import requests_in
 from archstack.build.plan import Plan
 from archstack.errors import InputError
 from archstack.model.trees import TreeKind
@@ -23,7 +23,7 @@ def chosen_requests(stack: Stack, names: list[str], affected_by: Path | None) ->
     generation = generation_for(stack, names)
     requests = []
     for name in names:
-        for request in requests_for(name, generation):
+        for request in requests_in(stack, name, generation):
             if request.is_chosen:
                 say(f"{name}: took {request.easyconfig} (this stack's generation is {generation})")
             requests.append(request)

@@ -141,7 +141,7 @@ def remembered(stack: Stack, outcome: Outcome) -> Outcome:
     """Keep a failure for `status` and in a report, or drop those of an earlier one. Return it with that report."""
     job = outcome.job
     if outcome.failure:
-        failed.remember(stack, job.tree, job.recipe.module, job.key, outcome.failure)
+        failed.remember(stack, job.tree, job.recipe.module, job.key, outcome.failure, job.recipe.path)
         return replace(outcome, failure=bug_report.with_report(stack, job, outcome.failure))
     if outcome.record:
         failed.forget(stack, job.tree, job.recipe.module)

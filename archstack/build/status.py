@@ -6,7 +6,7 @@ from dataclasses import replace
 from archstack.build.easystack import Request
 from archstack.build.failed import failed_builds
 from archstack.build.generations import generation_for
-from archstack.build.look_up import file_name_of, installed_requests
+from archstack.build.look_up import file_name_of, installed_requests, requests_in
 from archstack.build.matrix import Cell, cells
 from archstack.build.names import default_easystacks, requests_for
 from archstack.build.plan import Job, plan
@@ -26,7 +26,8 @@ def tried_targets(stack: Stack) -> list[Target]:
 
 def status_of(stack: Stack, names: list[str], targets: list[Target]) -> list[Cell]:
     generation = generation_for(stack, names)
-    requests = [request for name in names or _wanted_easystacks(stack) for request in requests_for(name, generation)]
+    wanted = names or _wanted_easystacks(stack)
+    requests = [request for name in wanted for request in requests_in(stack, name, generation)]
     planned = plan(stack, requests, targets)
     if names:
         return cells(stack, planned, with_unlisted=False)

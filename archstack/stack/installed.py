@@ -96,21 +96,21 @@ class Installed:
         return found
 
 
-def module_named(name: str, modules: Iterable[str], where: str) -> str:
+def module_named(name: str, modules: Iterable[str], where: str, advice: str = "`archstack list` shows all.") -> str:
     """Return the module that a user means: by its full name, or by that of a software which has only one."""
     known, wanted = sorted(set(modules)), name.strip().rstrip("/")
     if wanted in known:
         return wanted
-    matching = [each for each in known if wanted.lower() in _spellings(each)]
+    matching = [each for each in known if wanted.lower() in spellings_of(each)]
     if len(matching) == 1:
         return matching[0]
     if matching:
         raise InputError(f"{wanted} is several modules {where}. Name one of them: {', '.join(matching[:30])}.")
     names = known if "/" in wanted else {each.partition("/")[0] for each in known}
-    raise InputError(f"There is no {wanted[:200]!r} {where}.{did_you_mean(wanted, names)} `archstack list` shows all.")
+    raise InputError(f"There is no {wanted[:200]!r} {where}.{did_you_mean(wanted, names)} {advice}")
 
 
-def _spellings(module: str) -> tuple[str, ...]:
+def spellings_of(module: str) -> tuple[str, ...]:
     """Return the module's name, that of its software, and that of its recipe, in lower case."""
     visible = module.replace("/.", "/").lower()
     return module.lower(), visible, visible.partition("/")[0], f"{visible.replace('/', '-')}.eb"

@@ -7,7 +7,7 @@ from pathlib import Path
 from archstack.build.easystack import Request
 from archstack.build.evidence import Ledger
 from archstack.build.failed import failed_builds
-from archstack.build.look_up import file_name_of, usual_folders
+from archstack.build.look_up import file_name_of, requests_in, usual_folders
 from archstack.build.names import default_easystacks, requests_for
 from archstack.build.plan import Job, plan
 from archstack.errors import InputError
@@ -84,7 +84,7 @@ def story_of(stack: Stack, name: str, trees: list[Tree], default_target: Target)
 
 def _story_of_recipe(stack: Stack, name: str, target: Target, not_installed: InputError) -> Story:
     try:
-        requests = requests_for(name)
+        requests = requests_in(stack, name)
     except InputError:
         raise not_installed from None
     planned = plan(stack, requests, [target])

@@ -1,11 +1,14 @@
 """Any of EasyBuild's recipes, by the name of its software."""
 
+import re
+
 import pytest
 
 from archstack.build.generations import generation_of
 from archstack.build.names import requests_for
 from archstack.errors import InputError
 from archstack.plumbing.files import write_atomically
+from tests.support import refused, succeeded, write_recipe
 
 
 @pytest.mark.parametrize(
@@ -61,3 +64,15 @@ def test_build_says_which_file_it_took_and_shows_flags_only_when_asked(stack):
     planned = [line.split()[1] for line in result.stdout.splitlines()]
     assert planned == ["GCCcore/12.3.0", "zlib/1.2.13-GCCcore-12.3.0"]
     assert "flags: -march=znver3" in stack.build("zlib", "--dry-run", "--target=zen3", "--verbose").stdout
+
+
+def test_a_recipe_that_was_given_by_its_path_is_then_known_by_its_name(stack, tmp_path):
+    recipe = write_recipe(tmp_path, "Homemade", "sanity_check_commands = ['false']")
+    assert stack.archstack("build", recipe).returncode == 1
+    assert re.search(r"Homemade/1.0 +failed", succeeded(stack.archstack("status", "Homemade")).stdout)
+    assert "its last build failed" in succeeded(stack.archstack("show", "homemade")).stdout
+    write_recipe(tmp_path, "Homemade")
+    assert "1 built" in stack.build("Homemade").stderr
+    assert re.search(r"Homemade/1.0 +tested", succeeded(stack.archstack("status", "Homemade/1.0")).stdout)
+    recipe.unlink()
+    refused(stack.archstack("build", "Homemade"), "a .eb or .yml file")
