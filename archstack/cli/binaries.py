@@ -18,7 +18,7 @@ from archstack.cli.publishing import (
     changes_as_json,
     show_outcome,
 )
-from archstack.errors import InputError, Interrupted
+from archstack.errors import Interrupted
 from archstack.plumbing.console import in_units, say
 from archstack.publishing import DEFAULT_MAX_GIB
 from archstack.stack.layout import Stack, chosen_version
@@ -33,7 +33,7 @@ def mirror(
     allowed_signers: AllowedSigners,
     paths: Annotated[list[Path] | None, typer.Argument(metavar="[TARBALL]...", help="Those of `pack`.")] = None,
     remove: Annotated[
-        list[str] | None, typer.Option(metavar="MODULE", help="Take this NAME/VERSION out of every tree.")
+        list[str] | None, typer.Option(metavar="MODULE", help="Take this module out of every tree.")
     ] = None,
     dry_run: DryRun = False,
     max_gib: MaxGib = DEFAULT_MAX_GIB,
@@ -46,6 +46,7 @@ def mirror(
     from archstack.binaries.mirror import Mirror
     from archstack.publishing import signing
     from archstack.publishing.tarballs import verified_tarballs
+    from archstack.stack.installed import module_named
 
     signing.sign(b"Does this key work?", key)
     folder = Mirror(to.expanduser().absolute(), key, say, wait)
@@ -53,9 +54,9 @@ def mirror(
     places = (
         [place for place in folder.read()[1].entries if chosen_version() in (None, place.version)] if remove else []
     )
-    removed = [place for place in places if place.module in (remove or ()) and "/" in place.module]
-    if unknown := set(remove or ()) - {place.module for place in removed}:
-        raise InputError(f"The mirror has no module {min(unknown)}. Write it as NAME/VERSION.")
+    offered = {place.module for place in places if "/" in place.module}
+    unwanted = {module_named(name, offered, "in the mirror", "Its index.html shows all.") for name in remove or ()}
+    removed = [place for place in places if place.module in unwanted]
     show_outcome(folder.update(tarballs, accept_replacement or [], removed, dry_run), str(to), dry_run, as_json)
 
 

@@ -229,4 +229,7 @@ def show_outcome(outcome: Outcome, to: str, dry_run: bool, as_json: bool) -> Non
         print(f"{change.verb:8} {change.place}{', declared compatible with an earlier build' if is_accepted else ''}")
     if outcome.promoted:
         print(f"promote  {outcome.promoted}")
-    print(f"{to} is {'still ' if dry_run else ''}at revision {outcome.revision}.")
+    if dry_run:
+        print(f"This was a dry run, so {to} is still at revision {outcome.revision}.")
+    else:
+        print(f"{to} is at revision {outcome.revision}.")

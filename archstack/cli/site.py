@@ -71,7 +71,6 @@ def install_cuda(accept_eula_for: AcceptedLicences = None, root: Root = None) ->
         raise InputError(
             "CUDA has a licence: the LICENSE in its installation. To accept it, add --accept-eula-for CUDA."
         )
-    print("Downloading and unpacking CUDA...", flush=True)
     for module in cuda.install_cuda(_existing_stack(root)):
         print(f"{module} is complete.")
 

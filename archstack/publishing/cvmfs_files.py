@@ -52,7 +52,9 @@ def client_files(repository: str, servers: list[str], key: str, proxy: str, inje
         if not re.fullmatch(pattern, value, re.ASCII):
             raise InputError(f"{value!r} will not do. Give {what}.")
     if not key.startswith("-----BEGIN PUBLIC KEY-----") or "PRIVATE" in key:
-        raise InputError(f"That is no public key. Name /etc/cvmfs/keys/{repository}.pub of the Stratum 0.")
+        raise InputError(
+            f"--key is no public key of CernVM-FS. Copy /etc/cvmfs/keys/{repository}.pub from the Stratum 0."
+        )
     addresses = (server if "/cvmfs/" in server else f"{server.rstrip('/')}/cvmfs/@fqrn@" for server in servers)
     settings = {
         "CVMFS_SERVER_URL": ";".join(addresses),

@@ -8,6 +8,7 @@ from archstack.eb import configuration
 from archstack.errors import ArchstackError, InputError
 from archstack.model.targets import Target, cpu_named
 from archstack.model.trees import TreeKind
+from archstack.plumbing.console import say
 from archstack.stack.layout import Stack
 from archstack.stack.selection import inspect_host
 
@@ -19,7 +20,8 @@ def install_cuda(stack: Stack) -> list[str]:
     # EasyBuild's own CUDA is installed whole.
     modules = [each for each in common.installed_modules() if each.startswith("CUDA/") and each.endswith("-prebuilt")]
     if not modules:
-        raise InputError(f"The stack in {stack.root} has no prebuilt CUDA module. Check --root.")
+        raise InputError(f"The stack in {stack.root} has no prebuilt CUDA to complete. Check --root.")
+    say("Downloading and unpacking CUDA...")
     with tempfile.TemporaryDirectory() as folder:
         environment = configuration.environment(Stack(Path(folder), stack.version), target, inspect_host(stack).lmod)
         environment["ARCHSTACK_INSTALL_ROOT"] = str(stack.root)

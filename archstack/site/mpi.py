@@ -3,7 +3,7 @@
 import platform
 import re
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from archstack.errors import InputError
@@ -25,8 +25,8 @@ _SYSTEM_FOLDERS = re.compile(r"(/usr)?/lib(64|/[\w-]+-linux-gnu)?")
 
 def inject_mpi(stack: Stack, location: Path, launcher: Path | None) -> tuple[Path, Path]:
     """Return the library and the launcher that the stack's programs now use."""
-    library = _find_library(location.absolute())
     ours = _own_mpi_sonames(stack)
+    library = _find_library(location.absolute(), preferred=ours)
     linkage = _linkage_of_site_mpi(stack, library)
     if linkage.soname not in ours:
         raise InputError(
@@ -90,9 +90,11 @@ def _own_mpi_sonames(stack: Stack) -> set[str]:
     return sonames
 
 
-def _find_library(location: Path) -> Path:
+def _find_library(location: Path, preferred: Collection[str] = ()) -> Path:
+    """Return the MPI library at a path. A prefix such as /usr may hold several, so the preferred names come first."""
     folders = [location / name for name in ("", "lib", "lib64", f"lib/{platform.machine()}-linux-gnu")]
-    candidates = [location, *(path for folder in folders for path in sorted(folder.glob("libmpi.so*")))]
+    found = [path for folder in folders for path in sorted(folder.glob("libmpi.so*"))]
+    candidates = [location, *(path for path in found if path.name in preferred), *found]
     library = next((path for path in candidates if is_elf(path)), None)
     if library is None:
         raise InputError(f"Found no libmpi.so at {location}. Name the MPI's prefix, or the library itself.")

@@ -29,6 +29,8 @@ class Check:
     ranks: int = 0
 
     def __post_init__(self) -> None:
+        if not (self.name.strip() and self.run.strip()):
+            raise ValueError("`name` and `run` may not be empty.")
         for pattern in self.lines:
             try:
                 re.compile(pattern)

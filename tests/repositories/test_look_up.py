@@ -41,6 +41,8 @@ def test_a_repository_is_built_tested_and_recorded(repo):
 
     repo.write("checks/own.toml", check.replace("lines", "line") + 'run = "true"')
     refused(repo.archstack("test"), "own.toml, key check[1].line: unknown key 'line'. Did you mean 'lines'")
+    repo.write("checks/own.toml", check.replace('"mark"', '""') + 'run = "true"')
+    refused(repo.archstack("test"), "own.toml", "`name` and `run` may not be empty")
 
 
 def test_a_sites_files_replace_ours_and_easybuilds(repo):

@@ -70,6 +70,16 @@ def test_inject_mpi_refuses_another_abi_and_what_is_no_mpi(site_stack, tmp_path)
     assert not site_stack.layout.injected_mpi("x86_64", "OpenMPI").exists()
 
 
+def test_inject_mpi_takes_the_right_one_from_a_prefix_that_holds_two(site_stack, tmp_path):
+    launcher = require("mpirun.openmpi")
+    require("mpirun.mpich")
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/libmpi.so").symlink_to(HOST_LIBRARIES / "libmpich.so.12")
+    (tmp_path / "lib/libmpi.so.40").symlink_to(HOST_LIBRARIES / "libmpi.so.40")
+    result = succeeded(site_stack.archstack("site inject-mpi", tmp_path, "--launcher", launcher))
+    assert f"now use {tmp_path}/lib/libmpi.so.40" in result.stdout
+
+
 def test_link_drivers_follows_ldconfig_and_a_driver_update(site_stack, tmp_path):
     # Any real 64-bit library will do for a driver's; ldconfig itself would need root to list it.
     def install_driver(version):
