@@ -1,4 +1,4 @@
-"""How the CPU time of everyday commands grows with a stack. docs/guides/upkeep.md has the figures.
+"""How the CPU time of everyday commands grows with a stack. docs/reference/figures.md has the figures.
 
 Usage: .venv/bin/python -m measurements.growth [install] [login] [plan] [publish]
 """
@@ -18,7 +18,6 @@ from pathlib import Path
 
 from archstack.build.easystack import read_easystack
 from archstack.build.plan import plan
-from archstack.model import resources
 from archstack.model.targets import CPUS, Target
 from archstack.plumbing.files import write_atomically
 from archstack.publishing import packing
@@ -28,8 +27,6 @@ from archstack.stack.selection import inspect_host
 
 ROUNDS = 5
 SMALL, LARGE = 300, 3000
-FIRST_RELEASE = "2bf4ebc5744102b3714d7f639f93c90e5a15545b"
-# Targets that the first release has too.
 TARGETS = [Target(cpu) for cpu in CPUS if cpu.family in ("x86_64", "aarch64")][:15]
 ARCHSTACK = [sys.executable, "-P", "-m", "archstack"]
 RECIPE = """easyblock = 'Bundle'
@@ -157,32 +154,27 @@ def easystack_of(work: Path, count: int) -> Path:
 
 
 def planning(work: Path) -> None:
-    release = work / "release"
-    release.mkdir()
-    unpack = f'git -C "$0" archive {FIRST_RELEASE} | tar -C "$1" -x'
-    subprocess.run(["sh", "-c", unpack, resources.SHARE, release], check=True)
     targets = [f"--target={target.path}" for target in TARGETS]
     easystacks = {count: easystack_of(work, count) for count in (SMALL, LARGE)}
 
-    def run(count: int, *command: str, code: Path = resources.SHARE) -> Cost:
+    def run(count: int, *command: str) -> Cost:
         stack = Stack(work / f"planned{count}")
         stack.open_for_writing()
-        variables = {"PYTHONPATH": code, "ARCHSTACK_OFFLINE": "1", "ARCHSTACK_ROOT": stack.root}
+        variables = {"ARCHSTACK_OFFLINE": "1", "ARCHSTACK_ROOT": stack.root}
         return measure(*ARCHSTACK, *command, easystacks[count], *targets, variables=variables)
 
-    def beside_the_release(state: str) -> None:
-        for command in (["build", "--dry-run"], ["status"]):
-            ways = {"the first release": partial(run, LARGE, *command, code=release)}
-            compare(f"`{' '.join(command)}` again, {state}", ways | {"today": partial(run, LARGE, *command)}, rounds=3)
+    def compare_sizes(title: str, *command: str, rounds: int = 3) -> None:
+        compare(title, {f"{count} recipes": partial(run, count, *command) for count in (LARGE, SMALL)}, rounds)
 
-    ways = {f"{count} recipes": partial(run, count, "build", "--dry-run") for count in (LARGE, SMALL)}
-    compare(f"The first plan for {len(TARGETS)} targets", ways, rounds=1)
-    run(LARGE, "build", "--dry-run", code=release)
-    beside_the_release("with nothing installed")
+    compare_sizes(f"The first plan for {len(TARGETS)} targets", "build", "--dry-run", rounds=1)
+    compare_sizes("`build --dry-run` again, with nothing installed", "build", "--dry-run")
+    compare_sizes("`status`, with nothing installed", "status")
     # A process's peak memory counts its parent's, so this one stays small.
     with ProcessPoolExecutor(1) as pool:
-        pool.submit(install_all, Stack(work / f"planned{LARGE}"), easystacks[LARGE]).result()
-    beside_the_release("with all installed")
+        for count, easystack in easystacks.items():
+            pool.submit(install_all, Stack(work / f"planned{count}"), easystack).result()
+    compare_sizes("`build --dry-run`, with all installed", "build", "--dry-run")
+    compare_sizes("`status`, with all installed", "status")
 
 
 def install_all(stack: Stack, easystack: Path) -> None:

@@ -74,7 +74,10 @@ class Trial:
 
     def build(self, recipes: list[str], *options: str) -> list[Job]:
         """Return the jobs of those recipes, built or not."""
-        report = self.archstack("build", *(f"{recipe}.eb" for recipe in recipes), "--json", *options, check=False)
+        entries = [{f"{recipe}.eb": {"options": LISTS["options"].get(recipe, {})}} for recipe in recipes]
+        with tempfile.NamedTemporaryFile("w", suffix=".yml") as easystack:
+            print(json.dumps({"easyconfigs": entries}), file=easystack, flush=True)
+            report = self.archstack("build", easystack.name, "--json", *options, check=False)
         return [job for job in json.loads(report)["jobs"] if Path(job["easyconfig"]).stem in recipes]
 
     def record(self, job: Job) -> Record | None:
