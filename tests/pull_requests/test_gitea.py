@@ -246,6 +246,7 @@ def reporting_its_own_tests(clone):
     (clone / "archstack/__main__.py").write_text("""print('{"jobs": [], "checks": []}')""")
 
 
+@pytest.mark.thorough
 def test_a_site_goes_from_new_through_the_bot_into_a_second_version(gitea, signer, tmp_path):
     clone, forge = tmp_path / "software", copy.copy(gitea)
     published = Place(str(tmp_path / "stack"), tmp_path / "stack", tmp_path / "stack", signer)

@@ -107,6 +107,7 @@ def test_a_newer_easybuild_rebuilds_nothing_of_it_either(old_site, tmp_path):
 
 
 def test_a_stack_without_gcc_moves_to_the_prebuilt_base_and_keeps_what_it_has(release, stack, tmp_path):
+    require("make")
     (tmp_path / "Makefile").write_text("all:\n\ttouch made\n")
     body = "sources = [{'filename': 'Makefile', 'extract_cmd': 'cp %s .'}]\nfiles_to_copy = ['made']\n"
     recipe = write_recipe(tmp_path, "App", body + "sanity_check_paths = {'files': ['made'], 'dirs': []}", "MakeCp")

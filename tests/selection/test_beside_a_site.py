@@ -1,5 +1,6 @@
 """Init and modules in a shell that a host or a site has already set up."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -49,6 +50,7 @@ def test_a_search_path_that_the_user_has_set_gets_no_default(bash, searching):
 
 
 def test_a_module_of_the_first_release_leaves_the_hosts_pages_too(bash, stack):
+    require("manpath")
     hosts.add_module(
         stack, GENERIC, "Old/1.0", 'prepend_path("MANPATH", "/opt")\nprepend_path("XDG_DATA_DIRS", "/opt")'
     )
@@ -95,6 +97,11 @@ def tcl_modules(tmp_path_factory):
     return next(stack.tree("x86_64/common").software.glob("EnvironmentModules/*"))
 
 
+def with_some_lmod():
+    """The variables with which init finds the system's Lmod, or the one that stands in for it."""
+    return {**NO_GPU, "ARCHSTACK_LMOD_SEARCH_PATH": os.environ.get("ARCHSTACK_LMOD_SEARCH_PATH")}
+
+
 def with_tcl_editor(shell, tcl_modules, rules=""):
     (site := shell.folder / "site/editor").mkdir(parents=True)
     (site / "2").write_text("#%Module\nsetenv SITE_EDITOR yes\n")
@@ -106,7 +113,7 @@ def with_tcl_editor(shell, tcl_modules, rules=""):
 @pytest.mark.parametrize("name", ["bash", "dash", "zsh", "tcsh", "fish"])
 def test_what_tcl_environment_modules_has_loaded_can_still_be_unloaded(name, tcl_modules, stack, tmp_path):
     hosts.install_modules(stack, GENERIC)
-    shell = Shell(name, tmp_path, NO_GPU)
+    shell = Shell(name, tmp_path, with_some_lmod())
     steps = [shell.init(stack), "module load App", shell.save("loaded"), "module unload editor", shell.save("end")]
     result = succeeded(shell.run(*with_tcl_editor(shell, tcl_modules), *steps))
     assert "takes over from Tcl Environment Modules, with editor/2" in result.stderr
@@ -120,7 +127,7 @@ def test_what_tcl_environment_modules_has_loaded_can_still_be_unloaded(name, tcl
 )
 def test_init_stops_where_those_modules_cannot_be_taken_over(tcl_modules, stack, tmp_path, rules, change, remedy):
     hosts.install_modules(stack, GENERIC)
-    shell = Shell("bash", tmp_path, NO_GPU)
+    shell = Shell("bash", tmp_path, with_some_lmod())
     steps = [change, shell.init(stack), "echo $? $SITE_EDITOR [$LMOD_CMD]"]
     result = shell.run(*with_tcl_editor(shell, tcl_modules, rules), *steps)
     assert result.stdout == "1 yes []\n"

@@ -7,7 +7,7 @@ import pytest
 
 from measurements.enzyme_probing import Outcome, all_probes
 from measurements.enzyme_table import WAYS, bench_for
-from tests.support import REPO, run, succeeded
+from tests.support import REPO, require, run, succeeded
 
 PROBES = all_probes()
 PLAIN, _, LINKED, _ = WAYS
@@ -62,13 +62,14 @@ def test_the_whole_table_without_eigen_is_what_running_it_gives(bench):
 
 
 def test_clang_enzyme_flags_serve_c_and_cmake_refuses_another_compiler(quick_stack, tmp_path):
+    require("gcc")
     lines = ["cmake_minimum_required(VERSION 3.20)", "project(slope C)", "find_package(Enzyme REQUIRED)"]
     lines += [f"add_executable(slope {REPO}/examples/slope.c)", "target_link_libraries(slope ClangEnzymeFlags)"]
     (tmp_path / "CMakeLists.txt").write_text("\n".join(lines))
-    building = "CC=clang cmake -B b -DCMAKE_C_FLAGS=-Werror && cmake --build b"
+    building = "CC=clang cmake -G Ninja -B b -DCMAKE_C_FLAGS=-Werror && cmake --build b"
     succeeded(quick_stack.run(building, modules=["Enzyme", "CMake"], cwd=tmp_path))
     assert succeeded(run([tmp_path / "b/slope"])).stdout == "reverse 12, forward 12\n"
-    refusal = quick_stack.run("CC=gcc cmake -B other", modules=["Enzyme", "CMake"], cwd=tmp_path)
+    refusal = quick_stack.run("CC=gcc cmake -G Ninja -B other", modules=["Enzyme", "CMake"], cwd=tmp_path)
     assert refusal.returncode != 0
     assert "CC=clang CXX=clang++" in " ".join(refusal.stderr.split())
 

@@ -125,6 +125,8 @@ def test_an_application_brings_no_headers_until_its_mpi_is_asked_for(quick_stack
 def test_programs_that_are_compiled_by_hand_start_with_no_module_on_the_stacks_libraries(
     quick_stack, half, tmp_path, build
 ):
+    if build.startswith("make"):
+        require("pkg-config")
     for name, text in SOURCES.items():
         (tmp_path / name).write_text(text)
     # Another MPI's wrappers are on the host's PATH.
