@@ -9,6 +9,7 @@ from hypothesis import settings
 from archstack.plumbing.files import remove_tree
 from archstack.stack.layout import MAX_ROOT_LENGTH
 from tests.later_lmod import SYSTEM_LMOD, download_lmod, unpack_lmod
+from tests.manual import Reader
 from tests.publishing import Signer
 from tests.slurm import Cluster
 from tests.support import InstalledStack, missing, require
@@ -69,6 +70,11 @@ def some_lmod(request, clean_environment):
 @pytest.fixture
 def stack(tmp_path):
     return InstalledStack(tmp_path / "root")
+
+
+@pytest.fixture
+def reader(tmp_path):
+    return Reader(tmp_path)
 
 
 @pytest.fixture(scope="session")

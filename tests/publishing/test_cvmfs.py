@@ -113,3 +113,14 @@ def test_the_client_configuration_is_what_a_shell_reads_back(tmp_path):
     refused(archstack(*command, "--proxy", "$(id)"), "will not do")
     key.write_text(PUBLIC_KEY.replace("PUBLIC", "PRIVATE"))
     refused(archstack(*command), "no public key")
+
+
+def test_the_guide(reader, builder, repository, signer, tmp_path):
+    builder.tarball()
+    builder.tarball(builder.install("App"))
+    succeeded(repository.server("rmfs", "-f"))
+    (reader.clone / f"{repository.prefix.name}.pub").write_text(PUBLIC_KEY)
+    changes = [("sudo ", ""), ("software.example.org", repository.prefix.name), ("/etc/cvmfs", f"{tmp_path}/etc")]
+    before = f"USER=$(id -un); cp {signer.allowed} .; ln -s {builder.out} tarballs"
+    reader.follow("docs/guides/cvmfs.md", replacing=changes, before=before)
+    assert repository.tree().module_file("App/1.0").exists()

@@ -157,3 +157,13 @@ def test_a_comment_whose_answer_was_lost_is_not_posted_twice(site):
 def test_a_comment_that_is_refused_as_too_long_is_shortened(site):
     site.github.longest_comment = 9000
     assert "more rows are left out" in site.finish(site.open("modules = [f'App{n}/1.0' for n in range(900)]"))
+
+
+def test_the_guide_starts_a_bot_that_answers(site, reader):
+    pull = site.open()
+    site.restart(listen="127.0.0.1:0")
+    site.github.comment(pull, "maintainer", "bot: show_config")
+    # The server runs until it is stopped.
+    changes = [("archstack bot serve", "briefly archstack bot serve"), ("bot.yml", str(site.config_file))]
+    reader.follow("docs/guides/bot.md", replacing=changes, before='briefly() { timeout 3 "$@" || [ $? = 124 ]; }')
+    assert "show_config" in site.github.bot_comments(pull)[0]

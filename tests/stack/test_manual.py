@@ -3,97 +3,52 @@
 import os
 import re
 import shlex
+import shutil
 import sys
-from pathlib import Path
 
 import pytest
 from typer.main import get_command
 
 from archstack.cli.help_pages import GROUPS
 from archstack.cli.main import app
-from tests.support import (
-    MPI_ON_ANY_HOST,
-    REPO,
-    archstack,
-    repository_of_working_tree,
-    require,
-    require_overlays,
-    run,
-    succeeded,
-    write_recipe,
-    write_tool,
-)
+from tests.binaries import Server
+from tests.manual import commands_of, lines_missing_from
+from tests.support import PORT, REPO, archstack, require, require_overlays, run, succeeded, write_recipe, write_tool
 
 PAGES = [*sorted(REPO.glob("*.md")), *sorted(REPO.glob("docs/**/*.md"))]
 
 
-def commands_of(page):
-    return "".join(re.findall(r"(?ms)^```sh\n(.*?)^```", (REPO / page).read_text()))
+def test_output_that_a_page_shows_must_have_been_printed():
+    page = "```sh\nrun\n```\n\n```text\nbuilt  A/1.0 in x86_64/amd/zen5 in 3 s\nit passed\n```\n"
+    assert lines_missing_from("built A/1.0 in x86_64/intel/haswell in 12 s\nit failed", page) == ["it passed"]
 
 
-@pytest.fixture
-def follow(tmp_path):
-    """Run a page in a clone, in a new home, and return what it printed."""
-    (home := tmp_path / "home").mkdir()
-    (clone := tmp_path / "clone").mkdir()
-    repository_of_working_tree(clone)
-    # In place of installing the same packages again.
-    write_tool(clone / "scripts", "venv", f"echo {sys.executable}")
-    (home / ".gitconfig").write_text("[user]\nname = test\nemail = test@localhost\n")
-    write_tool(tmp_path / "bin", "archstack", f'exec {clone}/scripts/archstack "$@"')
-    variables = {**MPI_ON_ANY_HOST, "HOME": home, "XDG_DATA_HOME": "", "PYTHONPATH": clone}
-    variables["PATH"] = f"{tmp_path}/bin:{Path(sys.executable).parent}:{os.environ['PATH']}"
-
-    def following(page, stack=None, replacing=()):
-        script, start = commands_of(page), []
-        for old, new in replacing:
-            assert old in script
-            script = script.replace(old, new)
-        if stack:
-            (home / ".local/share").mkdir(parents=True)
-            (home / ".local/share/archstack").symlink_to(stack.root)
-            variables["ARCHSTACK_ROOT"] = stack.root
-            # What the page installs is gone afterwards.
-            start = [
-                require_overlays(),
-                "--dev-bind",
-                "/",
-                "/",
-                "--overlay-src",
-                stack.root,
-                "--tmp-overlay",
-                stack.root,
-            ]
-        if os.geteuid() == 0:
-            variables["EASYBUILD_ALLOW_USE_AS_ROOT_AND_ACCEPT_CONSEQUENCES"] = "1"
-        result = succeeded(run([*start, "bash", "-eo", "pipefail", "-c", script], cwd=clone, env=variables))
-        return result.stdout + result.stderr
-
-    return following
-
-
-def test_the_readme(follow, quick_stack):
-    output = follow("README.md", quick_stack, [("scripts/test ", ": "), ("build zlib", "build zlib --dry-run")])
+def test_the_readme(reader, quick_stack):
+    output = reader.follow(
+        "README.md", stack=quick_stack, replacing=[("scripts/test ", ": "), ("build zlib", "build zlib --dry-run")]
+    )
     assert "zlib-1.2.13-GCCcore-12.3.0.eb" in output
     assert output.count("Verification PASSED") == 2
     assert "detected cpu:" in output
 
 
-def test_a_cluster_user(follow, quick_stack):
-    output = follow("docs/guides/using.md", quick_stack)
+def test_a_cluster_user(reader, quick_stack):
+    output = reader.follow("docs/guides/using.md", stack=quick_stack)
     assert "Verification PASSED" in output
     assert "pi = 3.14159265" in output
 
 
-def test_a_researcher(follow, quick_stack):
-    output = follow("docs/guides/researching.md", quick_stack)
+def test_a_researcher(reader, quick_stack, tuned):
+    # Other tests may have added trees.
+    changes = [("status quick", f"status quick --target {tuned},generic")]
+    output = reader.follow("docs/guides/researching.md", stack=quick_stack, replacing=changes)
     assert "rank 0: slope 2.53020434, exactly 2.53020434" in output
     assert "pi = 3.14159265" in output
     assert "report/report.html" in output
 
 
-def test_the_enzyme_tutorial(follow, quick_stack, tmp_path):
-    output = follow("docs/guides/enzyme.md", quick_stack)
+def test_the_enzyme_tutorial(reader, quick_stack, tmp_path):
+    output = reader.follow("docs/guides/enzyme.md", stack=quick_stack)
     assert "reverse 12, forward 12" in output
     assert "d energy / d x[1] = 0.07700375, exactly 0.07700375" in output
     by_enzyme, by_difference = re.search(r"slope (\S+) by Enzyme, (\S+) by a central difference", output).groups()
@@ -105,33 +60,71 @@ def test_the_enzyme_tutorial(follow, quick_stack, tmp_path):
 
 
 @pytest.mark.thorough
-def test_a_contributor(follow, quick_stack, tmp_path):
-    assert "1 built" in follow("docs/guides/contributing.md", quick_stack)
+def test_a_contributor(reader, quick_stack, tmp_path):
+    assert "1 built" in reader.follow("docs/guides/contributing.md", stack=quick_stack)
     assert "| `Pi/1.0-clompi-15.0.7` | tested |" in (tmp_path / "clone/docs/packages/evidence.md").read_text()
 
 
-def test_a_maintainer(follow, tmp_path):
+def test_a_maintainer_publishes_goes_back_and_promotes(reader, tmp_path):
     """With one small recipe; tests/publishing takes the whole quick stack the same way."""
     require_overlays()
     require("ssh-keygen")
     changes = [("/sw/stack", f"{tmp_path}/stack"), ("build quick", f"build {write_recipe(tmp_path, 'Small')}")]
-    # It has one revision, and no CPU tree to export.
-    output = follow(
-        "docs/guides/publishing.md", replacing=[*changes, ("rollback", "rollback 1"), ("archstack export", ":")]
+    changes += [(f"{PORT} in x86_64/generic", "Small/1.0 in x86_64/common"), ("LULESH-Enzyme", "Small")]
+    # As after an upgrade, the init files have changed by the time that they are published alone.
+    changes += [("--in init-workspace init", "--in init-workspace $(echo >>init/select.sh) init")]
+    # It has no CPU tree to export.
+    changes += [("archstack export", ":")]
+    reader.follow("docs/guides/publishing.md", "docs/guides/versions.md#In a published stack", replacing=changes)
+    assert (tmp_path / "stack/latest").resolve().name == "2028.06"
+
+
+@pytest.mark.thorough
+def test_one_keeps_a_mirror_and_another_pulls_from_it(reader, quick_stack, signer, tmp_path):
+    page = "docs/guides/mirrors.md"
+    # What other tests have added to the stack has no checksums, so it could not be packed.
+    wanted = {job["module"] for job in quick_stack.build_report("quick", "--dry-run").values()}
+    installed = {module for tree in quick_stack.layout.installed_trees() for module in tree.installed_modules()}
+    tidying = "".join(f"archstack remove {module} --yes --with-dependants || true\n" for module in installed - wanted)
+    reader.follow(
+        f"{page}#Keeping a mirror",
+        f"{page}#The catalogue",
+        stack=quick_stack,
+        replacing=[("/srv/www", f"{tmp_path}/www")],
+        before=f"{tidying}cp {signer.key} {signer.allowed} .",
     )
-    assert "is at revision 1" in output
+    assert "LULESH-Enzyme" in (reader.clone / "catalogue/index.html").read_text()
+    server = Server(tmp_path / "www")
+    try:
+        reader.follow(f"{page}#In three commands", replacing=[("https://software.example.org", server.url)])
+    finally:
+        server.stop()
 
 
-def test_a_failed_build_is_mended_and_resumed(follow):
-    output = follow("docs/guides/failed-builds.md", replacing=[("# fails", "|| echo status $?")])
+def test_a_site_connects_its_drivers_and_its_mpi(reader, quick_stack, tmp_path):
+    require("mpirun.openmpi")
+    # Any real library will do for a driver's.
+    for name in ("libcuda.so.1", "libamdhip64.so.6"):
+        shutil.copy("/usr/lib/x86_64-linux-gnu/libm.so.6", tmp_path / name)
+    write_tool(
+        reader.tools, "ldconfig", f'printf "1 libs\\n\\tlibcuda.so.1 (libc6,x86-64) => {tmp_path}/libcuda.so.1\\n"'
+    )
+    # test_gpu_stack.py installs CUDA.
+    changes = [("/opt/rocm/lib", str(tmp_path)), ("archstack site install-cuda", ":")]
+    changes += [("/opt/openmpi-4.1.8/", "/usr/..."), ("/usr/...lib/", "/usr/..."), ("/opt/openmpi-4.1.8", "/usr")]
+    assert "libamdhip64.so.6" in reader.follow("docs/guides/site.md", stack=quick_stack, replacing=changes)
+
+
+def test_a_failed_build_is_mended_and_resumed(reader):
+    output = reader.follow("docs/guides/failed-builds.md", replacing=[("# fails", "|| echo status $?")])
     for phrase in ("FAILED Greet/1.0", "step: sanitycheck", "status 1", "1 built"):
         assert phrase in output
 
 
-def test_next_years_version(follow, tmp_path):
+def test_next_years_version(reader, tmp_path):
     recipe = write_recipe(tmp_path, "Small")
-    follow(
-        "docs/guides/versions.md",
+    reader.follow(
+        "docs/guides/versions.md#In the root where you build",
         replacing=[("archstack build quick", f"archstack build {recipe}; archstack build {recipe}")],
     )
     assert (tmp_path / "home/.local/share/archstack/latest").resolve().name == "2028.06"
@@ -142,19 +135,20 @@ def test_next_years_version(follow, tmp_path):
     [
         ("upgrading", [("git pull", ":")], "current  OpenMPI/4.1.6-prebuilt in x86_64/common"),
         ("upkeep", [], "GROMACS"),
+        ("compiling", [], "pi = 3.14159265"),
         pytest.param("coming-from", [], "bzip2/1.0.8-GCCcore-12.3.0 in x86_64/", marks=pytest.mark.thorough),
         pytest.param(
             "adding-a-target", [], "passed   LULESH-Enzyme/1.0-clompi-15.0.7-port gradient", marks=pytest.mark.thorough
         ),
     ],
 )
-def test_a_guide_on_the_quick_stack(follow, quick_stack, page, replacing, phrase):
-    assert phrase in follow(f"docs/guides/{page}.md", quick_stack, replacing)
+def test_a_guide_on_the_quick_stack(reader, quick_stack, page, replacing, phrase):
+    assert phrase in reader.follow(f"docs/guides/{page}.md", stack=quick_stack, replacing=replacing)
 
 
 @pytest.mark.thorough
-def test_a_site_starts_its_repository(follow):
-    assert "passed   Hello/1.0-GCCcore-12.3.0" in follow("docs/guides/repository.md")
+def test_a_site_starts_its_repository(reader):
+    assert "passed   Hello/1.0-GCCcore-12.3.0" in reader.follow("docs/guides/repository.md")
 
 
 def test_help_lists_every_command_in_one_group_and_gives_an_example():
@@ -166,9 +160,9 @@ def test_help_lists_every_command_in_one_group_and_gives_an_example():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_command_that_a_page_shows_has_those_options_and_every_link_leads_somewhere(page):
     for line in re.findall(
-        r"(?m)(?:^|[ /(])archstack ([a-z].*?)(?:$| [#|&>]|\))", commands_of(page).replace("\\\n", "")
+        r"(?m)(?:^|[ /(])archstack ([a-z].*?)(?:$| [#|&>]|\))", commands_of(page.read_text()).replace("\\\n", "")
     ):
-        command, words = get_command(app), shlex.split(line)
+        command, words = get_command(app), shlex.split(line.partition(" -- ")[0])
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         known = {option for parameter in command.params for option in parameter.opts}
