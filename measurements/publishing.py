@@ -55,6 +55,39 @@ def whole_stack(stack: Stack, keys: Path, work: Path) -> dict[str, tuple[float, 
     return found
 
 
+def print_sizes(stack: Stack, keys: Path, work: Path) -> None:
+    """Print how large each part of the stack is, and how large its tarball."""
+    measure(*ARCHSTACK, "pack", "--root", stack.root, "--target", GENERIC.path, "--key", keys / "key", "--out", work)
+    for tarball in sorted(work.glob("*.tar.zst")):
+        (unpacked := work / "unpacked").mkdir()
+        measure("sh", "-c", 'zstd -dc "$0" | tar -C "$1" -x', tarball, unpacked)
+        paths = list(unpacked.rglob("*"))
+        size = sum(path.lstat().st_size for path in paths if not path.is_dir())
+        print(f"{tarball.name}: {size / 1e6:.1f} MB, {tarball.stat().st_size / 1e6:.2f} MB packed, {len(paths)} paths")
+        remove_tree(unpacked)
+    remove_tree(work)
+
+
+def print_memory_for_many_files(keys: Path, work: Path) -> None:
+    """Print the peak memory of each command, for one installation of 500,000 empty files in 10,000 folders."""
+    stack = Stack(work / "builder")
+    write_atomically(stack.init / "bash", "")
+    tree = stack.trees(GENERIC).visible[0]
+    for folder in (tree.installation("Many/1.0") / str(number) for number in range(10_000)):
+        folder.mkdir(parents=True)
+        for number in range(50):
+            (folder / str(number)).touch()
+    write_atomically(tree.module_file("Many/1.0"), "")
+    Record("Many/1.0", tree.subdir, key_inputs({"recipe": "many"}, "", {}), "tested").save(tree)
+    options = ["--root", stack.root, "--target", GENERIC.path, "--key", keys / "key", "--out", work / "out"]
+    peaks = {
+        "pack": measure(*ARCHSTACK, "pack", *options)[1],
+        "publish": publish(keys, stack, work / "published", *(work / "out").iterdir())[1],
+        "audit --stack": measure(*ARCHSTACK, "audit", "--stack", "--root", work / "published")[1],
+    }
+    print("500,000 files:", ", ".join(f"{command} {peak:.0f} MB" for command, peak in peaks.items()))
+
+
 def small_modules(stack: Stack, keys: Path, names: list[str], edition: int = 0) -> Path:
     """Return a tarball of the module Base, or of modules that are built on it."""
     tree, records = stack.trees(GENERIC).visible[0], []
@@ -98,6 +131,8 @@ def main() -> None:
             median, mean = statistics.median(times), statistics.mean(times)
             change = "added to" if kind == "New" else "replaced among"
             print(f"one module {change} {size}: median {median:.3f} s, mean {mean:.3f} s")
+        print_memory_for_many_files(work, work / "many")
+        print_sizes(Stack.locate(sys.argv[1]), work, work / "sizes")
 
 
 if __name__ == "__main__":
