@@ -137,13 +137,19 @@ def test_next_years_version(reader, tmp_path):
         ("upkeep", [], "GROMACS"),
         ("compiling", [], "pi = 3.14159265"),
         pytest.param("coming-from", [], "bzip2/1.0.8-GCCcore-12.3.0 in x86_64/", marks=pytest.mark.thorough),
-        pytest.param(
-            "adding-a-target", [], "passed   LULESH-Enzyme/1.0-clompi-15.0.7-port gradient", marks=pytest.mark.thorough
-        ),
     ],
 )
 def test_a_guide_on_the_quick_stack(reader, quick_stack, page, replacing, phrase):
     assert phrase in reader.follow(f"docs/guides/{page}.md", stack=quick_stack, replacing=replacing)
+
+
+@pytest.mark.thorough
+def test_a_target_is_added(reader, quick_stack):
+    # Another test may have built it already.
+    tidying = "for name in buildenv LULESH-Enzyme; do archstack remove $name --target haswell --yes || true; done"
+    assert f"passed   {PORT} gradient" in reader.follow(
+        "docs/guides/adding-a-target.md", stack=quick_stack, before=tidying
+    )
 
 
 @pytest.mark.thorough

@@ -3,6 +3,8 @@
 import json
 import socket
 
+import pytest
+
 from tests.later_lmod import SYSTEM_LMOD
 from tests.publishing import Place
 from tests.repositories import COMMON
@@ -21,6 +23,11 @@ def seen_by_a_user(stack, lmod):
     return {"listed": listed.split(), "bare": bare, "named": named, "said": "".join(said)}
 
 
+@pytest.mark.parametrize(
+    "any_lmod",
+    ["system", *(pytest.param(name, marks=pytest.mark.thorough) for name in ("own", "later"))],
+    indirect=True,
+)
 def test_from_search_to_rollback(repo, signer, tmp_path, any_lmod, own_lmod, later_lmod):
     """Each Lmod writes the stack's caches in turn, and all of them read those."""
     lmods = [each for each in (SYSTEM_LMOD, own_lmod, later_lmod) if each.is_dir()]
