@@ -86,7 +86,7 @@ def measure_nothing_to_do(stack: Stack, env: dict[str, str]) -> None:
             f"--target={TARGETS}",
         ],
     }
-    print_against("eb --version", median_seconds(commands, env, rounds=15))
+    print_against("eb --version", median_seconds(commands, env, rounds=41))
 
 
 def measure_planning(stack: Stack, folder: Path, env: dict[str, str]) -> None:

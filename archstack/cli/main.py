@@ -1,5 +1,6 @@
 """The `archstack` program: its commands, and how errors end it."""
 
+import atexit
 import gc
 import io
 import os
@@ -95,6 +96,8 @@ def _options(
 def main() -> None:
     # A large plan makes a million objects and no garbage, and the usual threshold has them searched again and again.
     gc.set_threshold(100_000)
+    # Python's last search for garbage frees nothing that ending would not, and takes a tenth of a short command's time.
+    atexit.register(gc.freeze)
     # A name that the terminal's encoding lacks is shown escaped, as it is on standard error.
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")

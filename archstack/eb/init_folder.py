@@ -16,7 +16,7 @@ from archstack.model.repository import (
     site_repository,
 )
 from archstack.stack import base, module_rules
-from archstack.stack.initfiles import Files, are_current, files_in, write_init_files
+from archstack.stack.initfiles import Files, are_current, files_in, names_in, write_init_files
 from archstack.stack.layout import Stack, Tree
 
 # With a copy of these in the stack, archstack-extend needs only EasyBuild, and no installed archstack.
@@ -39,10 +39,10 @@ def _easybuild_files(stack: Stack) -> Files:
     folders = [resources.SHARE / name for name in RECIPE_FOLDERS]
     folders += [Path(spec.origin).parent for name in PACKAGES_OF_HOOKS if (spec := find_spec(name)) and spec.origin]
     for folder in folders:
-        for path in files_in(folder):
-            relative = path.relative_to(folder.parent)
-            if not relative.as_posix().startswith(("archstack/share/", "archspec/json/tests/")):
-                yield "easybuild" / relative, path.read_bytes()
+        for name in names_in(folder):
+            relative = f"{folder.name}/{name}"
+            if not relative.startswith(("archstack/share/", "archspec/json/tests/")):
+                yield f"easybuild/{relative}", (folder / name).read_bytes()
     if repository := site_repository():
         yield from _repository_files(repository)
     copied = _copied(stack, repository)

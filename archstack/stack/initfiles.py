@@ -1,7 +1,7 @@
 """Write a stack's init folder."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from archstack.errors import InputError, explained
@@ -33,18 +33,22 @@ def write_init_files(stack: Stack, easybuild_files: Files, trees: Iterable[Tree]
         stack.init_stamp.write_bytes(b"")
         # First, since the rules by hand are taken from the trees' indexes.
         _refresh_trees(stack, trees)
-        written = set()
-        for name, content in (*easybuild_files, *_selection_files(stack)):
-            write_atomically(stack.init / name, content)
-            written.add(stack.init / name)
-        # A folder of copies of which nothing was given stays as it is.
-        for folder in {"easybuild", "repository"} & {path.relative_to(stack.init).parts[0] for path in written}:
-            for path in set(files_in(stack.init / folder)) - written:
-                path.unlink(missing_ok=True)
+        _write_files(stack.init, dict((*easybuild_files, *_selection_files(stack))))
         stack.init_stamp.write_bytes(b"")
         promote_if_first(stack)
     except OSError as error:
         raise InputError(explained(error, stack.init)) from error
+
+
+def _write_files(init: Path, files: Mapping[str | Path, str | bytes]) -> None:
+    for name, content in files.items():
+        write_atomically(init / name, content)
+    written = set(map(str, files))
+    # A folder of copies of which nothing was given stays as it is.
+    for folder in {"easybuild", "repository"} & {name.partition("/")[0] for name in written}:
+        for name in names_in(init / folder):
+            if f"{folder}/{name}" not in written:
+                (init / folder / name).unlink(missing_ok=True)
 
 
 def _refresh_trees(stack: Stack, trees: Iterable[Tree] | None) -> None:
@@ -91,5 +95,14 @@ def _selection_files(stack: Stack) -> Files:
 
 
 def files_in(folder: Path) -> Iterator[Path]:
-    # A ".partial" file is another process's write in progress.
-    return (path for path in folder.rglob("*") if path.suffix not in (*BUILD_LEFTOVERS, ".partial") and path.is_file())
+    return (folder / name for name in names_in(folder))
+
+
+def names_in(folder: Path) -> Iterator[str]:
+    """Yield the files under a folder, by relative name. Every build lists hundreds, and pathlib is slow at that."""
+    for parent, _, names in os.walk(folder):
+        subfolder = os.path.relpath(parent, folder)
+        for name in names:
+            # A ".partial" file is another process's write in progress.
+            if not name.endswith((*BUILD_LEFTOVERS, ".partial")) and os.path.isfile(f"{parent}/{name}"):
+                yield os.path.normpath(f"{subfolder}/{name}")
