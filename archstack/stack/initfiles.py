@@ -104,5 +104,6 @@ def names_in(folder: Path) -> Iterator[str]:
         subfolder = os.path.relpath(parent, folder)
         for name in names:
             # A ".partial" file is another process's write in progress.
-            if not name.endswith((*BUILD_LEFTOVERS, ".partial")) and os.path.isfile(f"{parent}/{name}"):
+            is_left_over = name.endswith((*BUILD_LEFTOVERS, ".partial"))
+            if not is_left_over and os.path.isfile(f"{parent}/{name}"):  # noqa: PTH113
                 yield os.path.normpath(f"{subfolder}/{name}")
