@@ -7,6 +7,7 @@ and `overtaken`, for a gateway to which another publisher has committed during t
 
 import fcntl
 import getopt
+import glob
 import json
 import os
 import shutil
@@ -57,7 +58,9 @@ def signature(top):
 
 def is_in_use(top, writing):
     """By the text of the paths, whatever the mount namespace."""
-    for link in (*Path("/proc").glob("[0-9]*/fd/*"), *([] if writing else Path("/proc").glob("[0-9]*/cwd"))):
+    patterns = ["/proc/[0-9]*/fd/*"] if writing else ["/proc/[0-9]*/fd/*", "/proc/[0-9]*/cwd"]
+    # Python 3.11's Path.glob fails if a process ends just as its folder is opened.
+    for link in (Path(name) for pattern in patterns for name in glob.glob(pattern)):  # noqa: PTH207
         try:
             if link.readlink().is_relative_to(top) and (not writing or link.lstat().st_mode & stat.S_IWUSR):
                 return True

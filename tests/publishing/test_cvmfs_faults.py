@@ -2,10 +2,15 @@
 
 import fcntl
 import json
+import os
 import signal
 import subprocess
 
+import pytest
+
+from archstack.publishing.cvmfs_server import processes_in
 from tests.publishing import Builder
+from tests.publishing.fake_cvmfs_server import is_in_use
 from tests.support import ARCHSTACK, archstack, refused, require_overlays, succeeded
 
 WITH_OWN_ID = ["sh", "-c", 'PUBLISHER=$$ exec "$@"', "sh"]
@@ -126,3 +131,22 @@ def test_a_rollback_that_is_repeated_after_a_kill_goes_no_further(builder, fake_
     repository.before_each_call("")
     assert "at revision 2" in succeeded(repository.rollback()).stdout
     assert "at revision 1" in succeeded(repository.rollback()).stdout
+
+
+@pytest.mark.parametrize("find_users", [processes_in, is_in_use])
+def test_a_process_that_ends_just_as_its_files_are_listed_does_not_use_the_mount(find_users, tmp_path, monkeypatch):
+    def ending_it_first(list_folder):
+        def listed(folder):
+            if str(folder) == f"/proc/{writer.pid}/fd":
+                writer.kill()
+                writer.wait()
+            return list_folder(folder)
+
+        return listed
+
+    with (tmp_path / "file").open("w") as file:
+        writer = subprocess.Popen(["sleep", "60"], stdout=file)
+    assert find_users(tmp_path, writing=True)
+    for name in ("listdir", "scandir"):
+        monkeypatch.setattr(os, name, ending_it_first(getattr(os, name)))
+    assert not find_users(tmp_path, writing=True)
