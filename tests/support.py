@@ -87,6 +87,14 @@ def wait_for(condition, seconds=120):
     return value
 
 
+def is_alive(pid):
+    """One read, since the process may end between two."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
 def git(folder, *arguments, **options):
     identity = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
     return succeeded(run([require("git"), *identity, *arguments], cwd=folder, **options)).stdout.strip()

@@ -81,8 +81,21 @@ def let_group_write(top: Path) -> None:
 def size_of(path: Path) -> int:
     """Return the bytes of a file, or of all files under a folder. Links are not followed."""
     if not path.is_dir() or path.is_symlink():
-        return path.lstat().st_size if os.path.lexists(path) else 0
-    return sum(os.lstat(f"{folder}/{name}").st_size for folder, _, names in os.walk(path) for name in names)
+        return _size_of_entry(path)
+    return sum(_size_of_entry(f"{folder}/{name}") for folder, _, names in os.walk(path) for name in names)
+
+
+def _size_of_entry(path: Path | str) -> int:
+    status = status_if_present(path)
+    return status.st_size if status else 0
+
+
+def status_if_present(path: Path | str) -> os.stat_result | None:
+    """Return `lstat` of the path, or None if it is gone. A build at work deletes files as others list them."""
+    try:
+        return os.lstat(path)
+    except FileNotFoundError:
+        return None
 
 
 def users_cache() -> Path:

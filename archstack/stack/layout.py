@@ -90,10 +90,12 @@ class Tree:
         return self.record_file(module).with_name("archstack-files.jsonl.gz")
 
     def installed_modules(self) -> list[str]:
-        names = ((folder, name) for folder in _names_in(self.modules) for name in _names_in(f"{self.modules}/{folder}"))
-        return sorted(
-            f"{folder}/{name[:-4]}" for folder, name in names if name[-4:] == ".lua" and name != ".modulerc.lua"
-        )
+        return sorted(module for name in _names_in(self.modules) for module in self.installed_versions_of(name))
+
+    def installed_versions_of(self, software: str) -> list[str]:
+        """Return the software's modules. Its folder may go at any moment, when its last version is removed."""
+        names = _names_in(f"{self.modules}/{software}")
+        return [f"{software}/{name[:-4]}" for name in names if name[-4:] == ".lua" and name != ".modulerc.lua"]
 
     def pending(self, module: str) -> Path:
         """Return the folder that holds an installation's lock, and its old state while it is being replaced."""

@@ -66,7 +66,7 @@ def beside_versions(tree: Tree, name: str, since: int) -> Iterator[OutsideChange
         return set(map(tree.installation, _versions_worked_on(tree, name, since)))
 
     folder = tree.software / name
-    installed = {tree.installation(f"{name}/{path.stem}") for path in (tree.modules / name).glob("*.lua")}
+    installed = set(map(tree.installation, tree.installed_versions_of(name)))
     found = _found(_beside(folder, installed | busy_folders(), since))
     # Again, since another build may have begun meanwhile. A build at work also accounts for the folder's own time.
     busy = busy_folders() if found else set()

@@ -14,7 +14,7 @@ from archstack.build.names import default_easystacks, requests_for
 from archstack.build.worker import EXIT_STATUS_FILE
 from archstack.errors import ArchstackError, InputError
 from archstack.plumbing.console import say
-from archstack.plumbing.files import remove_tree, size_of
+from archstack.plumbing.files import remove_tree, size_of, status_if_present
 from archstack.publishing.destination import Destination
 from archstack.publishing.directory import Directory
 from archstack.stack.installed import Installation, rules_of
@@ -128,9 +128,9 @@ def _build_folders(stack: Stack) -> Iterator[Path]:
 
 def _old_logs(stack: Stack, before: float) -> Iterator[Path]:
     """Yield the logs and reports of failures. An installation keeps the log of its own build."""
-    return (
-        path for name in ("logs", "reports") for path in stack.work.glob(f"{name}/*") if path.lstat().st_mtime < before
-    )
+    for path in (*stack.work.glob("logs/*"), *stack.work.glob("reports/*")):
+        if (status := status_if_present(path)) and status.st_mtime < before:
+            yield path
 
 
 def _delete(paths: Iterable[Path]) -> None:

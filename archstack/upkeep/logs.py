@@ -10,6 +10,7 @@ from typing import IO, Any
 
 from archstack.build.failed import failed_builds
 from archstack.errors import ArchstackError
+from archstack.plumbing.files import status_if_present
 from archstack.stack.installed import Installed, module_named
 from archstack.stack.layout import Stack, Tree
 
@@ -41,7 +42,7 @@ def logs_of(stack: Stack, name: str, trees: list[str] | None) -> list[Log]:
     for tree in (each.tree for each in installations if each.module == module):
         logs += [Log(module, tree.subdir, False, path) for path in _installed_logs(tree, module)[-1:]]
     if present := [log for log in logs if log.path.is_file()]:
-        return sorted(present, key=lambda log: log.path.stat().st_mtime, reverse=True)
+        return sorted(present, key=lambda log: _time_of(log.path), reverse=True)
     if failure := next((each for each in failures if each.module == module), None):
         lost = "Its log has been cleaned away" if failure.log else "It failed before EasyBuild began a log"
         raise ArchstackError(f"{module} failed in the step {failure.step}. {failure.message} {lost}.")
@@ -60,4 +61,9 @@ def _log_of_plain_eb(stack: Stack, name: str) -> Path | None:
     pattern = re.compile(rf"easybuild-{re.escape(software)}-(.*)-\d{{8}}\.\d{{6}}\.\w+\.log", re.IGNORECASE)
     found = ((pattern.fullmatch(path.name), path) for path in stack.work.glob("logs/*.log"))
     paths = [path for match, path in found if match and (not version or f"{version}-".startswith(f"{match[1]}-"))]
-    return max(paths, key=lambda path: path.stat().st_mtime, default=None)
+    return max(paths, key=_time_of, default=None)
+
+
+def _time_of(log: Path) -> float:
+    status = status_if_present(log)
+    return status.st_mtime if status else 0

@@ -10,6 +10,7 @@ import threading
 
 import pytest
 
+from archstack.plumbing.files import size_of
 from tests import hosts
 from tests.binaries import mirror
 from tests.publishing import COMMON, GENERIC, HASWELL, Signer, contents, faults_of
@@ -137,7 +138,7 @@ def test_after_a_kill_the_next_pull_goes_on_from_there(records, server, user):
     server.trouble = stall
     environment = {**os.environ, **{name: str(value) for name, value in user.variables.items()}}
     with subprocess.Popen([*ARCHSTACK, *map(str, user.pull_command("App"))], env=environment) as process:
-        wait_for(lambda: any(path.stat().st_size == 100_000 for path in user.home.glob(".cache/*/pull/*/*")))
+        wait_for(lambda: 100_000 in map(size_of, user.home.glob(".cache/*/pull/*/*")))
         process.send_signal(signal.SIGKILL)
     may_end.set()
     assert not user.root.exists()

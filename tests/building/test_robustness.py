@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import start_archstack, succeeded, wait_for, write_recipe
+from archstack.plumbing.files import size_of
+from tests.support import is_alive, start_archstack, succeeded, wait_for, write_recipe
 
 
 def gated_recipe(folder):
@@ -19,13 +20,6 @@ def gated_recipe(folder):
     commands = [f"touch %(installdir)s/first; echo $$ >> {folder}/runs"]
     commands += [f"until [ -e {folder}/go ]; do sleep 0.05; done; touch %(installdir)s/second"]
     return write_recipe(folder, "App", f"postinstallcmds = [{'; '.join(commands)!r}]")
-
-
-def is_alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
-    except OSError:
-        return False
 
 
 def test_a_failure_shows_the_step_the_last_lines_and_the_log(stack, tmp_path):
@@ -111,7 +105,7 @@ def test_a_download_that_is_cut_off_does_not_spoil_the_next_build(stack, tmp_pat
             with pytest.MonkeyPatch.context() as patch:
                 patch.setenv("EASYBUILD_SOURCEPATH", str(cache))
                 process = start_archstack("eb", "--root", stack.root, recipe, output=tmp_path / "output")
-                wait_for(lambda: any(path.stat().st_size for path in cache.glob("a/App/*")))
+                wait_for(lambda: size_of(cache / "a/App"))
                 os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
                 stack.build(recipe)

@@ -1,12 +1,11 @@
 """GPI-2, GaspiCxx and ComprEx."""
 
 import os
-from pathlib import Path
 
 import pytest
 
 from archstack.stack.records import Record
-from tests.support import REPO, run, succeeded, wait_for
+from tests.support import REPO, is_alive, run, succeeded, wait_for
 
 GPI = "GPI-2/1.5.1-GCC-12.3.0-ethernet"
 GASPICXX = "GaspiCxx/1.1.0-GCC-12.3.0-ethernet"
@@ -79,5 +78,4 @@ def test_the_local_launcher_keeps_arguments_environment_and_every_ranks_output()
 def test_a_failed_rank_ends_the_others_and_gives_its_status(tmp_path):
     script = "[ $GASPI_RANK = 0 ] && echo $$ >pid && exec sleep 600; until [ -s pid ]; do sleep 0.05; done; exit 7"
     assert run([*LAUNCHER, 2, "sh", "-c", script], cwd=tmp_path, timeout=300).returncode == 7
-    status = Path("/proc", (tmp_path / "pid").read_text().strip(), "cmdline")
-    wait_for(lambda: not status.exists() or not status.read_text())
+    wait_for(lambda: not is_alive(int((tmp_path / "pid").read_text())))

@@ -4,7 +4,6 @@ import contextlib
 import json
 import signal
 from dataclasses import replace
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -19,6 +18,7 @@ from tests import hosts
 from tests.slurm import Cluster
 from tests.support import (
     PORT,
+    is_alive,
     refused,
     require,
     start_archstack,
@@ -277,7 +277,7 @@ def test_an_interrupt_ends_the_running_check_and_keeps_nothing(stack, tmp_path):
     wait_for(note.exists)
     process.send_signal(signal.SIGINT)
     assert process.wait(60) == 130
-    wait_for(lambda: not Path("/proc", note.read_text().strip(), "cwd").exists(), 10)
+    wait_for(lambda: not is_alive(int(note.read_text())), 10)
     assert standing(stack, GENERIC, JULIA).state == "compiled"
 
 
