@@ -46,6 +46,11 @@ def logs_of(stack: Stack, name: str, trees: list[str] | None) -> list[Log]:
     if failure := next((each for each in failures if each.module == module), None):
         lost = "Its log has been cleaned away" if failure.log else "It failed before EasyBuild began a log"
         raise ArchstackError(f"{module} failed in the step {failure.step}. {failure.message} {lost}.")
+    if any(each.tree.is_set_aside(module) for each in installations):
+        raise ArchstackError(
+            f"{module} is being rebuilt, and has its log again when that build has ended. "
+            "If the build was killed, run it again."
+        )
     raise ArchstackError(
         f"{module} has no log here. Logs are not published, since they may hold secrets: look in the root that built "
         "it, or in the bot's jobs_folder. `archstack show` tells what its record says."

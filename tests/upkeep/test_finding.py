@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from archstack.stack.transaction import Transaction
 from tests.publishing import COMMON, GENERIC, HASWELL, contents
 from tests.repositories import SiteRepository
 from tests.support import ARCHSTACK, InstalledStack, refused, require, run, succeeded
@@ -83,6 +84,17 @@ def test_log_prints_successes_and_failures(built):
     assert "the words of a failure" in succeeded(built.archstack("log", "Broken")).stdout
     refused(built.archstack("log", "Broken", "--installed"), "only the log of a failure")
     refused(built.archstack("log", "../../etc"), "There is no")
+
+
+def test_log_says_when_a_rebuild_has_set_the_log_aside(built):
+    rebuild = Transaction(built.stack.tree(COMMON), "Lib/1.0")
+    rebuild.begin(on_wait=pytest.fail)
+    try:
+        rebuild.set_previous_aside()
+        assert "Lib/1.0 is being rebuilt" in built.archstack("log", "Lib").stderr
+    finally:
+        rebuild.end()
+    assert "the words of a success" in succeeded(built.archstack("log", "Lib")).stdout
 
 
 @pytest.mark.parametrize("command", ["list", "search App", "show App", "log App"])
