@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from archstack.model.targets import Target, cpu_named
-from archstack.plumbing.files import remove_tree, write_atomically
+from archstack.plumbing.files import remove_tree, size_of, write_atomically
 from archstack.publishing import packing
 from archstack.stack.layout import Stack
 from archstack.stack.records import Record, key_inputs
@@ -34,6 +34,11 @@ def measure(*command: object) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
 
 
+def pack(keys: Path, stack: Stack, out: Path) -> tuple[float, float]:
+    options = ["--root", stack.root, "--target", GENERIC.path, "--key", keys / "key", "--out", out]
+    return measure(*ARCHSTACK, "pack", *options)
+
+
 def publish(keys: Path, stack: Stack, to: Path, *tarballs: Path) -> tuple[float, float]:
     options = ["--to", to, "--prefix", stack.root, "--allowed-signers", keys / "allowed"]
     return measure(*ARCHSTACK, "publish", *tarballs, *options)
@@ -44,10 +49,9 @@ def whole_stack(stack: Stack, keys: Path, work: Path) -> dict[str, tuple[float, 
     names = [folder.relative_to(stack.root) for folder in folders]
     (work / "unpacked").mkdir(parents=True)
     compress = f'tar -C "$0" -c "$@" | zstd -q -{packing.LEVEL} -T{packing.THREADS} >{work}/all.tar.zst'
-    options = ["--root", stack.root, "--target", GENERIC.path, "--key", keys / "key", "--out", work / "out"]
     found = {
         "tar | zstd": measure("sh", "-c", compress, stack.root, *names),
-        "pack": measure(*ARCHSTACK, "pack", *options),
+        "pack": pack(keys, stack, work / "out"),
         "zstd -d | tar -x": measure("sh", "-c", f"zstd -dc {work}/all.tar.zst | tar -C {work}/unpacked -x"),
         "publish": publish(keys, stack, work / "published", *(work / "out").iterdir()),
     }
@@ -57,12 +61,11 @@ def whole_stack(stack: Stack, keys: Path, work: Path) -> dict[str, tuple[float, 
 
 def print_sizes(stack: Stack, keys: Path, work: Path) -> None:
     """Print how large each part of the stack is, and how large its tarball."""
-    measure(*ARCHSTACK, "pack", "--root", stack.root, "--target", GENERIC.path, "--key", keys / "key", "--out", work)
+    pack(keys, stack, work)
     for tarball in sorted(work.glob("*.tar.zst")):
         (unpacked := work / "unpacked").mkdir()
         measure("sh", "-c", 'zstd -dc "$0" | tar -C "$1" -x', tarball, unpacked)
-        paths = list(unpacked.rglob("*"))
-        size = sum(path.lstat().st_size for path in paths if not path.is_dir())
+        paths, size = list(unpacked.rglob("*")), size_of(unpacked)
         print(f"{tarball.name}: {size / 1e6:.1f} MB, {tarball.stat().st_size / 1e6:.2f} MB packed, {len(paths)} paths")
         remove_tree(unpacked)
     remove_tree(work)
@@ -79,9 +82,8 @@ def print_memory_for_many_files(keys: Path, work: Path) -> None:
             (folder / str(number)).touch()
     write_atomically(tree.module_file("Many/1.0"), "")
     Record("Many/1.0", tree.subdir, key_inputs({"recipe": "many"}, "", {}), "tested").save(tree)
-    options = ["--root", stack.root, "--target", GENERIC.path, "--key", keys / "key", "--out", work / "out"]
     peaks = {
-        "pack": measure(*ARCHSTACK, "pack", *options)[1],
+        "pack": pack(keys, stack, work / "out")[1],
         "publish": publish(keys, stack, work / "published", *(work / "out").iterdir())[1],
         "audit --stack": measure(*ARCHSTACK, "audit", "--stack", "--root", work / "published")[1],
     }
