@@ -8,7 +8,6 @@ from easybuild.easyblocks.generic.linkerwrapper import LinkerWrapper
 from easybuild.easyblocks.generic.sourceneeds import SourceNeeds
 from easybuild.framework.easyconfig import CUSTOM
 from easybuild.tools.build_log import EasyBuildError
-from easybuild.tools.run import run_shell_cmd
 from easybuild.tools.systemtools import AARCH64, POWER, RISCV64, X86_64, get_cpu_architecture
 
 CHECKS = Path(__file__).resolve().with_suffix(".d")
@@ -33,7 +32,7 @@ class EB_LLVMFork(LinkerWrapper, CMakeProject):
 
     def prepare_step(self, *args: Any, **kwargs: Any) -> None:
         super().prepare_step(*args, **kwargs)
-        # The module is written after the environment has been reset.
+        # The sanity check runs after the environment has been reset.
         self._gcc = self.root_of("GCCcore")
 
     def source_needs(self) -> SourceNeeds:
@@ -75,23 +74,9 @@ class EB_LLVMFork(LinkerWrapper, CMakeProject):
         return super().configure_step(*args, **kwargs)
 
     def install_step(self) -> None:
-        """Add linkers that are named after the target. Clang prefers them, and no other compiler looks for them."""
         super().install_step()
-        target = run_shell_cmd(f"{self.installdir}/bin/clang -dumpmachine", hidden=True).output.strip()
-        if self.dry_run:
-            return
-        programs, libraries = Path(self.installdir, "bin"), [Path(self.installdir, "lib"), self._gcc / "lib64"]
-        lld = programs / "ld.lld" if self.cfg["with_lld"] else ""
-        self.wrap_linker(programs / f"{target}-ld", "ld", libraries, lld=lld)
-        if lld:
-            self.wrap_linker(programs / f"{target}-ld.lld", lld, libraries)
-
-    def make_module_extra(self, *args: Any, **kwargs: Any) -> str:
-        """GCC's module leaves its libraries off LIBRARY_PATH, from which EasyBuild makes each RPATH."""
-        gcc = str(self._gcc / "lib64")
-        prepend = self.module_generator.prepend_paths
-        lines = [prepend("LIBRARY_PATH", [gcc], allow_abs=True), prepend("LD_RUN_PATH", [gcc, "lib"], allow_abs=True)]
-        return "".join([super().make_module_extra(*args, **kwargs), *lines])
+        if not self.dry_run:
+            self.wrap_linkers_of_clang(self._gcc)
 
     def sanity_check_step(self) -> None:
         major = self.version.split(".")[0]

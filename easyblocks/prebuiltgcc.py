@@ -14,57 +14,72 @@ COMPILERS = (
 )
 # What recipes take from the host without saying so. Only a build has them on its PATH.
 BUILD_TOOLS = ("bunzip2", "bzip2", "file", "make", "patch", "perl", "pod2*", "unxz", "unzip", "xz")
+STATIC_LIBRARIES = ("asan", "gfortran", "gomp", "quadmath", "stdc++", "stdc++fs", "supc++")
 
 
 class EB_PrebuiltGCC(LinkerWrapper, BasePackages):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.cfg["foreign_files"] = [f"{PACKAGES_FOLDER}/*/sysroot/*"]
+        # As in EasyBuild's GCCcore, the compiler knows where its own headers are.
+        self.module_load_environment.CPATH = []
 
     def arrange(self) -> None:
         (sysroot,) = self.packages.glob("*-conda-linux-gnu/sysroot")
         triple = sysroot.parent.name
-        for name in COMPILERS:
-            self.link(f"bin/{name}", self.packages / "bin" / f"{triple}-{name}")
-        for name in ("f77", "f95"):
-            self.link(f"bin/{name}", self.packages / "bin" / f"{triple}-gfortran")
         self.link("sysroot", sysroot)
-        for tool in (sysroot.parent / "bin").iterdir():
+        self._offer_programs(triple)
+        self._offer_libraries(triple)
+        self._wrap_linkers(triple)
+        self._show_to_clang(triple)
+
+    def _offer_programs(self, triple: str) -> None:
+        programs = self.packages / "bin"
+        for name in COMPILERS:
+            self.link(f"bin/{name}", programs / f"{triple}-{name}")
+        for name in ("f77", "f95"):
+            self.link(f"bin/{name}", programs / f"{triple}-gfortran")
+        # CMake looks for these with the compiler's major version first, and would take the host's.
+        for name in ("gcc-ar", "gcc-nm", "gcc-ranlib"):
+            self.link(f"bin/{name}-{self.version.partition('.')[0]}", programs / f"{triple}-{name}")
+        for tool in (self.packages / triple / "bin").iterdir():
             self.link(f"libexec/binutils/{tool.name}", tool)
             self.link(f"libexec/build-tools/{tool.name}", tool)
-        for tool in (path for pattern in BUILD_TOOLS for path in self.packages.glob(f"bin/{pattern}")):
+        for tool in (path for pattern in BUILD_TOOLS for path in programs.glob(pattern)):
             self.link(f"libexec/build-tools/{tool.name}", tool)
+        self.link("libexec/patchelf", programs / "patchelf")
+
+    def _offer_libraries(self, triple: str) -> None:
         # Linux distributions have libcrypt beside the C library.
-        self.link(sysroot / "usr/include/crypt.h", self.packages / "include/crypt.h")
+        self.link("sysroot/usr/include/crypt.h", self.packages / "include/crypt.h")
         for library in self.packages.glob("lib/libcrypt.so.*"):
             self.link(f"lib/{library.name}", library)
-        self._show_to_clang(triple)
-        self._wrap_linkers(triple)
+        for folder in (self.packages / triple / "lib", self.packages / "lib/gcc" / triple / self.version):
+            for name in STATIC_LIBRARIES:
+                if (archive := folder / f"lib{name}.a").exists():
+                    self.link(f"lib/{archive.name}", archive)
 
     def _wrap_linkers(self, triple: str) -> None:
         """Programs get the offered libraries. The packages' own folder also has a zlib, which would hide a module's."""
-        libraries, gcc = Path(self.installdir, "lib"), Path("gcc", triple, self.version)
-        edit = (r"-rpath [^\s}]+", f"-rpath {libraries}")
+        prefix, gcc = Path(self.installdir), Path("gcc", triple, self.version)
+        edit = (r"-rpath [^\s}]+", f"%{{!static-pie:-rpath {prefix / 'lib'}}}")
         apply_regex_substitutions(str(self.packages / "lib" / gcc / "specs"), [edit], False, on_missing_match="error")
         for linker in self.packages.glob(f"{triple}/bin/ld*"):
-            self.wrap_linker(self.packages / "libexec" / gcc / linker.name, linker, [libraries])
+            # GCC looks in the first of these folders, and a Clang that uses this GCC in the second.
+            for folder in (self.packages / "libexec" / gcc, prefix / _usual_name(triple) / "bin"):
+                self.wrap_linker(folder / linker.name, linker, [prefix / "lib"], prefix / "sysroot")
 
     def _show_to_clang(self, triple: str) -> None:
-        """Clang, given this as its GCC toolchain, looks only under the usual names of a Linux system."""
-        usual, gcc = triple.replace("-conda-", "-unknown-"), self.packages / "lib/gcc" / triple / self.version
-        for name in (triple, usual):
-            for part in (*gcc.iterdir(), self.packages / "lib/libgcc_s.so.1"):
-                self.link(f"lib/gcc/{name}/{self.version}/{part.name}", part)
+        """Give the compiler's files the names that they have in EasyBuild's GCC. Clang looks only for those."""
+        usual, gcc = _usual_name(triple), self.packages / "lib/gcc" / triple / self.version
+        for part in (*gcc.iterdir(), self.packages / "lib/libgcc_s.so.1"):
+            self.link(f"lib/gcc/{usual}/{self.version}/{part.name}", part)
+        self.link(f"libexec/gcc/{usual}/{self.version}", self.packages / "libexec/gcc" / triple / self.version)
         headers = gcc / "include/c++"
         self.link(headers / usual, headers / triple)
         self.link(f"include/c++/{self.version}", headers)
-
-    def make_module_req(self, *args: Any, **kwargs: Any) -> Any:
-        """As in EasyBuild's GCCcore, the compiler knows where its own libraries and headers are."""
-        for name, variable in self.module_load_environment.items():
-            if name != "PATH":
-                variable.contents = []
-        return super().make_module_req(*args, **kwargs)
+        # A Clang that has a system root looks for GCC there, whatever it was told when it was configured.
+        self.link("sysroot/usr/lib/gcc", Path(self.installdir, "lib/gcc"))
 
     def sanity_check_step(self) -> None:
         commands = [
@@ -78,3 +93,8 @@ class EB_PrebuiltGCC(LinkerWrapper, BasePackages):
         ]
         paths = {"files": [f"bin/{name}" for name in COMPILERS], "dirs": ["lib64", "sysroot/usr/include"]}
         super().sanity_check_step(custom_paths=paths, custom_commands=commands)
+
+
+def _usual_name(triple: str) -> str:
+    """Return what GCC's own configure script calls the system."""
+    return triple.replace("-conda-", "-pc-" if triple.startswith("x86_64") else "-unknown-")

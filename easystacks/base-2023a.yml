@@ -18,3 +18,11 @@ easyconfigs:
   - gperf-3.1-GCCcore-12.3.0.eb
   - NASM-2.16.01-GCCcore-12.3.0.eb
   - Doxygen-1.9.7-GCCcore-12.3.0.eb
+  - zlib-1.2.13-GCCcore-12.3.0.eb
+  - bzip2-1.0.8-GCCcore-12.3.0.eb
+  - XZ-5.4.2-GCCcore-12.3.0.eb
+  - ncurses-6.4-GCCcore-12.3.0.eb
+  - libreadline-8.2-GCCcore-12.3.0.eb
+  - libffi-3.4.4-GCCcore-12.3.0.eb
+  - SQLite-3.42.0-GCCcore-12.3.0.eb
+  - gettext-0.21.1-GCCcore-12.3.0.eb

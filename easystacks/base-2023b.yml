@@ -17,3 +17,11 @@ easyconfigs:
   - gperf-3.1-GCCcore-13.2.0.eb
   - NASM-2.16.01-GCCcore-13.2.0.eb
   - Doxygen-1.9.8-GCCcore-13.2.0.eb
+  - zlib-1.2.13-GCCcore-13.2.0.eb
+  - bzip2-1.0.8-GCCcore-13.2.0.eb
+  - XZ-5.4.4-GCCcore-13.2.0.eb
+  - ncurses-6.4-GCCcore-13.2.0.eb
+  - libreadline-8.2-GCCcore-13.2.0.eb
+  - libffi-3.4.4-GCCcore-13.2.0.eb
+  - SQLite-3.43.1-GCCcore-13.2.0.eb
+  - gettext-0.22-GCCcore-13.2.0.eb

@@ -18,3 +18,11 @@ easyconfigs:
   - gperf-3.3-GCCcore-14.3.0.eb
   - NASM-2.16.03-GCCcore-14.3.0.eb
   - Doxygen-1.14.0-GCCcore-14.3.0.eb
+  - zlib-1.3.1-GCCcore-14.3.0.eb
+  - bzip2-1.0.8-GCCcore-14.3.0.eb
+  - XZ-5.8.1-GCCcore-14.3.0.eb
+  - ncurses-6.5-GCCcore-14.3.0.eb
+  - libreadline-8.2-GCCcore-14.3.0.eb
+  - libffi-3.5.1-GCCcore-14.3.0.eb
+  - SQLite-3.50.1-GCCcore-14.3.0.eb
+  - gettext-0.25-GCCcore-14.3.0.eb

@@ -28,10 +28,13 @@ def is_application(app: EasyBlock) -> bool:
 def adapted(app: EasyBlock, module_text: str) -> str:
     """Return the module's text, with what it does for an application or as one."""
     if app.cfg["moduleclass"] == "mpi":
-        module_text = _without_headers_for_applications(module_text)
+        # The MPI's wrappers, pkg-config and CMake still find its headers.
+        module_text = _not_for_applications(module_text, "CPATH")
     if not has_prebuilt_compiler(app.cfg):
         return _as_application(module_text) if is_application(app) else module_text
     if app.name in (base.COMPILER, "binutils") and base.is_base_recipe(Path(app.cfg.path)):
+        # The host's compiler stays in front for an application, and must not link with this one's libraries.
+        module_text = _not_for_applications(module_text, "CMAKE_\\w+", "CPATH", "LIBRARY_PATH")
         return module_text.replace(_PATH_LINE, (_LUA / "compiler_path.lua").read_text())
     if is_application(app):
         return _as_application(module_text)
@@ -42,9 +45,10 @@ def adapted(app: EasyBlock, module_text: str) -> str:
     return module_text + forward if "depends_on(" in module_text else module_text
 
 
-def _without_headers_for_applications(module_text: str) -> str:
-    """The MPI's wrappers, pkg-config and CMake still find its headers."""
-    return re.sub(r'(?m)^prepend_path\("CPATH".*$', r"if not archstack_for_application then \g<0> end", module_text)
+def _not_for_applications(module_text: str, *variables: str) -> str:
+    """Return the text with its additions to these search paths left out while an application loads the module."""
+    additions = rf'(?m)^prepend_path\("({"|".join(variables)})".*$'
+    return re.sub(additions, r"if not archstack_for_application then \g<0> end", module_text)
 
 
 def _as_application(module_text: str) -> str:

@@ -8,4 +8,11 @@ for argument; do
     *) set -- "$@" "$argument" ;;
     esac
 done
+# ccache looks for the compiler on PATH, and would start this script again without end.
+PATH=:$PATH:
+while [ "${PATH#*:"${0%/*}":}" != "$PATH" ]; do
+    PATH=${PATH%%:"${0%/*}":*}:${PATH#*:"${0%/*}":}
+done
+PATH=${PATH#:}
+PATH=${PATH%:}
 exec @COMPILER@ "$@"

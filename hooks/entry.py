@@ -108,6 +108,7 @@ def pre_configure_hook(app: EasyBlock) -> None:
     if current.steps:
         current.steps.note_edited_source()
     host_probes.configure_for_target(app)
+    host_probes.keep_ucx_from_host(app)
     prebuilt_base.give_clang_the_sysroot(app)
 
 
@@ -117,6 +118,7 @@ def pre_install_hook(app: EasyBlock) -> None:
 
 def post_postproc_hook(app: EasyBlock) -> None:
     host_injections.lead_wrapper_rpath(app)
+    prebuilt_base.give_clang_the_linkers(app)
     search_paths.tidy(app)
 
 
@@ -133,7 +135,7 @@ def module_write_hook(app: EasyBlock, path: str, text: str) -> str:
     first_lines = external_modules.first_module_lines(app) + search_defaults.first_module_lines(text)
     text = first_lines + applications.adapted(app, build_only.without_build_tools(app, text))
     text = launcher_help.with_advice(app, text)
-    parts = (compiler_flags, provenance, auditing, host_injections, known_problems)
+    parts = (compiler_flags, provenance, auditing, host_injections, known_problems, prebuilt_base)
     return text + "".join(part.module_lines(app) for part in parts)
 
 

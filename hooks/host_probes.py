@@ -4,9 +4,9 @@ import re
 
 from easybuild.framework.easyblock import EasyBlock
 from easybuild.framework.easyconfig.easyconfig import EasyConfig
+from easybuild.tools.modules import get_software_root
 
 from archstack.eb import placement
-from archstack.model.adaptations import BLAS_KERNELS as BLAS_KERNELS
 from archstack.model.adaptations import setting_for
 
 
@@ -17,6 +17,15 @@ def build_own_openssl(easyconfig: EasyConfig) -> None:
     """
     if "wrap_system_openssl" in easyconfig:
         easyconfig["wrap_system_openssl"] = False
+
+
+def keep_ucx_from_host(app: EasyBlock) -> None:
+    """Tell UCX where the base's verbs are. It would look only in /usr for rdmacm, and in /opt for other libraries."""
+    if app.name == "UCX" and (verbs := get_software_root("rdma-core")):
+        options = [f"--with-verbs={verbs}", f"--with-rdmacm={verbs}"]
+        with app.cfg.disable_templating():
+            options += [f"--without-{name}" for name in ("knem", "rocm") if name not in app.cfg["configopts"]]
+            app.cfg["configopts"] += f" {' '.join(options)}"
 
 
 def configure_for_target(app: EasyBlock) -> None:

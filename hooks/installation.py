@@ -143,7 +143,10 @@ def commit(app: EasyBlock) -> None:
     # A new module file says nothing of how the software was built.
     if not (build_option("module_only") and transaction.module_file.exists()):
         rehearsal = provenance.rehearsal_note(app, _dependency_records(app).values())
-        level, note = ("rehearsed", rehearsal) if rehearsal else evidence.level()
+        level, note = evidence.level()
+        note = "; ".join(filter(None, [note, provenance.origin_note(app)]))
+        if rehearsal:
+            level, note = "rehearsed", rehearsal
         record = Record(
             app.full_mod_name,
             transaction.tree.subdir,

@@ -8,7 +8,7 @@ from easybuild.framework.easyblock import EasyBlock
 from easybuild.framework.easyconfig.constants import EASYCONFIG_CONSTANTS
 from easybuild.framework.easyconfig.easyconfig import EasyConfig, get_easyblock_class
 
-from archstack.eb import placement
+from archstack.eb import linkers, placement
 from archstack.eb.compilers import compiler_under, has_prebuilt_compiler, uses_prebuilt_base
 from archstack.model.trees import TreeKind
 from archstack.stack import base
@@ -24,7 +24,8 @@ _SUPPLIER_OF_PACKAGE = {
     "openssl-devel": "OpenSSL",
 }
 _COMES_WITH_COMPILER = {"perl", "libc6-dev", "glibc-devel", "glibc-static", "make", "patch", "unzip"}
-_COMPILERS = {base.COMPILER, "GCC", "LLVM", "Clang"}
+_CLANGS = {"Clang", "LLVM", "ROCm-LLVM"}
+_COMPILERS = {base.COMPILER, "GCC", *_CLANGS}
 # Inside an installation of the base's compiler.
 _BUILD_TOOLS, _SYSROOT = "libexec/build-tools", "sysroot"
 
@@ -137,6 +138,22 @@ def replace_host(app: EasyBlock) -> None:
 
 def give_clang_the_sysroot(app: EasyBlock) -> None:
     """Make a Clang that is built here compile against the base's glibc, and not the host's."""
-    if app.name in ("LLVM", "Clang") and (compiler := _compiler_installation(app)):
+    if app.name in _CLANGS and (compiler := _compiler_installation(app)):
         with app.cfg.disable_templating():
             app.cfg["configopts"] += f" -DDEFAULT_SYSROOT={compiler / _SYSROOT}"
+
+
+def give_clang_the_linkers(app: EasyBlock) -> None:
+    """Make a Clang that was built here link as the base's GCC does, unless its easyblock has seen to that."""
+    clang = Path(app.installdir)
+    if app.name not in _CLANGS or not (clang / "bin/clang").exists() or (clang / linkers.SHARED_PART).exists():
+        return
+    if compiler := _compiler_installation(app):
+        linkers.wrap_for_clang(clang, compiler, compiler)
+
+
+def module_lines(app: EasyBlock) -> str:
+    """Return the Lua code with which buildenv keeps the host's libraries from a build by hand."""
+    if app.name != "buildenv" or not (compiler := _compiler_installation(app)):
+        return ""
+    return f'pushenv("PKG_CONFIG_LIBDIR", "{compiler / _SYSROOT}/usr/lib64/pkgconfig")\n'

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from easybuild.framework.easyblock import EasyBlock
 
+from archstack.eb import placement
 from archstack.stack.base import is_base_recipe
 
 
@@ -21,6 +22,7 @@ def tidy(app: EasyBlock) -> None:
     from archstack.plumbing.elf import drop_from_search_paths
 
     if is_base_recipe(Path(app.cfg.path)):
-        drop_from_search_paths(Path(app.installdir), lambda entry: not entry.startswith(("$ORIGIN", app.installdir)))
+        inside = ("$ORIGIN", str(placement.trees().prefix), str(placement.stack().prefix))
+        drop_from_search_paths(Path(app.installdir), lambda entry: not entry.startswith(inside))
     elif not app.cfg.get("conda_subdir"):
         drop_from_search_paths(Path(app.installdir), lambda entry: not entry.startswith(("/", "$ORIGIN", "${ORIGIN}")))

@@ -1,6 +1,10 @@
-# CMake reads this in every build on the prebuilt base. The compiler there sees only its own system root, so CMake
-# must not find the host's headers and libraries either. Programs are still found through PATH.
-list(APPEND CMAKE_SYSTEM_IGNORE_PREFIX_PATH / /usr /usr/local /usr/X11R6 /usr/pkg /opt)
-list(APPEND CMAKE_SYSTEM_IGNORE_PATH /usr/include /usr/include/X11 /usr/lib/X11)
-list(APPEND CMAKE_SYSTEM_INCLUDE_PATH "$ENV{ARCHSTACK_SYSROOT}/usr/include")
-list(APPEND CMAKE_SYSTEM_LIBRARY_PATH "$ENV{ARCHSTACK_SYSROOT}/usr/lib64")
+# CMake reads this in every build on the prebuilt base, whoever built that CMake.
+include("$ENV{ARCHSTACK_SYSROOT}/hide_host.cmake" OPTIONAL)
+
+# These are looked for in fixed places of the host. A recipe that wants one has a module for it.
+if(NOT DEFINED ENV{EBROOTCUDA} AND NOT DEFINED ENV{CUDA_HOME} AND NOT DEFINED ENV{EBROOTNVHPC})
+  set(CMAKE_DISABLE_FIND_PACKAGE_CUDA ON)
+  set(CMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit ON)
+  file(GLOB _archstack_toolkits /usr/local/cuda* /usr/local/cuda*/bin /opt/cuda /opt/cuda/bin)
+  list(APPEND CMAKE_SYSTEM_IGNORE_PATH ${_archstack_toolkits})
+endif()

@@ -26,7 +26,7 @@ from archstack.stack.base import COMPILER
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.records import Record
 from archstack.stack.selection import inspect_host
-from measurements.registry_archives import DebianSources, download_sdist
+from scripts.registries.archives import DebianSources, download_sdist
 
 LISTS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 # A namespace with nothing but loopback, so that no build can reach an upstream host.

@@ -14,16 +14,26 @@ from pathlib import Path
 from typing import Any
 
 import rattler
+from easybuild.framework.easyconfig.parser import EasyConfigParser
 
 from archstack.model import resources
 from archstack.stack.base import COMPILER, EASYSTACK_PREFIX, GENERATIONS, GLIBC_FLOOR
 from scripts.lock_conda import GATEWAY, solve
 
 SUBDIR_OF_FAMILY = {"x86_64": "linux-64", "aarch64": "linux-aarch64", "ppc64le": "linux-ppc64le"}
-# The compiler's module carries these for builds; libmagic needs zstd, and its package does not say so.
-WITH_COMPILER = ["bzip2", "file", "libxcrypt", "make", "patch", "perl=5.32", "unzip", "xz", "zstd"]
-NEVER_NEEDED = {"tzdata"}
+# conda-forge's programs need OpenSSL 3. Where EasyBuild's recipe loads OpenSSL 1.1, they reach it through this module.
+OPENSSL_RUNTIME = ("OpenSSL-runtime", "3", "-prebuilt")
+# By key of tools.toml: the recipe's parameter that takes its value.
+PARAMETER_OF_KEY = {
+    **{key: key for key in ("commands", "offer", "prune", "aliases", "archives", "host_libraries")},
+    "public": "public_packages",
+    "links": "command_links",
+    "dispatch": "runtime_dispatch",
+}
 LINE_LENGTH = 120
+TOOLS: dict[str, dict[str, Any]] = tomllib.loads((resources.BASE / "tools.toml").read_text())
+
+Dependency = tuple[str, str, str]  # the name, version and suffix of one of the base's recipes
 
 
 @dataclass
@@ -33,7 +43,7 @@ class Recipe:
     suffix: str
     specs: list[str]
     real_version: str
-    dependencies: list[tuple[str, ...]] = field(default_factory=list)
+    dependencies: list[Dependency] = field(default_factory=list)
 
     @property
     def file_name(self) -> str:
@@ -63,6 +73,38 @@ def nearest_version(package: str, wanted: str, subdir: str) -> str:
     return str(next((version for version in versions if version >= rattler.Version(wanted)), versions[-1]))
 
 
+@cache
+def easybuilds_parameters(name: str, version: str, suffix: str) -> dict[str, Any]:
+    """Return what EasyBuild's recipe of that module says; nothing if EasyBuild has no such recipe."""
+    if suffix == "-prebuilt":
+        return {}
+    return dict(EasyConfigParser(str(easybuilds_recipe(name, f"{name}-{version}{suffix}.eb"))).get_config_dict())
+
+
+def dependencies_of(name: str, version: str, suffix: str) -> list[Dependency]:
+    """Return the modules that EasyBuild's module loads. One that the base lacks is replaced by its dependencies."""
+    if not suffix.startswith(f"-{COMPILER}-"):
+        return []
+    found = [(COMPILER, suffix.rpartition("-")[2], "")]
+    for other, its_version, *toolchain in easybuilds_parameters(name, version, suffix).get("dependencies", []):
+        dependency = (other, its_version, "" if toolchain else suffix)
+        if other in TOOLS:
+            found.append(dependency)
+        elif name not in TOOLS or other in TOOLS[name].get("does_not_load", []):
+            found += dependencies_of(*dependency)
+        else:
+            raise SystemExit(f"EasyBuild's {name} loads {other}. Add it to base/tools.toml, or to `does_not_load`.")
+    return list(dict.fromkeys(found))
+
+
+def supplied_packages(dependencies: list[Dependency]) -> set[str]:
+    """Return the packages whose place these modules take, or the modules that they load."""
+    packages = set()
+    for dependency in dependencies:
+        packages |= {*TOOLS[dependency[0]].get("supplies", []), *supplied_packages(dependencies_of(*dependency))}
+    return packages
+
+
 def recipes_of(name: str, tool: dict[str, Any], gcc: str, subdir: str) -> list[Recipe]:
     """Return one generation's recipes of a tool."""
     package, suffix = tool.get("package", name.lower()), f"-{COMPILER}-{gcc}"
@@ -73,34 +115,36 @@ def recipes_of(name: str, tool: dict[str, Any], gcc: str, subdir: str) -> list[R
     real_binutils = nearest_version(f"binutils_impl_{subdir}", binutils, subdir)
     if name == COMPILER:
         specs = [f"{language}_impl_{subdir}=={gcc}" for language in ("gcc", "gxx", "gfortran")]
-        specs += [f"binutils_impl_{subdir}=={real_binutils}", f"sysroot_{subdir}={GLIBC_FLOOR}", *WITH_COMPILER]
+        specs += [f"binutils_impl_{subdir}=={real_binutils}", f"sysroot_{subdir}={GLIBC_FLOOR}", *tool["with"]]
         return [Recipe(name, gcc, "", specs, gcc)]
     if name == "binutils":
-        return [Recipe(name, binutils, suffix, [], real_binutils, [(COMPILER, gcc)])]
+        specs = [spec.format(subdir=subdir) for spec in tool["with"]]
+        return [Recipe(name, binutils, suffix, specs, real_binutils, dependencies_of(name, binutils, suffix))]
     recipes = []
     for version in easybuilds_versions(name, gcc):
         real = nearest_version(package, version, subdir)
-        needs = [(other, easybuilds_versions(other, gcc)[0], suffix) for other in tool.get("needs", [])]
-        recipe = Recipe(name, version, suffix, [f"{package}=={real}"], real, [*needs])
+        specs = [f"{package}=={real}", *tool.get("with", [])]
         if name == "Python":
-            recipe.specs += python_packages(easybuilds_recipe(name, recipe.file_name), subdir)
-        recipes.append(recipe)
+            specs += python_packages(easybuilds_parameters(name, version, suffix), subdir)
+        recipes.append(Recipe(name, version, suffix, specs, real, dependencies_of(name, version, suffix)))
     return recipes
 
 
-def python_packages(easyconfig: Path, subdir: str) -> list[str]:
+def python_packages(easybuilds: dict[str, Any], subdir: str) -> list[str]:
     """Return the packages that EasyBuild's Python comes with, on which its other recipes count."""
-    extensions = easyconfig.read_text().partition("exts_list = [")[2]
-    listed = re.findall(r"^    \('([\w-]+)', '([^']+)'", extensions, re.MULTILINE)
-    names = {name: name if name == "typing_extensions" else name.replace("_", "-") for name, _ in listed}
-    return [f"{names[name]}=={nearest_version(names[name], version, subdir)}" for name, version in listed]
+    specs = []
+    for name, version, _ in easybuilds["exts_list"]:
+        package = name if name == "typing_extensions" else name.replace("_", "-")
+        specs.append(f"{package}=={nearest_version(package, version, subdir)}")
+    return specs
 
 
 def text_of(recipe: Recipe, tool: dict[str, Any], subdir: str) -> str:
+    easybuilds = easybuilds_parameters(recipe.name, recipe.version, recipe.suffix)
     description = f"{tool['about']}. This is conda-forge's build of version {recipe.real_version}."
     lines = [
         "# Written by scripts/lock_base.py. Change base/tools.toml, and run that again.",
-        f"easyblock = {tool.get('easyblock', 'BasePackages' if recipe.specs else 'Bundle')!r}",
+        f"easyblock = {tool.get('easyblock', 'BasePackages')!r}",
         "",
         f"name = {recipe.name!r}",
         f"version = {recipe.version!r}",
@@ -113,26 +157,27 @@ def text_of(recipe: Recipe, tool: dict[str, Any], subdir: str) -> str:
         "",
         "toolchain = SYSTEM",
         "",
-        *listed("dependencies", recipe.dependencies),
-        *(package_lines(recipe, tool, subdir) if recipe.specs else BINUTILS_LINES),
-        *listed("sanity_check_commands", tool.get("check", [])),
-        f"moduleclass = {'compiler' if recipe.name == COMPILER else 'tools'!r}",
     ]
+    if ("OpenSSL", "1.1", "") in recipe.dependencies:
+        lines += listed("dependencies", [OPENSSL_RUNTIME, *recipe.dependencies])
+        lines += listed("linked_only", [OPENSSL_RUNTIME[0]])
+    else:
+        lines += listed("dependencies", recipe.dependencies)
+    lines += package_lines(recipe, tool, subdir)
+    lines += listed("sanity_check_commands", tool.get("check", []))
+    for parameter in ("modextrapaths", "modextravars"):
+        if parameter in easybuilds:
+            lines.append(f"{parameter} = {easybuilds[parameter]!r}")
+    lines.append(f"moduleclass = {easybuilds.get('moduleclass', 'system')!r}")
     return "\n".join(lines) + "\n"
 
 
-BINUTILS_LINES = [
-    "postinstallcmds = ['mkdir %(installdir)s/bin && ln -s $EBROOTGCCCORE/libexec/binutils/* %(installdir)s/bin']",
-    "modextrapaths = {'PATH': 'bin'}",
-    "sanity_check_paths = {'files': ['bin/as', 'bin/ld'], 'dirs': []}",
-]
-
-
 def package_lines(recipe: Recipe, tool: dict[str, Any], subdir: str) -> list[str]:
-    pins = solve(recipe.specs, subdir, NEVER_NEEDED)
+    unwanted = [*tool.get("omit", []), *supplied_packages(recipe.dependencies)]
+    pins = solve(recipe.specs, subdir, {package.format(subdir=subdir) for package in unwanted})
     plain_paths = [pattern for pattern in tool["offer"] if re.fullmatch(r"(bin/[\w.+-]+|include/[\w.]+\.h)", pattern)]
     paths = {"files": plain_paths[:2], "dirs": ["conda"]}
-    return [
+    lines = [
         f"conda_subdir = {subdir!r}",
         *listed("conda_specs", recipe.specs),
         "checksums = [",
@@ -141,13 +186,15 @@ def package_lines(recipe: Recipe, tool: dict[str, Any], subdir: str) -> list[str
         "# The base's recipes share many packages, so they keep them in one folder.",
         "sources = [{'filename': list(local_pin)[0], 'alt_location': 'conda-forge'} for local_pin in checksums]",
         "",
-        *([f"command_links = {tool['links']!r}"] if "links" in tool else []),
-        *listed("offer", tool["offer"]),
-        *listed("prune", tool.get("prune", [])),
-        *listed("host_libraries", tool.get("host_libraries", [])),
-        *listed("runtime_dispatch", tool.get("dispatch", [])),
-        *([] if recipe.name == COMPILER else [f"sanity_check_paths = {paths!r}"]),
     ]
+    for key, parameter in PARAMETER_OF_KEY.items():
+        if isinstance(tool.get(key), dict):
+            lines += [f"{parameter} = {{", *(f"    {old!r}: {new!r}," for old, new in tool[key].items()), "}"]
+        else:
+            lines += listed(parameter, tool.get(key, []))
+    if recipe.name not in (COMPILER, "binutils"):
+        lines.append(f"sanity_check_paths = {paths!r}")
+    return lines
 
 
 def listed(name: str, items: list[Any]) -> list[str]:
@@ -156,6 +203,9 @@ def listed(name: str, items: list[Any]) -> list[str]:
         return [line] if items else []
     lines = [f"{name} = ["]
     for item in items:
+        if not isinstance(item, str):
+            lines.append(f"    {item!r},")
+            continue
         pieces = textwrap.wrap(item, LINE_LENGTH - 20, drop_whitespace=False, break_on_hyphens=False)
         lines.append("    " + " +\n    ".join(map(repr, pieces)) + ",")
     return [*lines, "]"]
@@ -166,7 +216,7 @@ def main() -> None:
     parser.add_argument("--family", choices=SUBDIR_OF_FAMILY, default="x86_64")
     parser.add_argument("software", nargs="*", help="lock only these again")
     arguments = parser.parse_args()
-    subdir, tools = SUBDIR_OF_FAMILY[arguments.family], tomllib.loads((resources.BASE / "tools.toml").read_text())
+    subdir = SUBDIR_OF_FAMILY[arguments.family]
     texts: dict[Path, str] = {}
     for generation, gcc in GENERATIONS.items():
         easystack = [
@@ -174,7 +224,7 @@ def main() -> None:
             "easyconfigs:",
             f"  - GCC-{gcc}.eb",
         ]
-        for name, tool in tools.items():
+        for name, tool in TOOLS.items():
             for recipe in recipes_of(name, tool, gcc, subdir):
                 path = resources.BASE / arguments.family / name / recipe.file_name
                 if path not in texts and (not arguments.software or name in arguments.software):

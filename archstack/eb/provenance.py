@@ -19,7 +19,7 @@ STAND_IN_MARKER = "ARCHSTACK-STAND-IN"
 
 
 def _substitute(app: EasyBlock) -> str | None:
-    """Return what the tests' own hook file put in place of the recipe's source. No command or variable sets it."""
+    """Return what the hooks of the tests, or of scripts/from-registries, put in place of the recipe's source."""
     return getattr(app, "substitute_for_source", None)
 
 
@@ -66,8 +66,14 @@ def rehearsal_note(app: EasyBlock, dependencies: Iterable[Record | None]) -> str
     if substitute := _substitute(app):
         return f"on {substitute}"
     if any(record and record.evidence == "rehearsed" for record in dependencies):
-        return "from its real source, on rehearsed dependencies"
+        return f"{origin_note(app) or 'from its real source'}, on rehearsed dependencies"
     return None
+
+
+def origin_note(app: EasyBlock) -> str:
+    """Return where those hooks got the very archive that the recipe pins, if they did."""
+    origin = getattr(app, "origin_of_source", None)
+    return f"from {origin}, which is the archive that it pins" if origin else ""
 
 
 def prebuilt_by(easyconfig: EasyConfig) -> str | None:

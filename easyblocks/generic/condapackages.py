@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from easybuild.easyblocks.generic.condarepairs import CondaRepairs
 from easybuild.framework.easyblock import EasyBlock
 from easybuild.framework.easyconfig import CUSTOM, MANDATORY
 from easybuild.tools.build_log import EasyBuildError
@@ -22,7 +23,7 @@ GCC_RUNTIME_DISPATCH = [f"*lib/lib{name}.so.*" for name in ("atomic", "gfortran"
 FOUND_BY_TOOLS = re.compile(r"include/.*|(lib|share)/(pkgconfig|cmake|aclocal)/.*|(share/)?man/.*|lib/lib[^/]*\.(a|so)")
 
 
-class CondaPackages(EasyBlock):
+class CondaPackages(CondaRepairs):
     """Each source is one package. EasyBuild downloads and verifies them; py-rattler unpacks and relocates them."""
 
     @staticmethod
@@ -74,6 +75,7 @@ class CondaPackages(EasyBlock):
         # Passing the packages on takes their licences, which conda leaves in its cache.
         for licences in Path(self.builddir).glob("*/info/licenses"):
             copy_dir(str(licences), str(prefix / "share/licenses/conda" / licences.parents[1].name))
+        self.repair(prefix)
         for pattern in self.cfg["remove"]:
             if not (paths := list(prefix.glob(pattern))):
                 raise EasyBuildError(f"Nothing matches {pattern!r}. Take it out of `remove` in {self.cfg.path}.")

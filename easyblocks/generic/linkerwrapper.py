@@ -1,29 +1,33 @@
 """Make a compiler link programs that start with no module loaded."""
 
-import shlex
 from pathlib import Path
 
 from easybuild.framework.easyblock import EasyBlock
+from easybuild.tools.filetools import copy_file
 
-TEMPLATE = Path(__file__).resolve().with_suffix(".d") / "ld.sh"
+SHARED_PART = Path(__file__).resolve().with_suffix(".d") / "ld.sh"
 
 
 class LinkerWrapper(EasyBlock):
-    """The wrapper lies where only this compiler looks for its linker, so the host's compilers link as before."""
+    """The wrappers lie where only this compiler looks for its linker, so the host's compilers link as before."""
 
     def wrap_linker(
         self, wrapper: Path, linker: Path | str, own_folders: list[Path], sysroot: Path | str = "", lld: Path | str = ""
     ) -> None:
         """Write a script that runs `linker`, or `lld` for Clang's -flto. `own_folders` hold the run-time libraries."""
-        values = {
-            "LINKER": linker,
-            "LTO_LINKER": lld,
-            "SYSROOT": sysroot,
-            "OWN_FOLDERS": ":".join(map(str, own_folders)),
-        }
-        script = TEMPLATE.read_text()
-        for name, value in values.items():
-            script = script.replace(f"@{name}@", shlex.quote(str(value)))
-        wrapper.unlink(missing_ok=True)
-        wrapper.write_text(script)
-        wrapper.chmod(0o755)
+        from archstack.eb import linkers
+
+        linkers.write_wrapper(wrapper, self._with_shared_part(), linker, own_folders, sysroot, lld)
+
+    def wrap_linkers_of_clang(self, gcc: Path) -> None:
+        """Give the Clang that was just compiled its linkers. It takes its C++ library from that GCC."""
+        from archstack.eb import linkers
+
+        linkers.wrap_for_clang(Path(self.installdir), gcc, self._with_shared_part())
+
+    def _with_shared_part(self) -> Path:
+        """Install the script that every wrapper reads, and return the installation's folder."""
+        from archstack.eb import linkers
+
+        copy_file(str(SHARED_PART), str(Path(self.installdir, linkers.SHARED_PART)))
+        return Path(self.installdir)

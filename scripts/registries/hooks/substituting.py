@@ -1,0 +1,62 @@
+"""Hooks that build a recipe from the source that sources.toml names for it."""
+
+from pathlib import Path
+from typing import Any
+
+from easybuild.framework.easyblock import EasyBlock
+from easybuild.framework.easyconfig.easyconfig import EasyConfig
+
+from archstack.eb import placement
+from scripts.registries import configure_logs
+from scripts.registries.table import UNSERVED, Entry, entry_for
+
+
+def parse_hook(easyconfig: EasyConfig) -> None:
+    easyconfig["dependencies"] = [each for each in easyconfig["dependencies"] if each[0] not in UNSERVED]
+    if entry := entry_for(easyconfig.path or ""):
+        easyconfig["builddependencies"] = [*easyconfig["builddependencies"], *map(tuple, entry.tools)]
+
+
+def pre_fetch_hook(app: EasyBlock) -> None:
+    entry = entry_for(app.cfg.path)
+    # The tests may have put a stand-in in its place.
+    if not entry or hasattr(app, "substitute_for_source"):
+        return
+    recipe = Path(app.cfg.path).read_text()
+    if all(checksum in recipe for checksum in entry.debian.values()):
+        app.origin_of_source = entry.source
+    else:
+        app.substitute_for_source = entry.source
+    with app.cfg.disable_templating():
+        # EasyBuild keeps a parsed recipe, with these changes, for its next use.
+        if entry.debian and app.cfg["sources"][0] not in list(entry.debian):
+            _change_recipe(app.cfg, entry)
+
+
+def _change_recipe(easyconfig: EasyConfig, entry: Entry) -> None:
+    _, *other_sources = easyconfig["sources"]
+    checksums = easyconfig["checksums"]
+    kept_patches, kept_checksums = [], checksums[1 : 1 + len(other_sources)]
+    for number, patch in enumerate(easyconfig["patches"], start=1 + len(other_sources)):
+        if easyconfig.resolve_template(_file_of(patch)) not in entry.without_patches:
+            kept_patches.append(patch)
+            kept_checksums.append(checksums[number])
+    easyconfig["sources"] = [*entry.debian, *other_sources]
+    easyconfig["patches"] = kept_patches
+    easyconfig["checksums"] = [*entry.debian.values(), *kept_checksums]
+    for name, text in entry.prepend.items():
+        easyconfig[name] = f"{text} {easyconfig[name]}"
+    for name, text in entry.append.items():
+        easyconfig[name] = f"{easyconfig[name]} {text}"
+    for name, value in entry.set.items():
+        easyconfig[name] = value
+
+
+def _file_of(patch: Any) -> Any:
+    return patch if isinstance(patch, str) else patch[0]
+
+
+def post_configure_hook(app: EasyBlock) -> None:
+    """Keep what the configure step found, since the build folder is deleted."""
+    if entry_for(app.cfg.path) and hasattr(app, "builddir") and not app.dry_run:
+        configure_logs.save(Path(app.builddir), placement.stack(), Path(app.cfg.path).stem)

@@ -1,0 +1,32 @@
+"""Read sources.toml, the table of where Debian or PyPI has each recipe's source."""
+
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+FOLDER = Path(__file__).resolve().parent
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One recipe's table. The comment at the top of sources.toml describes the fields."""
+
+    source: str
+    debian: dict[str, str] = field(default_factory=dict)
+    pypi: str = ""
+    without_patches: list[str] = field(default_factory=list)
+    tools: list[list[str]] = field(default_factory=list)
+    prepend: dict[str, str] = field(default_factory=dict)
+    append: dict[str, str] = field(default_factory=dict)
+    lacks: list[str] = field(default_factory=list)
+    set: dict[str, Any] = field(default_factory=dict)
+
+
+_CONTENT = tomllib.loads((FOLDER / "sources.toml").read_text())
+UNSERVED: dict[str, str] = _CONTENT["unserved"]
+ENTRIES = {recipe: Entry(**fields) for recipe, fields in _CONTENT["recipes"].items()}
+
+
+def entry_for(easyconfig: str | Path) -> Entry | None:
+    return ENTRIES.get(Path(easyconfig).stem)
