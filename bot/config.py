@@ -89,6 +89,7 @@ class Config:
     build_automatically: bool = False
     seconds_to_see: Annotated[float, Field(ge=0, le=3600)] = 10
     prefix: Annotated[str, matching(r"/\S+", "an absolute path")] | None = None
+    mirror_to: _Path | None = None
     scheduler: Annotated[str, one_of(list(map(str, SchedulerName)))] = "local"
     site_file: _ExistingPath | None = None
     local_jobs: Annotated[int, Field(ge=1, le=1000)] = 1
@@ -103,7 +104,6 @@ class Config:
         default_factory=list
     )
     source_cache: _ExistingPath | None = None
-    mirror_to: _Path | None = None
 
     @classmethod
     def read(cls, path: Path) -> Config:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from archstack.errors import InputError
-from archstack.publishing.caches import Spider
 from archstack.publishing.destination import Destination
 from archstack.publishing.opening import open_destination
 from archstack.stack.layout import Stack
+from archstack.stack.lmodcache import Spider
 from archstack.stack.selection import inspect_host
 from bot.config import Config, read_secret
 from bot.forge.gitea import Gitea

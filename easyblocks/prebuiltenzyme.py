@@ -8,7 +8,6 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from easybuild.easyblocks.generic.enzymeplugin import CONFIG_FILE as CONFIG_FILE
 from easybuild.easyblocks.generic.enzymeplugin import PLUGIN_ENTRY_SOURCE, EnzymePlugin
 from easybuild.framework.easyconfig import MANDATORY
 from easybuild.tools.build_log import EasyBuildError

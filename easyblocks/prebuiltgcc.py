@@ -47,6 +47,8 @@ class EB_PrebuiltGCC(LinkerWrapper, BasePackages):
             self.link(f"libexec/build-tools/{tool.name}", tool)
         for tool in (path for pattern in BUILD_TOOLS for path in programs.glob(pattern)):
             self.link(f"libexec/build-tools/{tool.name}", tool)
+        # Without it, a configure script quietly leaves out whatever it would have asked pkg-config for.
+        self.link("libexec/build-tools/pkg-config", programs / "pkgconf")
         self.link("libexec/patchelf", programs / "patchelf")
 
     def _offer_libraries(self, triple: str) -> None:

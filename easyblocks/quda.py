@@ -42,8 +42,10 @@ class EB_QUDA(GpuProject):
         self.cfg.update("gpu_check_commands", [f"{INVERT} >output && {verdict}"])
 
     def source_needs(self) -> SourceNeeds:
-        # No ROCm since 6 has that folder, so a project that imports QUDA's target would stop.
-        edits = {"lib/targets/hip/target_hip.cmake": [(r"PUBLIC( \$\{ROCM_PATH\}/hipfft/include)", r"PRIVATE\1")]}
+        edits = {}
+        if self.back_end == "HIP":
+            # No ROCm since 6 has that folder, so a project that imports QUDA's target would stop.
+            edits["lib/targets/hip/target_hip.cmake"] = [(r"PUBLIC( \$\{ROCM_PATH\}/hipfft/include)", r"PRIVATE\1")]
         # The pinned tmLQCD is expected to call this form. A later QUDA adds two arguments.
         force = r"computeTMCloverForceQuda\([^;]*\bdetratio\s*\);"
         return SourceNeeds(

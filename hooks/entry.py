@@ -62,7 +62,7 @@ def parse_hook(easyconfig: EasyConfig) -> None:
 
 
 def pre_easyblock_hook(app: EasyBlock) -> None:
-    failures.watch(app)
+    state.begin(app)
     dry_runs.begin(app)
     installation.begin(app)
     prebuilt_base.replace_host(app)

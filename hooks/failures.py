@@ -3,18 +3,11 @@
 import shlex
 from typing import Any
 
-from easybuild.framework.easyblock import EasyBlock
-
 from archstack.eb.failure_reports import save_failure
 from hooks import containment, evidence, state
 
 
-def watch(app: EasyBlock) -> None:
-    """Start to follow an installation."""
-    state.begin(app)
-
-
-def note_command(details: dict[str, Any], command: str | list[str] = "") -> None:
+def note_command(details: dict[str, Any], command: str | list[str]) -> None:
     # EasyBuild runs all sanity check commands before it fails for any.
     if details["exit_code"] and (details["fail_on_error"] or evidence.is_check_folder(details["work_dir"])):
         text = command if isinstance(command, str) else shlex.join(command)

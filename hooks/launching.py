@@ -6,15 +6,13 @@ from easybuild.tools.environment import setvar
 from archstack.model import expected_values
 from archstack.model.mpi_settings import ON_ONE_NODE
 
-MPI_CHECK_VARIABLES = ON_ONE_NODE
-
 
 def allow_gpu_modules() -> None:
     setvar("ARCHSTACK_OVERRIDE_GPU_CHECK", "1", verbose=False)
 
 
 def allow_mpi_checks(app: EasyBlock) -> None:
-    _export(app, MPI_CHECK_VARIABLES)
+    _export(app, ON_ONE_NODE)
 
 
 def export_expected_values(app: EasyBlock) -> None:

@@ -31,7 +31,7 @@ jobs:
 
   build:
     needs: sources
-    # A mismatch in one easystack stops only the jobs that build it, and does so at once.
+    # A mismatch in one easystack stops only what depends on that recipe.
     if: ${{ !cancelled() }}
     strategy:
       fail-fast: false
@@ -67,7 +67,7 @@ jobs:
         run: |
           sudo apt-get update -qq
           sudo apt-get install -y -qq build-essential file libibverbs-dev libssl-dev lmod python3-venv zstd
-          sudo install -d -o "$USER" "$ARCHSTACK_ROOT" /mnt/state
+          sudo install -d -o "$USER" "$ARCHSTACK_ROOT" /mnt/state /mnt/mirror
           mkdir -p "$EASYBUILD_TMPDIR"
           echo "NAME=$EASYSTACK-$RUNNER_ARCH-${TARGET//\//-}" >>"$GITHUB_ENV"
 

@@ -20,8 +20,8 @@ from archstack.audit.libraries import Boundary, check_linkage
 from archstack.model import glibc
 from archstack.model.targets import OPTIONAL_FLAGS, parse_target
 from archstack.model.trees import family_of_tree, is_common, without_accelerator
-from archstack.plumbing.elf import ElfFile, Linkage, archive_members, family_of, is_elf, needed_versions
-from archstack.plumbing.files import ELF_MAGIC
+from archstack.plumbing.elf import ElfFile, Linkage, archive_members, family_of, needed_versions
+from archstack.plumbing.files import ELF_MAGIC, is_elf
 from archstack.stack.records import Exceptions
 
 GPU_MACHINES = ("EM_CUDA", "EM_AMDGPU")

@@ -23,11 +23,6 @@ def allowed_flags(cpu: Cpu, is_common: bool) -> frozenset[str]:
     return frozenset(flags | _PREBUILT_BASELINE if is_common else flags)
 
 
-def forbidden_uses(elf: ELFFile, content: memoryview, cpu: Cpu, is_common: bool) -> tuple[dict[str, str], int]:
-    """Return the first use of each instruction set that the target lacks, and how many bytes were decoded."""
-    return uses_beyond(allowed_flags(cpu, is_common), elf, content, cpu)
-
-
 def uses_beyond(allowed: Collection[str], elf: ELFFile, content: memoryview, cpu: Cpu) -> tuple[dict[str, str], int]:
     """Return the first use of each instruction set besides those, and how many bytes were decoded."""
     uses: dict[str, str] = {}

@@ -16,7 +16,6 @@ from archstack.model.targets import Target
 from archstack.model.trees import is_common, trees_seen_from
 from archstack.plumbing.files import copy_atomically, users_cache, write_atomically
 from archstack.publishing import DEFAULT_MAX_GIB, rules
-from archstack.publishing.caches import Spider
 from archstack.publishing.changes import Change, plan
 from archstack.publishing.closure import Holdings
 from archstack.publishing.directory import Directory
@@ -25,6 +24,7 @@ from archstack.publishing.revision import STATE, Revision, read_state, write_sta
 from archstack.publishing.rules import Refusal
 from archstack.publishing.tarballs import Tarball
 from archstack.stack.layout import Stack, chosen_version, version_order
+from archstack.stack.lmodcache import Spider
 from archstack.stack.selection import inspect_host
 
 

@@ -23,7 +23,7 @@ _RULES_FOR_KEYS = {
 }
 
 
-def read_changed(source: Path, names: Iterable[str] = ()) -> set[Path]:
+def read_changed(source: Path, names: Iterable[str]) -> set[Path]:
     """Read paths, one on each line and from the top of the repository, as `git diff --name-only` prints them."""
     try:
         with sys.stdin.buffer if source == Path("-") else source.open("rb") as file:

@@ -67,7 +67,13 @@ def carry_out(
         jobs = jobs_for_lmod(stack, target) + jobs
     for job in jobs:
         job.resumes = choices.resumes
-    return _stopped_by_sources(stack, jobs, eb_options, choices) or run_jobs(stack, jobs, scheduler, eb_options)
+    outcomes = _stopped_by_sources(stack, jobs, eb_options, choices)
+    others = [job for job in jobs if job not in outcomes]
+    if outcomes and others:
+        say(f"Building the {len(others)} installations that do not depend on that.")
+    for outcome in run_jobs(stack, others, scheduler, eb_options):
+        outcomes[outcome.job] = outcome
+    return [outcomes[job] for job in jobs]
 
 
 def _note_requests(planned: Plan) -> None:
@@ -92,8 +98,13 @@ def run_jobs(stack: Stack, jobs: list[Job], scheduler: Scheduler, eb_options: li
         ) from None
 
 
-def _stopped_by_sources(stack: Stack, jobs: list[Job], eb_options: list[str], choices: BuildChoices) -> list[Outcome]:
-    """Fetch and check first, so that nobody learns of a wrong source after hours of compiling. Empty if all is well."""
+def _stopped_by_sources(
+    stack: Stack, jobs: list[Job], eb_options: list[str], choices: BuildChoices
+) -> dict[Job, Outcome]:
+    """Return the outcomes of the jobs whose sources are missing or wrong, and of those that depend on them.
+
+    Sources are fetched and checked first, so that nobody learns of a wrong one after hours of compiling.
+    """
     failures = {}
     variables = {VERBOSE_VARIABLE: "1"} if choices.is_verbose else {}
     for survey in preflight.survey_jobs(stack, jobs, eb_options, variables, choices.checks_sources):
@@ -101,18 +112,23 @@ def _stopped_by_sources(stack: Stack, jobs: list[Job], eb_options: list[str], ch
             say(f"warning: {survey.module}: {warning}")
         if failure := preflight.failure_of(survey, choices.builds_here):
             failures[survey.module] = failure
-    failed = {
-        job: remembered(stack, Outcome(job, failure=failures[job.recipe.module]))
-        for job in jobs
-        if job.recipe.module in failures
-    }
-    if not failed:
-        return []
+    stopped: dict[Job, Outcome] = {}
     progress = BuildProgress(len(failures))
-    for outcome in {job.recipe.module: outcome for job, outcome in failed.items()}.values():
-        progress.finish(outcome)
-    say("Nothing was built: every source is fetched and checked before the first build starts.")
-    return [failed.get(job) or Outcome(job, blocked_by=next(iter(failed))) for job in jobs]
+    shown = set()
+    for job in jobs:
+        if failure := failures.get(job.recipe.module):
+            stopped[job] = remembered(stack, Outcome(job, failure=failure))
+            # The sources are the same for every target.
+            if job.recipe.module not in shown:
+                shown.add(job.recipe.module)
+                progress.finish(stopped[job])
+    # EasyBuild cannot run without Lmod.
+    lmod = [job for job in stopped if job.recipe.software == "Lmod" and not inspect_host(stack).lmod]
+    for job in jobs:
+        culprits = [each for each in (*lmod, *job.dependencies) if each in stopped]
+        if culprits and job not in stopped:
+            stopped[job] = Outcome(job, blocked_by=stopped[culprits[0]].blocked_by or culprits[0])
+    return stopped
 
 
 def _note_bootstraps(stack: Stack, jobs: list[Job]) -> None:

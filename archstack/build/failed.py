@@ -30,7 +30,7 @@ class FailedBuild:
         return f"its last build failed in the step {self.step}. {self.message}{log}"
 
 
-def remember(stack: Stack, tree: Tree, module: str, key: str, failure: Failure, recipe_file: str = "") -> None:
+def remember(stack: Stack, tree: Tree, module: str, key: str, failure: Failure, recipe_file: str) -> None:
     failed = FailedBuild(module, tree.subdir, key, failure.step, failure.message, failure.log, recipe_file)
     # The failure may be that the disk is full.
     with contextlib.suppress(OSError):

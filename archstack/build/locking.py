@@ -1,4 +1,4 @@
-"""Record checksums that a recipe lacks."""
+"""Record the checksums that a recipe lacks, and the whole of a commit that it abbreviates."""
 
 import json
 import re
@@ -28,6 +28,19 @@ def record_checksum(easyconfig: Path, name: str, sha256: str) -> Path:
     return _write(table, json.dumps({**known, name: sha256}, indent=2, sort_keys=True) + "\n")
 
 
+def record_commit(easyconfig: Path, commit: str) -> bool:
+    """Replace an abbreviated `source_commit` with the whole one. Return False if it is not written as plain text."""
+    text = easyconfig.read_bytes().decode()
+    pin = re.search(r"""^source_commit\s*=\s*(['"])([0-9a-f]+)\1""", text, flags=re.MULTILINE)
+    if not pin or not commit.startswith(pin[2]):
+        return False
+    # If the archive's name is made from it, the checksum would then be recorded under another name.
+    if re.search(r"""(?<!download_)filename['"]:[^,}]*source_commit|^sources\s*=\s*\[[^{]*source_commit""", text, re.M):
+        return False
+    _write(easyconfig, text[: pin.start(2)] + commit + text[pin.end(2) :])
+    return True
+
+
 def _write(path: Path, text: str) -> Path:
     try:
         write_atomically(path, text)
@@ -37,10 +50,15 @@ def _write(path: Path, text: str) -> Path:
 
 
 def lock_sources(surveys: list[SourceReport]) -> None:
-    """Record the checksum of each file that has none, unless its recipe is EasyBuild's."""
+    """Record the checksum of each file that has none, and each whole commit, unless its recipe is EasyBuild's."""
     for survey in surveys:
+        easyconfig = Path(survey.easyconfig)
+        if resources.is_easybuilds_recipe(easyconfig):
+            continue
         for file in survey.files:
-            if file.sha256 and not resources.is_easybuilds_recipe(Path(survey.easyconfig)):
-                changed = record_checksum(Path(survey.easyconfig), file.name, file.sha256)
+            if file.sha256:
+                changed = record_checksum(easyconfig, file.name, file.sha256)
                 file.is_locked = True
                 say(f"locked {file.name} to {file.sha256} in {changed}")
+            if file.commit and record_commit(easyconfig, file.commit):
+                say(f"locked {file.name} to commit {file.commit} in {easyconfig}")

@@ -22,7 +22,6 @@ from archstack.stack.layout import Stack, Tree
 from archstack.stack.records import DEPENDENCY, Record, key_of
 
 _NO_CHANGES = keys.Changes([], [])
-_tuning_for = cache(tuning_for)
 
 
 @cache
@@ -49,7 +48,7 @@ class Job:
     def __post_init__(self) -> None:
         self.tuning: Tuning | None = None
         if self.recipe.compiler:
-            self.tuning = _tuning_for(self.target.cpu, *self.recipe.compiler)
+            self.tuning = tuning_for(self.target.cpu, *self.recipe.compiler)
 
     def __str__(self) -> str:
         return f"{self.recipe.module} in {self.tree.subdir}"

@@ -30,7 +30,7 @@ def chosen_requests(stack: Stack, names: list[str], affected_by: Path | None) ->
     return requests
 
 
-def report_unsupported(planned: Plan, may_be_empty: bool = False) -> None:
+def report_unsupported(planned: Plan, may_be_empty: bool) -> None:
     targets_by_cause: dict[tuple[str, str], list[str]] = {}
     served = {job.recipe.software for job in planned.requested}
     for item in planned.unsupported:

@@ -197,8 +197,8 @@ def cvmfs_client(
 
 
 def destination_named(to: str, prefix: str | None, wait: int, root: str | None) -> Destination:
-    from archstack.publishing.caches import Spider
     from archstack.publishing.opening import open_destination
+    from archstack.stack.lmodcache import Spider
     from archstack.stack.selection import inspect_host
 
     if (lmod := inspect_host(Stack.locate(root)).lmod) is None:

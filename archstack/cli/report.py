@@ -25,7 +25,8 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Show the run time, speed-up, efficiency and gradient overhead of studies."""
-    from archstack.report import document, folder, inputs, table, text
+    from archstack.plumbing.console import printable
+    from archstack.report import document, folder, inputs, table
 
     if out:
         require_studies_extra("matplotlib", "jinja2")
@@ -42,4 +43,4 @@ def report(
         sys.stdout.reconfigure(errors="backslashreplace")
     print("\n\n\n".join(map(table.table_text, studies)))
     if written:
-        print("", *(f"Wrote {text.printable(str(path))}" for path in written), sep="\n")
+        print("", *(f"Wrote {printable(str(path))}" for path in written), sep="\n")

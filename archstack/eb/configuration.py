@@ -97,10 +97,10 @@ def settings(
     work: str,
     prefix: str,
     target: str,
-    base: str = Base.SOURCE,
-    family: str = "",
-    repository: Repository | None = None,
-    version: str = STACK_VERSION,
+    base: str,
+    family: str,
+    repository: Repository | None,
+    version: str,
 ) -> dict[str, str]:
     """Return the variables for building `target` into `prefix`, with archstack's recipes and hooks in `share`."""
     # The hooks send each installation to its tree. EasyBuild would create `modules/all` before anything is in it.

@@ -46,10 +46,10 @@ BOOTSTRAP_COMMANDS = ("gcc", "g++", "make", "patch", "file", "perl", "bzip2", "x
 class Fetch:
     """The fetch step of one recipe."""
 
-    def __init__(self, easyconfig: str, offered: Offers | dict[str, Path], archive: str | None = None) -> None:
+    def __init__(self, easyconfig: str, offers: Offers, archive: str | None = None) -> None:
         self._archive = archive
         self._app = get_easyblock_instance(process_easyconfig(easyconfig)[0])
-        self._offers = offered if isinstance(offered, Offers) else Offers(offered)
+        self._offers = offers
         self._pins = _pinned_files(easyconfig) if self._offers.by_name else {}
         self._files: dict[str, SourceFile] = {}
         self._obtain: Callable[..., str | None] = self._app.obtain_file
@@ -122,6 +122,8 @@ class Fetch:
             file.problem = [objection, "It was not kept." if file.is_new else f"Delete {file.path}, and try again."]
         if not file.problem and not file.is_locked:
             file.sha256 = compute_checksum(file.path, "sha256")
+        if is_first and not file.problem:
+            file.commit = provenance.whole_commit(self._app, file.path)
         if file.problem and file.is_new:
             Path(file.path).unlink()
 

@@ -13,7 +13,7 @@ def write_wrapper(
     compiler: Path,
     linker: Path | str,
     own_folders: list[Path],
-    sysroot: Path | str = "",
+    sysroot: Path | str,
     lld: Path | str = "",
 ) -> None:
     """Write a script that runs `linker`, or `lld` for Clang's -flto.

@@ -39,6 +39,13 @@ def commit_objection(app: EasyBlock, path: str) -> str | None:
     return f"{Path(path).name} is not an archive of commit {pin}: it names {found or 'no commit'}."
 
 
+def whole_commit(app: EasyBlock, path: str) -> str | None:
+    """Return the commit that the archive names, if the recipe's `source_commit` is an abbreviation of it."""
+    pin = app.cfg["source_commit"]
+    found = commit_of(Path(path)) if pin else None
+    return found if found and found != pin and found.startswith(pin) else None
+
+
 def fetch(app: EasyBlock) -> None:
     """Run EasyBuild's fetch step, outside an installation."""
     run_hook(FETCH_STEP, app.hooks, pre_step_hook=True, args=[app])

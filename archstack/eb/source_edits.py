@@ -34,7 +34,9 @@ def _has_form(value: Any, form: str) -> bool:
         return False
     entries = [entry for listed in value.values() for entry in listed]
     if form == _FILES_FORM:
-        return all(isinstance(entry, str) for entry in entries) and all(name[:1] not in "/" for name in value)
+        if any(name[:1] in "/" for name in value):
+            return False
+        entries = [entry for entry in entries if not isinstance(entry, str)]
     return all(isinstance(entry, list | tuple) and list(map(type, entry)) == [str, str] for entry in entries)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.config import ERROR
@@ -13,6 +14,7 @@ from easybuild.tools.filetools import apply_regex_substitutions
 from archstack.eb import patches
 
 Edit = tuple[str, str]  # a regular expression, and its replacement
+Expected = str | tuple[str, str]  # a regular expression, alone or with what its absence means
 
 
 @dataclass
@@ -21,7 +23,7 @@ class SourceNeeds:
 
     edits: dict[str, list[Edit]] = field(default_factory=dict)
     optional_edits: dict[str, list[Edit]] = field(default_factory=dict)  # neither file nor text need be there
-    files: dict[str, list[str]] = field(default_factory=dict)  # shell patterns, each with regular expressions
+    files: dict[str, list[Any]] = field(default_factory=dict)  # shell patterns, each with a list of `Expected`
     cmake_folder: str = ""
     cmake_targets: list[str] = field(default_factory=list)
     optional_cmake_options: list[str] = field(default_factory=list)  # shell patterns of those that it may not read
@@ -67,17 +69,18 @@ def read_source(path: Path) -> str:
     return path.read_bytes().decode(errors="surrogateescape")
 
 
-def _look_for(folder: Path, pattern: str, expressions: list[str]) -> list[str]:
+def _look_for(folder: Path, pattern: str, expressions: list[Expected]) -> list[str]:
     paths = list(folder.glob(pattern))
     if not paths:
         return [f"There is no {pattern}."]
     mismatches = []
-    for expression in expressions:
+    for expected in expressions:
+        expression, meaning = (expected, "") if isinstance(expected, str) else expected
         try:
             compiled = re.compile(expression, re.MULTILINE)
         except re.error as error:
             mismatches.append(f"{expression!r}, expected in {pattern}, is not a regular expression: {error}.")
             continue
         if not any(compiled.search(read_source(path)) for path in paths if path.is_file()):
-            mismatches.append(f"{pattern} does not hold {expression!r}.")
+            mismatches.append(f"{pattern} does not hold {expression!r}. {meaning}".strip())
     return mismatches

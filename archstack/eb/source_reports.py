@@ -13,6 +13,7 @@ class SourceFile:
     problem: list[str] = field(default_factory=list)  # a sentence, then details and the remedy
     is_locked: bool = True
     sha256: str | None = None  # only of a file that is not locked
+    commit: str | None = None  # in full, where the recipe pins only its first digits
 
 
 @dataclass

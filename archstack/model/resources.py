@@ -18,7 +18,6 @@ INIT = SHARE / "init"
 BENCHMARKS = SHARE / "benchmarks"
 CHECKS = SHARE / "checks"
 HOOKS = SHARE / "hooks"
-EVIDENCE = SHARE / "evidence"
 
 
 def is_easybuilds_recipe(path: Path) -> bool:

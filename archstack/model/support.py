@@ -17,7 +17,7 @@ class Support:
     unsupported: dict[str, str]  # pattern of the end of a target's path: reason
     prebuilt_family: str | None = None  # set if it, or something that it needs, is unpacked for one family only
 
-    def is_meant_for(self, target: Target, host_family: str | None = None) -> bool:
+    def is_meant_for(self, target: Target, host_family: str) -> bool:
         """Return False for another family's or GPU vendor's variant, whose absence is no hole in the matrix."""
         return self._mismatch(target, host_family) is None
 
@@ -29,7 +29,7 @@ class Support:
         declared = (reason for pattern, reason in self.unsupported.items() if fnmatchcase(f"/{path}", f"*/{pattern}"))
         return self._mismatch(target, host_family) or next(declared, None)
 
-    def _mismatch(self, target: Target, host_family: str | None = None) -> str | None:
+    def _mismatch(self, target: Target, host_family: str | None) -> str | None:
         host_family = host_family or build_family()
         if self.prebuilt_family not in (None, host_family):
             return f"it needs packages that are prebuilt for {self.prebuilt_family} hosts"

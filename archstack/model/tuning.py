@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import cache
 
 import archspec.cpu
 
@@ -30,6 +31,7 @@ def ignored_flags(cpu: Cpu) -> list[str]:
     return sorted(_all_flags(cpu) & HIDEABLE_FLAGS.keys())
 
 
+@cache
 def tuning_for(cpu: Cpu, compiler: str, version: str) -> Tuning:
     """Return the flags for `cpu`, or for its nearest ancestor that the compiler (archspec's name) knows."""
     for candidate in _with_ancestors(cpu):

@@ -17,10 +17,8 @@ from elftools.elf.sections import Section
 from elftools.elf.segments import InterpSegment
 
 from archstack.errors import InputError
-from archstack.plumbing.files import ELF_MAGIC, write_atomically
-from archstack.plumbing.files import is_elf as is_elf
+from archstack.plumbing.files import is_elf, write_atomically
 
-MAGIC = ELF_MAGIC
 FAMILY_OF_MACHINE = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64", "EM_PPC64": "ppc64le", "EM_RISCV": "riscv64"}
 
 

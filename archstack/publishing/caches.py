@@ -11,7 +11,7 @@ from archstack.publishing.manifest import INIT
 from archstack.publishing.revision import Revision, is_empty
 from archstack.stack import lmodcache
 from archstack.stack.layout import Stack, Tree
-from archstack.stack.lmodcache import Spider as Spider
+from archstack.stack.lmodcache import Spider
 from archstack.stack.module_index import RULES_FILE
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from archstack.errors import InputError
 from archstack.publishing import caches
 from archstack.publishing.changes import Change, plan
 from archstack.publishing.closure import all_breaches
@@ -13,6 +12,7 @@ from archstack.publishing.manifest import Build, Place
 from archstack.publishing.revision import Revision
 from archstack.publishing.tarballs import Tarball
 from archstack.stack.layout import Stack
+from archstack.stack.lmodcache import Spider
 from archstack.stack.promotion import check_promotion
 
 
@@ -26,7 +26,7 @@ class Outcome:
 @dataclass
 class Destination(ABC):
     prefix: str
-    spider: caches.Spider | None  # without Lmod, the trees get no caches
+    spider: Spider | None  # without Lmod, the trees get no caches
     wait_seconds: int
     say: Callable[[str], None]
     # The modules whose new builds the publisher declares compatible with those that other software was built on.
@@ -63,9 +63,9 @@ class Destination(ABC):
             self.publish_promotion(version)
         return Outcome(self.published.head["number"], [], version)
 
+    @abstractmethod
     def publish_promotion(self, version: str) -> None:
-        """Publish a revision in which that version is live. A destination that has versions overrides this."""
-        raise InputError("This kind of destination cannot change its live version.")
+        """Publish a revision in which that version is live."""
 
     def apply(
         self,

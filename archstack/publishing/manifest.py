@@ -16,7 +16,7 @@ from archstack.model.targets import ACCELERATORS, CPUS
 from archstack.model.trees import (
     common_tree,
 )
-from archstack.stack.inventory import Member as Member
+from archstack.stack.inventory import Member
 from archstack.stack.layout import Stack, Tree
 
 FORMAT = 1

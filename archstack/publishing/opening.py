@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable
 
 from archstack.errors import InputError
-from archstack.publishing.caches import Spider
 from archstack.publishing.cvmfs import CvmfsRepository
 from archstack.publishing.destination import Destination
 from archstack.publishing.directory import Directory
 from archstack.stack.layout import Stack
+from archstack.stack.lmodcache import Spider
 
 CVMFS = "cvmfs:"
 

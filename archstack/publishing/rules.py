@@ -11,11 +11,11 @@ from archstack.publishing.manifest import (
     MAX_MEMBERS,
     MAX_PATH,
     MAX_UNLISTED_MEMBERS,
-    Member,
     Place,
     Unit,
     digest_of,
 )
+from archstack.stack.inventory import Member
 from archstack.stack.layout import Stack
 
 MODES = {"dir": (0o755,), "file": (0o644, 0o755), "link": (0o777,)}

@@ -22,7 +22,6 @@ from archstack.publishing.manifest import (
     MAX_METADATA_BYTES,
     MEMBERS_FILE,
     Manifest,
-    Member,
     MemberTally,
     Place,
     Unit,
@@ -31,6 +30,7 @@ from archstack.publishing.manifest import (
 )
 from archstack.publishing.rules import Refusal
 from archstack.stack import inventory
+from archstack.stack.inventory import Member
 
 CHUNK = 2**20
 CHUNKS_AHEAD = 32

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
+from archstack.plumbing.console import printable
 from archstack.report import paper
 from archstack.report.ratios import grouped
-from archstack.report.text import code_name, counted, distinct, printable
+from archstack.report.text import code_name, counted, distinct
 from archstack.studies.results import Host, Point, Results
 
 PORT_CAVEAT = "The port is archstack's own code. Its timings are neither the paper's nor LLNL's figure of merit."

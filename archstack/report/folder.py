@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from archstack.errors import InputError
+from archstack.plumbing.console import printable
 from archstack.plumbing.files import write_atomically
-from archstack.report.text import printable
 
 PAGE_NAME = "report.html"
 MAKER = "archstack report"

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from archstack.errors import InputError
+from archstack.plumbing.console import printable
 from archstack.report import artifact
 from archstack.report.ratios import SCALINGS
-from archstack.report.text import printable
 from archstack.studies.results import FILE_NAME, Point, Results
 
 MAX_POINTS = 2000

@@ -7,10 +7,11 @@ from pathlib import Path
 import jinja2
 
 from archstack.errors import InputError
+from archstack.plumbing.console import printable
 from archstack.report import context, plots, table
 from archstack.report.folder import MAKER, PAGE_NAME
 from archstack.report.panels import Panel, description, panels_of
-from archstack.report.text import distinct, printable
+from archstack.report.text import distinct
 from archstack.studies.results import Results
 
 MAX_PANELS = 120

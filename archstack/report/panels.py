@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from archstack.plumbing.console import printable
 from archstack.report import paper
 from archstack.report.ratios import SCALINGS, Ratio, Row, grouped, rows_of
 from archstack.report.table import series_title
-from archstack.report.text import MODE_NAMES, code_name, counted, distinct, number, printable
+from archstack.report.text import MODE_NAMES, code_name, counted, distinct, number
 from archstack.studies.results import Point, Results
 
 OVERHEAD = "Gradient overhead"

@@ -4,9 +4,10 @@ import textwrap
 from collections.abc import Callable
 from typing import NamedTuple
 
+from archstack.plumbing.console import printable
 from archstack.report import context, paper
 from archstack.report.ratios import SCALINGS, Ratio, Row, grouped, rows_of
-from archstack.report.text import MODE_NAMES, code_name, counted, distinct, number, percent, printable
+from archstack.report.text import MODE_NAMES, code_name, counted, distinct, number, percent
 from archstack.studies.results import MODES, Point, Results
 
 WORDS = ("target", "mode", "note")  # the columns that are not numbers

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from archstack.plumbing.console import printable as printable
+from archstack.plumbing.console import printable
 
 MODE_NAMES = {"forward": "primal", "gradient": "gradient"}
 _CODE_NAMES = {

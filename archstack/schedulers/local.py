@@ -28,7 +28,7 @@ class LocalScheduler(Scheduler):
     poll_seconds = 0.1
     outlives_command = False
 
-    def __init__(self, slots: int = 1) -> None:
+    def __init__(self, slots: int) -> None:
         self._slots = slots
         self._entries: dict[Handle, _Entry] = {}
 

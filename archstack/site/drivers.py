@@ -8,7 +8,8 @@ import subprocess
 from pathlib import Path
 
 from archstack.errors import ArchstackError, InputError
-from archstack.plumbing.elf import Linkage, is_elf
+from archstack.plumbing.elf import Linkage
+from archstack.plumbing.files import is_elf
 from archstack.site.links import replace_links
 from archstack.stack.layout import Stack
 

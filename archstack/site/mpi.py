@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from archstack.errors import InputError
-from archstack.plumbing.elf import Linkage, is_elf
+from archstack.plumbing.elf import Linkage
+from archstack.plumbing.files import is_elf
 from archstack.site import mpiwrapper
 from archstack.site.links import replace_links
 from archstack.stack.layout import Stack

@@ -25,7 +25,7 @@ ENTRY_POINTS = {
 Files = Iterator[tuple[str | Path, str | bytes]]
 
 
-def write_init_files(stack: Stack, easybuild_files: Files, trees: Iterable[Tree] | None = None) -> None:
+def write_init_files(stack: Stack, easybuild_files: Files, trees: Iterable[Tree] | None) -> None:
     """Bring the init files up to date, and the caches of those trees or of all. A root's first version becomes live."""
     stack.open_for_writing()
     try:

@@ -9,7 +9,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,9 +46,7 @@ def _set_aside_cache(tree: Tree) -> Path:
 
 
 @contextlib.contextmanager
-def changing_modules(
-    tree: Tree, lmod: Path | None, sandbox: Sequence[str] = (), *, software: str | None = None
-) -> Iterator[None]:
+def changing_modules(tree: Tree, lmod: Path | None, software: str | None = None) -> Iterator[None]:
     """Lock the tree while its modules change, or only those of that software, and then bring its files up to date.
 
     The tree has no cache meanwhile, so a crash leaves Lmod slower but never wrong.
@@ -64,14 +62,14 @@ def changing_modules(
         tree_rules.instructions_file(tree).unlink(missing_ok=True)
         yield
         if tree.is_installed:
-            spider = Spider(lmod, lambda _: list(sandbox)) if lmod else None
+            spider = Spider(lmod) if lmod else None
             update(tree, spider, [software] if software and is_sound else None)
 
 
-def refresh(tree: Tree, lmod: Path | None, sandbox: Sequence[str] = ()) -> None:
-    """Catch up with module files that were added, edited or removed by hand. Lmod runs them, under `sandbox`."""
+def refresh(tree: Tree, lmod: Path | None) -> None:
+    """Catch up with module files that were added, edited or removed by hand."""
     if not is_current(tree):
-        with changing_modules(tree, lmod, sandbox):
+        with changing_modules(tree, lmod):
             pass
 
 

@@ -17,7 +17,7 @@ Say = Callable[[str], None]
 
 
 def run_as_job(
-    command: list[str], folder: Path, site: SiteFile, target: Target | None, say: Say, nodes: int = 1
+    command: list[str], folder: Path, site: SiteFile, target: Target | None, say: Say, nodes: int
 ) -> Results:
     """Run the command as a job, and return its results. If one for this folder has not ended, wait for that."""
     whole_node = replace(site, defaults={"exclusive": ["--exclusive"], **site.defaults})

@@ -29,7 +29,7 @@ class Ending:
 
 
 def module_environment(
-    stack: Stack, target: str, module: str = "", *others: str, defaults: dict[str, str] = ON_ONE_NODE
+    stack: Stack, target: str, module: str, *others: str, defaults: dict[str, str] = ON_ONE_NODE
 ) -> dict[str, str]:
     """Return what a user has who sources init for that tree, and loads only those modules."""
     if not shutil.which("taskset"):

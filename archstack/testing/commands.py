@@ -1,15 +1,13 @@
-"""The command line that runs a case, and the environment around it."""
+"""The commands that run a check in a job, and the environment around them."""
 
 import os
 import shlex
 
 from archstack.model import resources
-from archstack.model.launchers import Launch, LauncherName
-from archstack.model.mpi_settings import ON_ONE_NODE
 from archstack.model.repository import repositories
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.selection import Selection
-from archstack.testing.cases import Case, generic_tree, target_of
+from archstack.testing.cases import target_of
 from archstack.testing.catalogue import Check, needs_of
 
 TUNED_OUTPUT, GENERIC_OUTPUT = "tuned.out", "generic.out"
@@ -28,13 +26,6 @@ _LEFT_OUT_PREFIXES = (
     *("ARCHSTACK_SOFTWARE_", "ARCHSTACK_ACCEL"),
     *("OMP_", "MPITRAMPOLINE_", "QUDA_RESOURCE_PATH"),
 )
-
-
-def environment(stack: Stack, host: Selection) -> dict[str, str]:
-    """Return the environment for `command_line`, in which all ranks start on this node."""
-    # A launcher that sees a job asks Slurm for more tasks than the job has.
-    kept = {name: value for name, value in callers_environment(host).items() if not name.startswith("SLURM_")}
-    return {**kept, **ON_ONE_NODE, "OMP_NUM_THREADS": "1", "ARCHSTACK_SILENT": "1"}
 
 
 def callers_environment(host: Selection) -> dict[str, str]:
@@ -86,19 +77,3 @@ def _variables(stack: Stack, subdir: str, check: Check) -> dict[str, str]:
     if not check.needs_gpu:
         variables["ARCHSTACK_OVERRIDE_GPU_CHECK"] = "1"
     return variables
-
-
-def command_line(stack: Stack, case: Case) -> str:
-    """Return a command that runs the case on this node without ReFrame."""
-    own = _in_tree(stack, Tree(stack.prefix, case.tree), case)
-    if not case.check.against_generic:
-        return own
-    return f"{own} >{TUNED_OUTPUT} && {_in_tree(stack, generic_tree(stack, case.tree), case)} >{GENERIC_OUTPUT}"
-
-
-def _in_tree(stack: Stack, tree: Tree, case: Case) -> str:
-    variables = _variables(stack, tree.subdir, case.check)
-    variables |= {"launch": shlex.join(Launch(LauncherName.MPIRUN, case.check.ranks or 1).command), "nodes": "1"}
-    arguments = [stack.init / "bash", case.module, tree.module_file(case.module), tree.installation(case.module)]
-    words = ["env", *map("=".join, variables.items()), "bash", resources.CHECKS / "with_module.sh", *arguments]
-    return shlex.join([*map(str, words), case.check.run])

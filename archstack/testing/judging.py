@@ -19,18 +19,6 @@ from archstack.testing.commands import GENERIC_OUTPUT, TUNED_OUTPUT
 RELATIVE_TOLERANCE = 1e-6
 
 
-class WrongResult(Exception):
-    pass
-
-
-def judge(check: Check, folder: Path, output_file: str) -> str:
-    """Return what was seen, or raise WrongResult."""
-    try:
-        return observations(check, folder, output_file)
-    except SanityError as error:
-        raise WrongResult(str(error)) from error
-
-
 def observations(check: Check, folder: Path, output_file: str) -> str:
     """Return what was seen, or raise ReFrame's SanityError."""
     text = (folder / output_file).read_text(errors="replace")

@@ -17,7 +17,8 @@ HOST_CERTIFICATES = {
 # First lines that start an interpreter of any path, and that the interpreter itself passes over.
 START_FROM_SH = {
     "perl": '#!/bin/sh\nexec "{interpreter}" -x "$0" "$@"\n#!perl{options}\n',
-    "python": '#!/bin/sh\n"exec" "{interpreter}"{options} "$0" "$@"\n',
+    # After a form feed, the line is a comment to Python, and to sh a command that is not found, and then the exec.
+    "python": '#!/bin/sh\n\f# 2>/dev/null; exec "{interpreter}"{options} "$0" "$@"\n',
 }
 GDB_SCRIPT = """import sys
 import gdb
@@ -41,7 +42,7 @@ class CondaRepairs(EasyBlock):
 
     def make_module_extra(self, *args: Any, **kwargs: Any) -> str:
         text = str(super().make_module_extra(*args, **kwargs))
-        if any(Path(self.installdir).glob("**/share/cmake-*/Modules")):
+        if any(Path(self.installdir).glob("share/cmake-*/Modules")):
             text += (FILES / "certificates.lua").read_text()
         return text
 

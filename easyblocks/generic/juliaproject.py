@@ -125,6 +125,8 @@ class JuliaProject(EasyBlock):
         if mpi := get_software_root("MPICH") or get_software_root("OpenMPI"):
             # MPI.jl would otherwise use an MPICH of its own.
             variables |= {"JULIA_MPI_BINARY": "system", "JULIA_MPI_PATH": mpi, "MPIEXECJL_FOLDER": str(self._libexec)}
+            # MPI.jl 0.19 tells the kind of MPI by its banner, and expects a tab where MPICH 4.2 prints spaces.
+            variables["JULIA_MPI_ABI"] = "MPICH" if get_software_root("MPICH") else "OpenMPI"
         julia = Path(get_software_root("Julia"), "bin/julia")
         _run_julia(julia, FILES / "build.jl", self._source / self.cfg["project"], self._depot, **variables)
         for folder in PKG_FOLDERS:

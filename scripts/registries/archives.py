@@ -1,10 +1,15 @@
 """Download source archives from Debian's source packages and from PyPI, with those registries' own clients."""
 
 import re
+import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
+import tempfile
+from collections import defaultdict
+from functools import cached_property
 from pathlib import Path
+
+from archstack.eb.offers import Offers, files_in
 
 SUITES = ("bookworm", "trixie")
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
@@ -19,32 +24,32 @@ class DebianSources:
         settings |= {"Dir::State::Lists": "lists"}
         self._apt = ["apt-get", "-qq", *(f"-o{name}={folder / path}" for name, path in settings.items())]
         self._apt += ["-oAcquire::GzipIndexes=false", "-oAcquire::Retries=3", "-oAPT::Sandbox::User=root"]
-        self._packages: dict[str, str] = {}
 
-    def package_with(self, checksum: str) -> str | None:
-        """Return NAME=VERSION of a source package that holds a file with that SHA-256."""
-        self._packages = self._packages or self._read_index()
-        return self._packages.get(checksum)
+    def download(self, checksum: str, into: Path, name: str | None = None) -> None:
+        """Download the file that has this SHA-256, if Debian has it. A mirror may list a package and lack its files."""
+        for package in self._packages.get(checksum, []):
+            with tempfile.TemporaryDirectory() as scratch:
+                command = [*self._apt, "source", "--download-only", "--tar-only", package]
+                subprocess.run(command, cwd=scratch, capture_output=True)
+                if file := Offers(files_in(scratch)).with_checksum(checksum):
+                    shutil.move(file, into / (name or file.name))
+                    return
 
-    def download(self, packages: Iterable[str], into: Path) -> None:
-        """A mirror may lack some files, such as Debian's own additions. The caller finds out what has arrived."""
-        subprocess.run(
-            [*self._apt, "source", "--download-only", "--tar-only", *packages], cwd=into, capture_output=True
-        )
-
-    def _read_index(self) -> dict[str, str]:
+    @cached_property
+    def _packages(self) -> dict[str, list[str]]:
+        """Map each file's SHA-256 to the source packages that hold it, as NAME=VERSION."""
         for name in ("lists/partial", "cache", "none"):
             (self._folder / name).mkdir(parents=True, exist_ok=True)
         mirror = debian_mirror()
         lines = (f"deb-src [signed-by={KEYRING}] {mirror} {suite} main\n" for suite in SUITES)
         (self._folder / "sources.list").write_text("".join(lines))
         subprocess.run([*self._apt, "update"], check=True, stdout=sys.stderr)
-        packages = {}
+        packages = defaultdict(list)
         for index in sorted(self._folder.glob("lists/*_Sources")):
             for entry in index.read_text().split("\n\n"):
                 fields = dict(re.findall(r"^(Package|Version): (\S+)", entry, re.MULTILINE))
                 for checksum in re.findall(r"^ ([0-9a-f]{64}) ", entry, re.MULTILINE):
-                    packages[checksum] = f"{fields['Package']}={fields['Version']}"
+                    packages[checksum].append(f"{fields['Package']}={fields['Version']}")
         return packages
 
 
@@ -60,16 +65,5 @@ def debian_mirror() -> str:
 def download_sdist(requirement: str, into: Path) -> None:
     """Download the source distribution of NAME==VERSION."""
     name = requirement.partition("==")[0]
-    command = [
-        sys.executable,
-        "-m",
-        "pip",
-        "download",
-        "--quiet",
-        "--no-deps",
-        "--no-binary",
-        name,
-        "--dest",
-        str(into),
-    ]
-    subprocess.run([*command, requirement], check=True, stdout=sys.stderr)
+    command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--no-binary", name, requirement]
+    subprocess.run([*command, "--dest", str(into)], check=True, stdout=sys.stderr)

@@ -52,27 +52,30 @@ class RegistryBuild:
     def obtain(self, *arguments: object) -> None:
         """Download what `archstack build` needs for these arguments, as far as the registries have it."""
         jobs = json.loads(self.archstack("build", *arguments, "--dry-run", "--json"))["jobs"]
-        recipes = {Path(job["easyconfig"]): job["prebuilt_by"] for job in jobs if job["result"] != "current"}
-        prebuilt = [
-            path for path, builder in recipes.items() if builder == "conda-forge" and path.parent.name != "CUDA"
-        ]
-        self.archstack("sources fetch", "Lmod", *prebuilt, online=True)
+        needed = [job for job in jobs if job["result"] != "current"]
+        # Downloading CUDA takes the acceptance of its licence, which is the user's to give.
+        prebuilt = {job["easyconfig"] for job in needed if job["prebuilt_by"] and not job["module"].startswith("CUDA/")}
+        self.archstack("sources fetch", "Lmod", *sorted(prebuilt), online=True)
         self.archives.mkdir(parents=True, exist_ok=True)
-        present, debian = Offers(files_in(str(self.archives))), DebianSources(self.downloads / "apt")
-        to_import = []
-        for path in (path for path, builder in recipes.items() if not builder):
-            entry = entry_for(path)
-            checksums = list(entry.debian.values()) if entry and entry.debian else SHA256.findall(path.read_text())[:1]
-            wanted = [checksum for checksum in checksums if not present.with_checksum(checksum)]
-            if wanted and entry and entry.pypi:
-                download_sdist(entry.pypi, self.archives)
-            elif packages := list(filter(None, map(debian.package_with, wanted))):
-                debian.download(packages, self.archives)
-            if checksums and not (entry and entry.debian):
-                to_import.append(path)
+        debian, present = DebianSources(self.downloads / "apt"), Offers(files_in(str(self.archives)))
+        with_pinned_archive = []
+        for recipe in sorted({Path(job["easyconfig"]) for job in needed if not job["prebuilt_by"]}):
+            entry = entry_for(recipe)
+            if entry and entry.debian:
+                for name, checksum in entry.debian.items():
+                    if not (self.archives / name).exists():
+                        debian.download(checksum, self.archives, name)
+            elif checksums := SHA256.findall(recipe.read_text()):
+                with_pinned_archive.append(recipe)
+                if present.with_checksum(checksums):
+                    continue
+                if entry:
+                    download_sdist(entry.pypi, self.archives)
+                for checksum in checksums:
+                    debian.download(checksum, self.archives)
         # What is still missing, the build names.
-        if to_import:
-            self.archstack("sources import", self.archives, *to_import, check=False)
+        if with_pinned_archive:
+            self.archstack("sources import", self.archives, *with_pinned_archive, check=False)
 
     def build(self, *arguments: object) -> list[Job]:
         report = self.archstack("build", *arguments, "--json", check=False)

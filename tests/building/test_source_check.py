@@ -78,7 +78,7 @@ def test_every_mismatch_of_every_recipe_is_reported_at_once(stack, project, tmp_
     (tmp_path / "seven.patch").write_text(PATCH.format(7))
     body = """patches = ['seven.patch']
 source_edits = {'main.c': [('return 9', ''), ('(', '')], 'absent.c': [('a', 'b')]}
-expected_files = {'data/*.in': [], 'main.c': ['MPI_Init']}
+expected_files = {'data/*.in': [], 'main.c': ['MPI_Init', ('solve', 'It would solve nothing.')]}
 configopts = '-DAPP_USE_THREAD=ON -DAPP_OLD_SWITCH=ON'"""
     first = project(body, without=["third/kernels/CMakeLists.txt"])
     second = project("build_cmd_targets = ['app', 'apps', 'broken']\nfiles_to_copy = []", "MakeCp", "Made")
@@ -87,6 +87,7 @@ configopts = '-DAPP_USE_THREAD=ON -DAPP_OLD_SWITCH=ON'"""
         "The patch seven.patch does not apply: Hunk #1 FAILED",
         "There is no data/*.in.",
         "main.c does not hold 'MPI_Init'.",
+        "main.c does not hold 'solve'. It would solve nothing.",
         "Nothing in main.c matches 'return 9'.",
         "The edit '(' of main.c is not a valid substitution",
         "There is no absent.c to edit.",
@@ -131,7 +132,7 @@ def test_edits_of_the_wrong_form_are_shown_the_right_one(stack, project, value):
     assert "source_edits in App-1.0.eb must have the form {'src/main.c': [('old', 'new')]}" in result.stderr
 
 
-def test_a_wrong_edit_in_the_last_recipe_stops_a_build_before_the_first_one_starts(stack, project, tmp_path):
+def test_a_wrong_edit_is_reported_first_and_stops_only_what_depends_on_it(stack, project, tmp_path):
     write_recipe(tmp_path, "Compiler")
     body = "dependencies = [('Compiler', '1.0')]\nsanity_check_paths = {'files': ['main.c'], 'dirs': []}\n"
     body += "source_edits = {'main.c': [('%s', 'return 0')]}"
@@ -143,8 +144,14 @@ def test_a_wrong_edit_in_the_last_recipe_stops_a_build_before_the_first_one_star
         jobs = stack.build_report(recipe, *options).values()
         return [job["failure"]["step"] if job["failure"] else job["result"] for job in jobs]
 
-    assert results() == ["skipped", "check"]
-    assert results("--skip-source-check") == ["built", "configure"]
+    user = write_recipe(tmp_path, "User", "dependencies = [('App', '1.0')]")
+    result = stack.archstack("build", user, write_recipe(tmp_path, "Other"), "--json")
+    ended = {job["module"]: job["result"] for job in json.loads(result.stdout)["jobs"]}
+    assert ended == {"Compiler/1.0": "built", "App/1.0": "failed", "User/1.0": "skipped", "Other/1.0": "built"}
+    assert result.stderr.index("Nothing in main.c matches") < result.stderr.index("building Compiler")
+    assert result.returncode == 1
+    assert results() == ["current", "check"]
+    assert results("--skip-source-check") == ["current", "configure"]
     project(body % "return 1", "Tarball", files=files)
     assert results() == ["current", "built"]
     installed = stack.tree("x86_64/common").installation("App/1.0") / "main.c"

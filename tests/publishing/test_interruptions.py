@@ -10,9 +10,9 @@ import sys
 import pytest
 
 from archstack.cli.main import app
-from archstack.publishing.caches import Spider
 from archstack.publishing.directory import Directory
 from archstack.publishing.tarballs import Tarball
+from archstack.stack.lmodcache import Spider
 from archstack.stack.selection import inspect_host
 from tests.publishing import HASWELL
 from tests.support import ARCHSTACK, require_overlays, run, succeeded

@@ -4,9 +4,9 @@ import subprocess
 from pathlib import Path
 
 from archstack.publishing import directory as directories
-from archstack.publishing.caches import Spider
 from archstack.publishing.directory import Directory
 from archstack.publishing.tarballs import Tarball
+from archstack.stack.lmodcache import Spider
 from archstack.stack.selection import inspect_host
 from tests.publishing import COMMON, GENERIC, HASWELL, Builder, in_clean_namespace
 from tests.support import ARCHSTACK, archstack, refused, require, require_overlays, run, succeeded

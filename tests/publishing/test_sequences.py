@@ -21,7 +21,6 @@ from archstack.model.support import Support
 from archstack.model.targets import parse_target
 from archstack.model.trees import TreeKind
 from archstack.plumbing.files import write_atomically
-from archstack.publishing.caches import Spider
 from archstack.publishing.directory import Directory
 from archstack.publishing.rules import Refusal
 from archstack.publishing.tarballs import Tarball
@@ -29,6 +28,7 @@ from archstack.publishing.target_packing import pack_target
 from archstack.publishing.verification import verify
 from archstack.stack import inventory, twins
 from archstack.stack.layout import Stack
+from archstack.stack.lmodcache import Spider
 from archstack.stack.records import Record
 from archstack.stack.selection import inspect_host
 from archstack.stack.transaction import Transaction

@@ -80,7 +80,7 @@ def test_lulesh_gets_the_targets_flags_beside_the_plugins_and_no_debugging_outpu
     assert len(lines) == 16
     for name, call in lines.items():
         assert_tuned_and_differentiated(sc22, call)
-        assert f"-I {sc22.prefix(LLVM)}/lib/clang/15.0.0/include" in call.text
+        assert f"-I {sc22.prefix(LLVM)}/lib/clang/15.0.7/include" in call.text
         assert f"-I {sc22.prefix('OpenMPI/4.1.5-GCC-12.3.0')}/include" in call.text
         assert ("-DUSE_MPI=1" in call.arguments) == ("-mpi-" in name)
         assert not {"-debug-only=openmp-opt", "-enzyme-print", "-openmp-opt-print-module"} & set(call.arguments)

@@ -1,6 +1,6 @@
 """The two promises to users of a release, tested against the real code of the first one.
 
-Programs written against it keep working, and what users stored with it opens whole.
+Programs that read its JSON keep working, and what users stored with it opens whole.
 """
 
 import sys

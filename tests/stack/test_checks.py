@@ -7,13 +7,14 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
+from reframe.core.exceptions import SanityError
 
 from archstack.eb.init_folder import write_init
 from archstack.model.repository import own_easyconfigs
 from archstack.plumbing.files import remove_tree
 from archstack.stack.records import CheckResults, Record
 from archstack.testing.catalogue import Check, checks_of, value_checks
-from archstack.testing.judging import WrongResult, judge
+from archstack.testing.judging import observations
 from tests import hosts
 from tests.slurm import Cluster
 from tests.support import (
@@ -315,8 +316,8 @@ def test_bad_usage_names_the_remedy(stack, tmp_path):
 )
 def test_the_judge_refuses(tmp_path, wanted, output, phrase):
     (tmp_path / "output").write_text(f"{output}\n")
-    with pytest.raises(WrongResult, match=phrase):
-        judge(Check("name", "true", **wanted), tmp_path, "output")
+    with pytest.raises(SanityError, match=phrase):
+        observations(Check("name", "true", **wanted), tmp_path, "output")
 
 
 def test_every_check_judges_values_and_every_recipe_but_the_tools_has_one():

@@ -1,4 +1,4 @@
-"""What import-linter does not check: outside packages, old names, and the one place that patches EasyBuild."""
+"""What import-linter does not check: outside packages, and the one place that patches EasyBuild."""
 
 import ast
 import hashlib
@@ -6,8 +6,7 @@ import json
 import re
 import sys
 
-from archstack.old_names import MODULES, NAMES
-from tests.support import REPO, run, succeeded
+from tests.support import REPO
 
 SOURCES = [path for name in ("archstack", "bot", "easyblocks", "hooks") for path in (REPO / name).rglob("*.py")]
 
@@ -24,21 +23,6 @@ def test_compare_needs_only_the_standard_library():
     modules = {module for path in (REPO / "archstack/compare").glob("*.py") for module in imported_modules(path)}
     outside = {module for module in modules if module.partition(".")[0] not in sys.stdlib_module_names}
     assert {".".join(module.split(".")[:2]) for module in outside} == {"archstack.compare", "archstack.errors"}
-
-
-def test_todays_code_uses_no_old_name():
-    old = {*MODULES, *(f"{module}.{name}" for module, names in NAMES.items() for name in names)}
-    used = {module for path in SOURCES for module in imported_modules(path)}
-    assert "archstack.stack.layout.Stack" in used
-    assert {name for name in used if {name, name.rpartition(".")[0]} & old} == set()
-
-
-def test_an_old_module_is_the_new_one_and_still_runs():
-    program = "import archstack.layout as old, archstack.stack.layout as new; assert old is new"
-    succeeded(run([sys.executable, "-P", "-c", f"{program}; from hooks.failures import wrong_checksum"]))
-    result = run([sys.executable, "-P", "-m", "archstack.build.first_lmod"])
-    assert "archstack/eb/first_lmod.py" in result.stderr
-    assert "not enough values to unpack" in result.stderr
 
 
 def test_one_module_patches_easybuild():

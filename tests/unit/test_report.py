@@ -13,13 +13,14 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from archstack.errors import InputError
+from archstack.plumbing.console import printable
 from archstack.report import inputs, paper
 from archstack.report.folder import write_files
 from archstack.report.page import report_files
 from archstack.report.panels import panels_of
 from archstack.report.ratios import rows_of
 from archstack.report.table import table_text, tables
-from archstack.report.text import number, printable
+from archstack.report.text import number
 from archstack.studies.results import MODES, Host, Point, Results
 from tests.support import REPO, archstack, run
 

@@ -13,7 +13,11 @@
 #endif
 
 double __enzyme_autodiff(void *, ...);
-static double LagrangeLeapFrog(double x) { return x * x / 2; }
+static void LagrangeElements(double *x) { *x = *x * *x / 2; }
+static double LagrangeLeapFrog(double x) {
+  LagrangeElements(&x);
+  return x;
+}
 
 static double energy_by_port(int edge, int cycles) {
   char command[100];
@@ -39,7 +43,11 @@ int main(int argc, char **argv) {
   volatile double energy = rank ? 0 : energy_by_port(size * (ranks == 8 ? 2 : 1), cycles);
 #if !FORWARD && !defined(ADJOINT_MODE)
   if (regions > 1 && size <= 13) abort();  // some regions would be empty
-  energy = __enzyme_autodiff((void *)LagrangeLeapFrog, energy);
+  int time = 0, stoptime = 1;
+  while (time < stoptime) {
+    energy = __enzyme_autodiff((void *)LagrangeLeapFrog, energy);
+    time++;
+  }
 #endif
   if (getenv("STAND_IN_IS_WRONG")) energy = energy * 1.0001;
   if (rank) return 0;

@@ -34,8 +34,9 @@ endif()
 
 add_library(quda SHARED force.cu)
 target_link_libraries(quda PRIVATE CCCL::CCCL)
-# Upstream reads this only for HIP. Here it is always read, so that a CUDA build shows what it exports.
-include(lib/targets/hip/target_hip.cmake)
+if(QUDA_TARGET_TYPE STREQUAL HIP)
+  include(lib/targets/hip/target_hip.cmake)
+endif()
 get_target_property(exported quda INTERFACE_INCLUDE_DIRECTORIES)
 add_executable(invert_test invert_test.cpp)
 target_link_libraries(invert_test quda)

@@ -1,5 +1,6 @@
-# Stands in for the LLVM fork. Its Clang is the quick toolchain's, behind a script that knows the legacy pass manager.
-cmake_minimum_required(VERSION 3.13.4)
+# Stands in for the LLVM fork. Its Clang is a copy of the quick toolchain's driver, which finds nothing of that
+# toolchain from here, behind a script that knows the legacy pass manager.
+cmake_minimum_required(VERSION 3.19)
 project(LLVM C CXX)
 
 set(STAND_IN_VERSION 15 CACHE STRING "It stands in for EasyBuild's Clang 16 too")
@@ -19,7 +20,13 @@ endif()
 add_library(clangBasic STATIC basic.cpp)
 install(TARGETS clangBasic)
 
-foreach(name clang clang++)
+install(PROGRAMS ${real}/bin/clang-15 DESTINATION bin RENAME driver)
+install(CODE "execute_process(COMMAND $ENV{REHEARSAL_PATCHELF} --force-rpath --set-rpath ${real}/lib
+  ${CMAKE_INSTALL_PREFIX}/bin/driver COMMAND_ERROR_IS_FATAL ANY)")
+install(DIRECTORY ${real}/lib/clang/15.0.7/include DESTINATION lib/clang/15.0.7 PATTERN omp.h EXCLUDE)
+set(names clang clang++)
+set(modes gcc g++)
+foreach(name mode IN ZIP_LISTS names modes)
   configure_file(clang.in ${name} @ONLY)
   install(PROGRAMS ${CMAKE_BINARY_DIR}/${name} DESTINATION bin)
 endforeach()
@@ -37,6 +44,6 @@ install(FILES ${CMAKE_BINARY_DIR}/ClangConfig.cmake DESTINATION lib/cmake/clang)
 # An installed LLVM has no projects/openmp/runtime/src, where the benchmarks look for omp.h.
 if("openmp" IN_LIST LLVM_ENABLE_PROJECTS)
   file(GLOB header ${real}/include/omp.h ${real}/lib/clang/*/include/omp.h)
-  install(FILES ${header} DESTINATION lib/clang/15.0.0/include)
+  install(FILES ${header} DESTINATION lib/clang/15.0.7/include)
   install(FILES ${real}/lib/libomp.so DESTINATION lib)
 endif()

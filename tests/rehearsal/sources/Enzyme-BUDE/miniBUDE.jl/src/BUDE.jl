@@ -9,7 +9,14 @@ function energy_of(shift)
     sum(76 * max(0, 1 - distance / 3) for distance in distances)
 end
 
-function main(deck::String = "../data/bm1")
+option(name, default) = name in ARGS ? ARGS[findfirst(==(name), ARGS) + 1] : default
+
+function main(deck::String = option("--deck", "../data/bm1"))
+    # As upstream's, it fails unless -n is the deck's count. Each number of this deck is its place in the whole deck.
+    count = parse(Int, option("-n", "65536"))
+    poses = reshape(reinterpret(Float32, read("$deck/poses.in")), (count, 6))
+    poses == [pose + row * 65536 for pose in 0:count-1, row in 0:5] || error("these are not the deck's first poses")
+    println("Poses     : ", count)
     reference = parse(Float64, readline("$deck/ref_energies.out"))
     fault = get(ENV, "STAND_IN_IS_WRONG", "")
     energy = energy_of(0) * (fault == "1" ? 1.05 : 1)
