@@ -13,72 +13,31 @@ import subprocess
 import sys
 import tempfile
 import tomllib
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from archstack.eb.offers import SHA256, Offers, files_in
-from archstack.model.trees import (
-    common_tree,
-)
+from archstack.model.trees import common_tree
 from archstack.plumbing.files import remove_tree
 from archstack.stack.base import COMPILER
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.records import Record
 from archstack.stack.selection import inspect_host
-from scripts.registries.archives import DebianSources, download_sdist
+from scripts.registries.building import NO_NETWORK, Job, RegistryBuild
 
 LISTS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
-# A namespace with nothing but loopback, so that no build can reach an upstream host.
-NO_NETWORK = ["bwrap", "--dev-bind", "/", "/", "--unshare-net"]
 OLD_GLIBC = """old() {{
     {libraries}/ld-linux-x86-64.so.2 --inhibit-cache --library-path {libraries} "$(command -v "$1")" "${{@:2}}"
 }}"""
 
-Job = dict[str, Any]  # as `archstack build --json` describes it
 
-
-@dataclass
-class Trial:
-    stack: Stack
-    downloads: Path
-
-    def archstack(self, command: str, *arguments: object, online: bool = False, check: bool = True) -> str:
-        words = [sys.executable, "-P", "-m", "archstack", *command.split(), *map(str, arguments)]
-        environment = {**os.environ, "ARCHSTACK_ROOT": str(self.stack.root)}
-        process = subprocess.run(
-            words if online else [*NO_NETWORK, *words], env=environment, stdout=subprocess.PIPE, text=True, check=check
-        )
-        return process.stdout
-
-    def obtain(self, recipes: list[str]) -> None:
-        """Put all sources into the stack's cache: the base's from conda-forge, and the others by their checksums."""
-        files = [f"{recipe}.eb" for recipe in recipes]
-        jobs = json.loads(self.archstack("build", *files, "--dry-run", "--json"))["jobs"]
-        prebuilt = (Path(job["easyconfig"]).name for job in jobs if job["prebuilt_by"])
-        self.archstack("sources fetch", "Lmod", *prebuilt, online=True)
-        archives = self.downloads / "archives"
-        archives.mkdir(parents=True, exist_ok=True)
-        present, debian, packages = Offers(files_in(str(archives))), DebianSources(self.downloads / "apt"), set()
-        for path in (Path(job["easyconfig"]) for job in jobs if not job["prebuilt_by"]):
-            checksums = SHA256.findall(text := path.read_text())
-            if not checksums or present.with_checksum(text):
-                continue
-            if path.stem in LISTS["sdists"]:
-                download_sdist(LISTS["sdists"][path.stem], archives)
-            else:
-                packages |= set(filter(None, map(debian.package_with, checksums)))
-        if packages:
-            debian.download(sorted(packages), archives)
-        self.archstack("sources import", archives, *files)
-
-    def build(self, recipes: list[str], *options: str) -> list[Job]:
+class Trial(RegistryBuild):
+    def obtain_and_build(self, recipes: list[str], *options: str) -> list[Job]:
         """Return the jobs of those recipes, built or not."""
         entries = [{f"{recipe}.eb": {"options": LISTS["options"].get(recipe, {})}} for recipe in recipes]
         with tempfile.NamedTemporaryFile("w", suffix=".yml") as easystack:
             print(json.dumps({"easyconfigs": entries}), file=easystack, flush=True)
-            report = self.archstack("build", easystack.name, "--json", *options, check=False)
-        return [job for job in json.loads(report)["jobs"] if Path(job["easyconfig"]).stem in recipes]
+            self.obtain(easystack.name, *options)
+            jobs = self.build(easystack.name, *options)
+        return [job for job in jobs if Path(job["easyconfig"]).stem in recipes]
 
     def record(self, job: Job) -> Record | None:
         return Record.load(Tree(self.stack.prefix, job["tree"]), job["module"])
@@ -122,7 +81,7 @@ class Trial:
 
 def count_unexpected_build_failures(trial: Trial, recipes: list[str]) -> int:
     """Build the recipes for this host, and print how each ended."""
-    jobs = trial.build(recipes, "--jobs", "2")
+    jobs = trial.obtain_and_build(recipes, "--jobs", "2")
     built = [job for job in jobs if job["result"] in ("built", "current")]
     surprises = 0
     for job in jobs:
@@ -173,11 +132,10 @@ def main() -> None:
     arguments = parser.parse_args()
     folder, recipes = arguments.folder.absolute(), arguments.recipes
     trial = Trial(Stack(folder / "root"), folder / "downloads")
-    trial.obtain(recipes)
     surprises = count_unexpected_build_failures(trial, recipes)
     if chosen := [recipe for recipe in recipes if recipe in LISTS["runs"]]:
         targets = f"generic,haswell,{inspect_host(trial.stack).runnable[0].path}"
-        jobs = trial.build(chosen, "--jobs", "2", "--target", targets)
+        jobs = trial.obtain_and_build(chosen, "--jobs", "2", "--target", targets)
         surprises += count_unexpected_findings(trial, jobs)
         surprises += count_failed_runs(trial, jobs, folder / "publishing")
     sys.exit(surprises > 0)

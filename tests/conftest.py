@@ -23,8 +23,6 @@ _USER_STATE += ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE")
 
 
 _SHARED_STACKS = ("quick_stack", "rehearsal", "real_software")
-# Each takes minutes to build, which the usual run has no room for.
-_THOROUGH_REHEARSALS = {"apollo", "comprex", "lattice", "sc22"}
 # These start first, so that none of them is left to run alone at the end.
 _LONGEST_GROUPS = (*_SHARED_STACKS, "test_gitea.py", "test_keys.py", "test_interruptions.py", "test_stored.py")
 
@@ -38,7 +36,8 @@ def pytest_collection_modifyitems(items):
     """Under `-n`, tests that share a built stack run in one process, and so do those of one file."""
     for item in items:
         item.add_marker(pytest.mark.xdist_group(_group_of(item)))
-        if _THOROUGH_REHEARSALS.intersection(item.fixturenames):
+        # Its libraries take most of an hour to build, which the usual run has no room for.
+        if "rehearsal" in item.fixturenames:
             item.add_marker(pytest.mark.thorough)
     items.sort(key=lambda item: (*_LONGEST_GROUPS, _group_of(item)).index(_group_of(item)))
 
@@ -70,6 +69,12 @@ def some_lmod(request, clean_environment):
 @pytest.fixture
 def stack(tmp_path):
     return InstalledStack(tmp_path / "root")
+
+
+@pytest.fixture(scope="session")
+def downloads(pytestconfig):
+    """The folder that keeps Debian's and PyPI's archives between runs."""
+    return pytestconfig.cache.mkdir("registries")
 
 
 @pytest.fixture

@@ -177,10 +177,10 @@ class InstalledStack:
     def build(self, *arguments, **options):
         return succeeded(self.archstack("build", *arguments, **options))
 
-    def keep_evidence(self):
+    def keep_evidence(self, *further_recipes):
         """scripts/evidence sets the variable."""
         if folder := os.environ.get("TEST_EVIDENCE_FOLDER"):
-            succeeded(self.archstack("evidence collect", "--in", folder))
+            succeeded(self.archstack("evidence collect", *further_recipes, "--in", folder))
 
     def build_report(self, *arguments, **options):
         """Map (software, tree) to each job's part of `build --json`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -10,11 +11,9 @@ from archstack.build.names import default_easystacks, requests_for
 from archstack.build.resolution import resolve
 from archstack.eb.recipe import Recipe
 from archstack.errors import InputError
-from archstack.model.repository import repositories
-from archstack.model.trees import (
-    accelerator_name,
-    family_of_tree,
-)
+from archstack.model import resources
+from archstack.model.repository import find_recipe, repositories
+from archstack.model.trees import accelerator_name, family_of_tree
 from archstack.plumbing.files import write_atomically
 from archstack.stack.layout import Stack
 from archstack.stack.records import Record, Source
@@ -91,9 +90,12 @@ def _rank(run: Run) -> tuple[int, str, str]:
     return -LEVELS.index(run.level), run.target, run.note
 
 
-def recipes_to_prove(stack: Stack) -> list[Recipe]:
-    """Return the repository's own recipes, and the others that its easystacks name."""
-    listed = (request.easyconfig for name in default_easystacks() for request in requests_for(name))
-    names = sorted({*(path.name for path in repositories()[0].recipes()), *listed})
-    resolution = resolve(stack, names, ())
+def recipes_to_prove(stack: Stack, ledger: Ledger, further: Iterable[str] = ()) -> list[Recipe]:
+    """Return the repository's own recipes, those that its easystacks name, and EasyBuild's that have a record."""
+    names = {path.name for path in repositories()[0].recipes()}
+    names.update(request.easyconfig for name in (*default_easystacks(), *further) for request in requests_for(name))
+    for path in ledger.folder.glob("*.json"):
+        if recipe := find_recipe(f"{path.stem}.eb", resources.easybuilds_recipe_folders()):
+            names.add(recipe.name)
+    resolution = resolve(stack, sorted(names), ())
     return [resolution.recipes[module] for module in resolution.requested]

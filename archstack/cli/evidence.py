@@ -22,6 +22,9 @@ app = typer.Typer(
 )
 
 Folder = Annotated[Path | None, typer.Option("--in", metavar="DIR", help="The records. Default: the repository's.")]
+Further = Annotated[
+    list[str] | None, typer.Argument(metavar="[NAME]...", help="Recipes of EasyBuild's to keep records of from now on.")
+]
 
 
 @app.command()
@@ -30,7 +33,7 @@ def show(folder: Folder = None, root: Root = None, as_json: AsJson = False) -> N
     from archstack.build.evidence import Ledger, recipes_to_prove
 
     ledger = Ledger(folder or repositories()[0].evidence)
-    runs = {recipe.module: ledger.runs(recipe) for recipe in recipes_to_prove(Stack.locate(root))}
+    runs = {recipe.module: ledger.runs(recipe) for recipe in recipes_to_prove(Stack.locate(root), ledger)}
     if as_json:
         print_json({"format": 1, "recipes": {module: list(map(asdict, each)) for module, each in runs.items()}})
         return
@@ -40,7 +43,7 @@ def show(folder: Folder = None, root: Root = None, as_json: AsJson = False) -> N
 
 
 @app.command()
-def collect(folder: Folder = None, root: Root = None) -> None:
+def collect(names: Further = None, folder: Folder = None, root: Root = None) -> None:
     """Record as evidence each installation of a stack that was built from today's text of its recipe."""
     from archstack.build.evidence import Ledger, Run, recipes_to_prove
     from archstack.stack.records import Record
@@ -48,7 +51,7 @@ def collect(folder: Folder = None, root: Root = None) -> None:
     stack, ledger = Stack.locate(root), Ledger(folder or repositories()[0].evidence)
     if not stack.installed_trees():
         raise InputError(f"Nothing is installed in {stack.root}. Name a stack with --root.")
-    for recipe in recipes_to_prove(stack):
+    for recipe in recipes_to_prove(stack, ledger, names or ()):
         built = {tree: Record.load(tree, recipe.module) for tree in stack.installed_trees()}
         for record in (each.standing(tree).record for tree, each in built.items() if each):
             if record.audit != "failed" and (run := Run.of_record(record)).proves(recipe):
@@ -72,7 +75,7 @@ def dry_run(folder: Folder = None, root: Root = None) -> None:
         raise InputError("EasyBuild needs Lmod. Run `archstack build Lmod` first.")
     # On the prebuilt base, every recipe would seem to be for this host's family alone.
     with TemporaryDirectory() as scratch:
-        grouped = cases(recipes_to_prove(Stack(Path(scratch), base=Base.SOURCE)))
+        grouped = cases(recipes_to_prove(Stack(Path(scratch), base=Base.SOURCE), ledger))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda case: extended_dry_run(grouped[case], case[0], case[1], lmod), grouped))
     for (host, target), recipes in grouped.items():

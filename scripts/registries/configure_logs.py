@@ -12,15 +12,17 @@ from scripts.registries.table import Entry
 _HOSTS_PATH = re.compile(r"(?:^|[\s='\",;]|-[IL])(/(?:usr|opt|lib|lib64|bin|sbin)/[\w./+-]+)")
 # The settings that a configure script or CMake ends with.
 _SETTING = re.compile(r"(?m)^(\w+)(?::(?:FILEPATH|PATH|STRING))?=(.*)$")
+_LIBRARY_PROBE = re.compile(r"(?m)^ac_cv_lib_(\w+?)_\w+=(yes|no)$")
 _MISSING = (
-    re.compile(r"(?m)^ac_cv_lib_(\w+?)_\w+=no$"),
     re.compile(r"(?m)^Package '([\w.+-]+)',? (?:required by \S+, )?not found"),
     re.compile(r"(?m)^\w+:FILEPATH=(\w*LIB\w*)-NOTFOUND$"),
 )
 # Defaults that nothing is read from.
-_UNUSED_SETTINGS = ("oldincludedir", "CMAKE_INSTALL_OLDINCLUDEDIR", "*SEARCH_PATH*", "*_search_path*", "*sys_lib_*")
+_UNUSED_SETTINGS = ("oldincludedir=*", "CMAKE_INSTALL_*", "*SEARCH_PATH*", "*_search_path*", "*sys_lib_*")
+# Libraries of other operating systems. On Linux, their functions are in the C library.
+_NOT_ON_LINUX = ("dld", "nsl", "socket", "svld")
 # Programs that every Linux has, and that leave nothing of theirs in what is built.
-HOSTS_PROGRAMS = {
+_HOSTS_PROGRAMS = {
     *("awk", "bash", "cat", "cp", "dd", "diff", "echo", "egrep", "env", "false", "fgrep", "find", "grep", "gzip"),
     *("hostname", "install", "ln", "ls", "mawk", "mkdir", "mv", "rm", "sed", "sh", "sort", "tar", "true", "uname"),
 }
@@ -32,11 +34,11 @@ def _file_for(stack: Stack, recipe: str) -> Path:
 
 def search(text: str) -> tuple[set[str], set[str]]:
     """Return the settings that name a file of the host's, and the libraries that were not found."""
-    hosts: set[str] = set()
-    for name, value in _SETTING.findall(text):
-        if not any(fnmatchcase(name, pattern) for pattern in _UNUSED_SETTINGS):
-            hosts.update(f"{name}={path}" for path in _HOSTS_PATH.findall(value))
-    return hosts, {name for pattern in _MISSING for name in pattern.findall(text)}
+    hosts = {f"{name}={path}" for name, value in _SETTING.findall(text) for path in _HOSTS_PATH.findall(value)}
+    probes = _LIBRARY_PROBE.findall(text)
+    # A library that lacks one function is still there.
+    missing = {name for name, _ in probes if (name, "yes") not in probes}
+    return hosts, missing | {name for pattern in _MISSING for name in pattern.findall(text)}
 
 
 def save(build_folder: Path, stack: Stack, recipe: str) -> None:
@@ -48,12 +50,19 @@ def save(build_folder: Path, stack: Stack, recipe: str) -> None:
 
 
 def surprises(stack: Stack, recipe: str, entry: Entry) -> list[str]:
-    """Return what the recipe's last build took from the host, and what it missed that the table does not expect."""
+    """Return what the recipe's last build took from the host or missed, unless its entry expects that."""
     if not (path := _file_for(stack, recipe)).exists():
         return []
     found = json.loads(path.read_text())
-    lines = [f"from the host: {each}" for each in found["hosts"] if Path(each).name not in HOSTS_PROGRAMS]
+    lines = []
+    for setting in found["hosts"]:
+        if Path(setting).name not in _HOSTS_PROGRAMS and not _matches(setting, *_UNUSED_SETTINGS, *entry.from_host):
+            lines.append(f"from the host: {setting}")
     for name in found["missing"]:
-        if not any(fnmatchcase(name, pattern) for pattern in entry.lacks):
+        if not _matches(name, *_NOT_ON_LINUX, *entry.lacks):
             lines.append(f"not found: {name}")
     return lines
+
+
+def _matches(text: str, *patterns: str) -> bool:
+    return any(fnmatchcase(text, pattern) for pattern in patterns)

@@ -17,8 +17,10 @@ class Entry:
     pypi: str = ""
     without_patches: list[str] = field(default_factory=list)
     tools: list[list[str]] = field(default_factory=list)
+    instead: dict[str, list[str]] = field(default_factory=dict)
     prepend: dict[str, str] = field(default_factory=dict)
     append: dict[str, str] = field(default_factory=dict)
+    from_host: list[str] = field(default_factory=list)
     lacks: list[str] = field(default_factory=list)
     set: dict[str, Any] = field(default_factory=dict)
 

@@ -1,6 +1,7 @@
 """Judge a stack's prebuilt modules by EasyBuild's recipes of the same names, with plain EasyBuild and no hooks.
 
-Usage: python contract.py TREE SCRATCH RECIPE...   It prints, as JSON, what each module breaks of its contract.
+Usage: python contract.py TREE SCRATCH RECIPE...
+It writes to SCRATCH/report.json what each module breaks of its contract.
 """
 
 import json

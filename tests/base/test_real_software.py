@@ -11,21 +11,12 @@ from archstack.plumbing.elf import Linkage
 from archstack.stack.records import Record
 from measurements.real_software import LISTS
 from tests import hosts, neighbours
+from tests.base import write_project
 from tests.publishing import manifest_of
-from tests.support import refused, require, run, succeeded, write_recipe, write_tool
+from tests.registries import from_registries
+from tests.support import refused, require, run, succeeded, write_tool
 
 GENERIC, COMMON = "x86_64/generic", "x86_64/common"
-GCCCORE = "{'name': 'GCCcore', 'version': '12.3.0'}"
-
-
-def write_project(folder, name, files, body="", easyblock="MakeCp", toolchain=GCCCORE):
-    """A recipe whose sources are these files, and that installs the program `app`."""
-    for file, text in files.items():
-        (folder / file).write_text(text)
-    sources = [{"filename": file, "extract_cmd": "cp %s ."} for file in files]
-    body += f"\nsources = {sources}\nsanity_check_paths = {{'files': ['bin/app'], 'dirs': []}}\n"
-    body += "files_to_copy = [(['app'], 'bin')]" if easyblock == "MakeCp" else ""
-    return write_recipe(folder, name, body, easyblock, toolchain, "" if toolchain == "SYSTEM" else "-GCCcore-12.3.0")
 
 
 def test_five_of_easybuilds_recipes_build_from_the_archives_that_they_pin(real_software):
@@ -52,8 +43,21 @@ def test_they_are_published_with_their_floor_and_run_on_glibc_2_28(real_software
     assert trial.run(runnable["Greenlet/2.0.2-GCCcore-12.3.0"], version, published).stdout == "glibc 2.28\n"
     units = (unit for tarball in tmp_path.glob("publishing/tarballs/*.zst") for unit in manifest_of(tarball).units)
     results = {unit.build.place.module: unit.results for unit in units}
-    assert results["bzip2/1.0.8-GCCcore-12.3.0"]["glibc_floor"] == "2.28"
+    assert results["jbigkit/2.1-GCCcore-12.3.0"]["glibc_floor"] == "2.28"
     assert results["GCCcore/12.3.0"]["prebuilt_by"] == "conda-forge"
+
+
+def test_a_chain_of_real_libraries_builds_and_a_program_names_only_its_top(base_stack, downloads, tmp_path):
+    # hwloc needs libxml2, which needs the base's zlib and XZ, and libpciaccess, which is built with X.Org's macros.
+    hwloc = "hwloc/2.9.1-GCCcore-12.3.0"
+    from_registries(base_stack, downloads, hwloc, target="generic")
+    (tmp_path / "a.c").write_text("#include <hwloc.h>\nint main() { hwloc_topology_t t; hwloc_topology_init(&t); }")
+    succeeded(base_stack.run("gcc a.c -lhwloc", modules=[hwloc], target="generic", cwd=tmp_path))
+    succeeded(run([tmp_path / "a.out"]))
+    libraries = succeeded(run(["ldd", tmp_path / "a.out"])).stdout
+    assert all(f"/software/{name}/" in libraries for name in ("hwloc", "libpciaccess", "libxml2", "zlib", "XZ"))
+    record = Record.load(base_stack.tree(GENERIC), hwloc)
+    assert (record.evidence, record.remarks) == ("rehearsed", "on Debian's source of hwloc 2.9.0")
 
 
 def test_a_prebuilt_module_says_whose_build_it_is_and_the_stack_keeps_its_base(base_stack):
@@ -66,7 +70,7 @@ def test_a_tools_own_libraries_are_on_no_search_path(base_stack):
     script = "ls ${LIBRARY_PATH//:/ }; python -m sysconfig | grep -E '^\\s(LDSHARED|CFLAGS) ='"
     output = succeeded(base_stack.run(script, modules=["GCCcore", "CMake/3.26.3-GCCcore-12.3.0", "Python"])).stdout
     assert "libpython3.11.so" in output
-    assert not {"libz.so.1", "libssl.so.3", "libstdc++.so.6"} & set(output.split())
+    assert not {"libcurl.so.4", "libexpat.so.1", "libstdc++.so.6"} & set(output.split())
     assert "/conda/" not in output
 
 

@@ -9,6 +9,7 @@ from archstack.build.evidence import Ledger, Run
 from archstack.build.resolution import resolve
 from archstack.errors import InputError
 from archstack.stack.records import Record
+from scripts.registries.table import ENTRIES
 from tests.support import REPO, refused, succeeded, write_recipe
 
 
@@ -21,6 +22,14 @@ def test_the_table_in_the_docs_is_what_the_records_give_and_every_recipe_has_a_l
     table = succeeded(stack.archstack("evidence show")).stdout
     assert "| none |" not in table, "A recipe or an easyblock has changed. Run scripts/evidence."
     assert (REPO / "docs/packages/evidence.md").read_text().endswith(table), "Run scripts/evidence."
+
+
+@pytest.mark.parametrize("recipe", ENTRIES)
+def test_a_recipe_whose_source_a_registry_has_is_proved_on_that_source_and_not_only_on_a_stand_in(recipe):
+    runs = json.loads((REPO / f"evidence/{recipe}.json").read_text())["runs"]
+    assert any(ENTRIES[recipe].source in run["note"] for run in runs), (
+        f"Build {recipe} with scripts/from-registries, and collect its evidence. See docs/packages/evidence.md."
+    )
 
 
 def test_status_shows_the_shipped_level_of_what_is_not_installed(stack):

@@ -36,6 +36,16 @@ def test_lock_writes_the_real_checksum_and_the_record_tells_before_from_after(st
     assert recorded() == (upstream.sha256, upstream.commit, True)
 
 
+def test_lock_records_the_whole_of_an_abbreviated_commit(stack, upstream, tmp_path):
+    short = upstream.commit[:7]
+    upstream.archive.with_name(f"{short}.tar.gz").write_bytes(upstream.archive.read_bytes())
+    recipe = upstream.recipe(tmp_path)
+    recipe.write_text(recipe.read_text().replace(upstream.commit, short))
+    succeeded(stack.archstack("sources lock", recipe))
+    assert f"source_commit = '{upstream.commit}'" in recipe.read_text()
+    stack.build(recipe)
+
+
 def test_an_archive_of_another_commit_is_neither_kept_nor_locked(stack, upstream, tmp_path, cache):
     recipe = upstream.recipe(tmp_path)
     before = recipe.read_text()

@@ -1,8 +1,8 @@
 """Rehearsals: real recipes and easyblocks, run to their end on stand-ins for archives that cannot be downloaded.
 
 sources/ holds the stand-ins. Each has upstream's build interface and its known traps, and none of its code.
-dependencies/ stands in for EasyBuild's own libraries, with conda-forge's packages. The compilers and build tools are
-those of the real prebuilt base.
+The libraries under them, such as Open MPI and OpenBLAS, are built from real source as scripts/from-registries does it.
+dependencies/ stands in for the three that cannot be: CUDA, Julia and EasyBuild's Clang.
 """
 
 import contextlib
@@ -18,6 +18,7 @@ from pathlib import Path
 from archstack.eb.provenance import STAND_IN_MARKER
 from archstack.stack.base import is_base_recipe
 from tests import hosts
+from tests.registries import from_registries
 from tests.support import InstalledStack, require, run, succeeded, write_recipe
 
 HERE = Path(__file__).resolve().parent
@@ -25,6 +26,8 @@ REPRODUCIBLE_TAR = ["--sort=name", "--mtime=@1600000000", "--owner=0", "--group=
 # Any test host runs it.
 TARGET = "haswell"
 GPU_TARGET = f"{TARGET}/cc80"
+OPEN_MPI, MPICH = "OpenMPI/4.1.5-GCC-12.3.0", "MPICH/4.2.1-GCC-12.3.0"
+OPEN_BLAS, NUMPY = "OpenBLAS/0.3.23-GCC-12.3.0", "numpy/1.25.1-GCC-12.3.0"
 
 
 def replace_in(path, old, new):
@@ -60,19 +63,29 @@ class Rehearsal:
 
     stack: InstalledStack
     folder: Path
+    downloads: Path
     variables: dict = field(default_factory=dict)
-    extra_options: dict = field(default_factory=dict)
     plan: dict = field(default_factory=dict)
     jobs: dict = field(default_factory=dict)
 
     def __post_init__(self):
-        (self.folder / "dependencies").mkdir(parents=True, exist_ok=True)
+        self.dependencies.mkdir(parents=True, exist_ok=True)
+        (self.folder / "repository/archstack.toml").write_text('format = 1\nhooks = ["rehearsing.py"]\n')
+        shutil.copy(HERE / "hooks.py", self.folder / "repository/rehearsing.py")
         (self.folder / "archives").mkdir(exist_ok=True)
         self._save_plan()
 
+    @property
+    def dependencies(self):
+        return self.folder / "repository/easyconfigs"
+
     def add_dependencies(self, *patterns):
         for pattern in patterns:
-            shutil.copy(next((HERE / "dependencies").glob(pattern)), self.folder / "dependencies")
+            shutil.copy(next((HERE / "dependencies").glob(pattern)), self.dependencies)
+
+    def install_from_registries(self, *modules):
+        """Build these modules, and all that they need, from real source."""
+        self.jobs |= from_registries(self.stack, self.downloads, *modules, target=TARGET)
 
     def add_empty_dependency(self, name, version, toolchain, suffix="", files=None):
         """Stand in for a library of EasyBuild's that a recipe names, and that no stand-in calls."""
@@ -81,9 +94,9 @@ class Rehearsal:
             commands.append(f"echo {shlex.quote(text)} | install -D /dev/stdin %(installdir)s/{file}")
         body = f"versionsuffix = {suffix!r}\npostinstallcmds = {commands!r}"
         setting = repr(dict(zip(("name", "version"), toolchain.split("-"), strict=True)))
-        write_recipe(self.folder / "dependencies", name, body, "Bundle", setting, f"-{toolchain}{suffix}", version)
+        write_recipe(self.dependencies, name, body, "Bundle", setting, f"-{toolchain}{suffix}", version)
 
-    def stand_in(self, upstream_name, source, prepare=None, **parameters):
+    def stand_in(self, upstream_name, source, prepare=None):
         """Pack sources/`source`, after `prepare` has changed a copy of it, to be built in place of that archive."""
         tree = self.folder / "trees" / source
         shutil.rmtree(tree, ignore_errors=True)
@@ -93,17 +106,13 @@ class Rehearsal:
             prepare(tree)
         archive = self.folder / "archives" / f"stand-in-{source}.tar.gz"
         succeeded(run(["tar", "-czf", archive, *REPRODUCIBLE_TAR, "-C", tree.parent, source]))
-        self.substitute(upstream_name, archive, "a stand-in", **parameters)
-
-    def substitute(self, upstream_name, archive, description, **parameters):
-        self.plan[upstream_name] = {"archive": archive.name, "description": description, "parameters": parameters}
+        self.plan[upstream_name] = archive.name
         self._save_plan()
 
     @contextlib.contextmanager
     def changed(self, upstream_name, change):
         """For a while, the stand-in for that archive is as `change` leaves it."""
-        substitute = self.plan[upstream_name]
-        archive = self.folder / "archives" / substitute["archive"]
+        archive = self.folder / "archives" / self.plan[upstream_name]
         original = archive.read_bytes()
         with tempfile.TemporaryDirectory() as scratch:
             succeeded(run(["tar", "-xf", archive, "-C", scratch]))
@@ -122,6 +131,7 @@ class Rehearsal:
     def environment(self):
         return {
             "ARCHSTACK_BUILD_ENV": "REHEARSAL_*,*_IS_WRONG,OFFLOAD_IS_IGNORED,QUDA_FORCE_ERROR",
+            "ARCHSTACK_REPO": self.folder / "repository",
             "REHEARSAL_PLAN": self.folder / "plan.json",
             "REHEARSAL_LOG": self.folder / "commands.log",
             # Generated archives land in the first folder, and must not outlive this rehearsal.
@@ -134,18 +144,9 @@ class Rehearsal:
         """The variables that make this host pass for one with GPU_TARGET's GPU."""
         return {**hosts.nvidia_gpus(self.folder / "gpu-node", "8.0"), "ARCHSTACK_OVERRIDE_GPU_CHECK": "1"}
 
-    @property
-    def options(self):
-        return {"hooks": str(HERE / "hooks.py"), "robot": str(self.folder / "dependencies"), **self.extra_options}
-
-    def easystack(self, easyconfigs):
-        path = self.folder / "stack.yml"
-        path.write_text(json.dumps({"easyconfigs": [{name: {"options": self.options}} for name in easyconfigs]}))
-        return path
-
     def build(self, easyconfigs, *arguments, **variables):
         """Map each module to its job's part of `build --json`."""
-        command = ("build", self.easystack(easyconfigs), "--json", "--accept-eula-for", "CUDA", *arguments)
+        command = ("build", *easyconfigs, "--json", "--accept-eula-for", "CUDA", *arguments)
         result = self.stack.archstack(*command, env={**self.environment, **variables}, timeout=None)
         assert result.stdout, result.stderr
         return {job["module"]: job for job in json.loads(result.stdout)["jobs"]}
@@ -157,7 +158,7 @@ class Rehearsal:
         return jobs
 
     def fetch(self, easyconfigs, **variables):
-        command = ("sources fetch", self.easystack(easyconfigs), "--accept-eula-for", "CUDA")
+        command = ("sources fetch", *easyconfigs, "--accept-eula-for", "CUDA")
         succeeded(self.stack.archstack(*command, env={**self.environment, **variables}))
 
     def fetch_base(self, easyconfigs, target):

@@ -1,17 +1,16 @@
 import os
 import platform
 import shutil
+from array import array
 from pathlib import Path
 
 import pytest
 
 from archstack.build.names import requests_for
 from archstack.plumbing.files import remove_tree
-from tests.rehearsal import GPU_TARGET, HERE, TARGET, Rehearsal
+from tests.rehearsal import GPU_TARGET, HERE, MPICH, NUMPY, OPEN_BLAS, OPEN_MPI, TARGET, Rehearsal
 from tests.rehearsal.julia_server import JuliaServer
 from tests.support import REPO, InstalledStack, missing, require, run, succeeded
-
-UNUSED_BY_STAND_INS = ["gawk", "OpenBLAS", "SciPy-bundle", "TensorFlow", "UCX-CUDA"]
 
 
 def easyconfigs_of(easystack):
@@ -50,7 +49,7 @@ def plugins_alone(software, folder):
 
 
 @pytest.fixture(scope="session")
-def rehearsal(tmp_path_factory):
+def rehearsal(tmp_path_factory, downloads):
     """A stack with the prebuilt parts that stand-ins lead to. TEST_REHEARSAL_FOLDER keeps it between runs."""
     if platform.machine() != "x86_64":
         missing("an x86_64 host")
@@ -62,9 +61,8 @@ def rehearsal(tmp_path_factory):
     places = {"LLVM": "LLVM/*-prebuilt", "JULIA": "Julia-conda/*", "PATCHELF": "buildtools/*/bin/patchelf"}
     variables = {f"REHEARSAL_{name}": next(software.glob(pattern)) for name, pattern in places.items()}
     variables["REHEARSAL_ENZYME"] = plugins_alone(software, folder / "enzyme")
-    rehearsal = Rehearsal(stack, folder, {**variables, "XDG_CACHE_HOME": folder / "cache"})
-    rehearsal.extra_options = {"filter-deps": ",".join(UNUSED_BY_STAND_INS)}
-    rehearsal.add_dependencies("OpenMPI-*", "MPICH-*", "CUDA-*", "Eigen-*")
+    rehearsal = Rehearsal(stack, folder, downloads, {**variables, "XDG_CACHE_HOME": folder / "cache"})
+    rehearsal.add_dependencies("CUDA-*")
     yield rehearsal
     stack.keep_evidence()
     if not kept:
@@ -83,6 +81,11 @@ def sc22(rehearsal, julia_server):
     def with_manifest(path, *names):
         return lambda tree: (tree / path).write_text(julia_server.manifest("Enzyme", "Enzyme_jll", *names))
 
+    def with_deck_and_manifest(tree):
+        with_manifest("miniBUDE.jl/Threaded/Manifest.toml")(tree)
+        # As in the real deck, six arrays of 65,536 numbers describe the poses.
+        (tree / "data/bm1/poses.in").write_bytes(array("f", range(6 * 65536)).tobytes())
+
     rehearsal.variables["REHEARSAL_LULESH"] = compiled_port(rehearsal.folder)
     rehearsal.stand_in("llvm-project-354c7f8.tar.gz", "llvm-project")
     rehearsal.stand_in("Enzyme-5c89a86.tar.gz", "Enzyme")
@@ -90,11 +93,12 @@ def sc22(rehearsal, julia_server):
     rehearsal.stand_in("Enzyme-MPI-47e0a3e.tar.gz", "Enzyme-MPI", with_lulesh)
     rehearsal.stand_in("LULESH-MPI-RAJA-45146d3.tar.xz", "LULESH-MPI-RAJA", with_raja_lulesh)
     rehearsal.stand_in("CODI-LULESH-566b2ef.tar.gz", "CODI-LULESH", with_lulesh)
-    rehearsal.stand_in("Enzyme-BUDE-28b6d6e.tar.gz", "Enzyme-BUDE", with_manifest("miniBUDE.jl/Threaded/Manifest.toml"))
+    rehearsal.stand_in("Enzyme-BUDE-28b6d6e.tar.gz", "Enzyme-BUDE", with_deck_and_manifest)
     rehearsal.stand_in("LULESH.jl-2338418.tar.gz", "LULESH.jl", with_manifest("Manifest.toml", "MPI"))
     rehearsal.stand_in("julia-1.7.3-linux-x86_64.tar.gz", "julia", with_executable_stack)
     rehearsal.stand_in("MPItrampoline-5.5.0.tar.gz", "MPItrampoline")
     rehearsal.stand_in("MPIwrapper-070c4e1.tar.gz", "MPIwrapper")
+    rehearsal.install_from_registries(OPEN_MPI, MPICH)
     easyconfigs = easyconfigs_of("sc22")
     with julia_server.serving() as address:
         rehearsal.fetch(easyconfigs, JULIA_PKG_SERVER=address)
@@ -112,7 +116,7 @@ def cuda(rehearsal):
 def apollo(rehearsal, cuda):
     rehearsal.stand_in("Apollo-1d44e6b.tar.gz", "apollo")
     rehearsal.stand_in("RAJA-fe26744.tar.xz", "RAJA")
-    rehearsal.fetch(["OpenMPI-4.1.5-GCC-12.3.0.eb"])
+    rehearsal.install_from_registries(OPEN_MPI)
     rehearsal.install(easyconfigs_of("apollo"), GPU_TARGET)
     return rehearsal
 
@@ -122,6 +126,7 @@ def comprex(rehearsal):
     rehearsal.stand_in("GPI-2-1.5.1.tar.gz", "GPI-2")
     rehearsal.stand_in("GaspiCxx-b4a1d5a.tar.gz", "GaspiCxx")
     rehearsal.stand_in("ComprEx-3f864f4.tar.gz", "Comprex")
+    rehearsal.install_from_registries("gawk/5.3.0-GCC-12.3.0", NUMPY)
     rehearsal.install([*easyconfigs_of("comprex"), "ComprEx-0-GCC-12.3.0-ethernet-TensorFlow-2.13.0.eb"])
     return rehearsal
 
@@ -133,6 +138,6 @@ def lattice(rehearsal, cuda):
     rehearsal.stand_in("lemon-e40cda1.tar.gz", "lemon")
     rehearsal.stand_in("QUDA-18bf43e.tar.gz", "quda")
     rehearsal.stand_in("tmLQCD-a0ac8a4.tar.gz", "tmLQCD")
-    rehearsal.fetch(["OpenMPI-4.1.5-GCC-12.3.0.eb"])
+    rehearsal.install_from_registries(OPEN_MPI, OPEN_BLAS, "Eigen/3.4.0-GCCcore-12.3.0")
     rehearsal.install(easyconfigs_of("lattice"), GPU_TARGET, **rehearsal.gpu_node)
     return rehearsal

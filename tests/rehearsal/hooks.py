@@ -1,22 +1,24 @@
-"""archstack's hooks, with stand-ins in place of upstream's archives. Only the tests give this file to EasyBuild."""
+"""The hooks of the rehearsals' repository, which put stand-ins in place of upstream's archives."""
 
 import json
 import os
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
+from scripts.registries.hooks.substituting import adapt_dependencies
 
-from hooks import entry
-
-globals().update({name: hook for name, hook in vars(entry).items() if name.endswith("_hook")})
-
+# No registry has TensorFlow's source, and SciPy-bundle stands on FlexiBLAS. Only one variant of ComprEx needs them.
+LEFT_OUT = ("SciPy-bundle", "TensorFlow")
 LOGGING_SCRIPT = r"""#!/bin/sh
 (IFS='	'; printf '%s\n' "$PWD	{name}	$*") >>"${{REHEARSAL_LOG:-/dev/null}}"
 exec {program} "$@"
 """
+
+
+def parse_hook(easyconfig):
+    adapt_dependencies(easyconfig)
+    easyconfig["dependencies"] = [each for each in easyconfig["dependencies"] if each[0] not in LEFT_OUT]
 
 
 def post_prepare_hook(app):
@@ -27,12 +29,10 @@ def post_prepare_hook(app):
             (folder / name).write_text(LOGGING_SCRIPT.format(name=name, program=program))
             (folder / name).chmod(0o755)
     os.environ["PATH"] = f"{folder}:{os.environ['PATH']}"
-    entry.post_prepare_hook(app)
 
 
 def pre_fetch_hook(app):
-    """$REHEARSAL_PLAN maps the name of a recipe's first source to its substitute, and to other parameters."""
-    entry.pre_fetch_hook(app)
+    """$REHEARSAL_PLAN maps the name of a recipe's first source to its stand-in."""
     if (unedited := os.environ.get("REHEARSAL_WITHOUT_EDITS_OF")) and hasattr(app, "source_needs"):
         needs = app.source_needs()
         needs.edits.pop(unedited, None)
@@ -40,14 +40,12 @@ def pre_fetch_hook(app):
         app.source_needs = lambda: needs
     plan = json.loads(Path(os.environ["REHEARSAL_PLAN"]).read_text())
     # EasyBuild keeps a parsed recipe, with these changes, for its next use.
-    plan |= {substitute["archive"]: substitute for substitute in plan.values()}
+    plan |= {archive: archive for archive in plan.values()}
     first, *others = app.cfg["sources"] or [""]
-    substitute = plan.get(first if isinstance(first, str) else first["filename"])
-    if Path(app.cfg.path).parent.name == "dependencies":
+    stand_in = plan.get(first if isinstance(first, str) else first["filename"])
+    if Path(app.cfg.path).is_relative_to(os.environ["ARCHSTACK_REPO"]):
         app.substitute_for_source = "conda-forge's build"
-    elif substitute:
-        app.substitute_for_source = substitute["description"]
-        app.cfg["sources"] = [substitute["archive"], *others]
+    elif stand_in:
+        app.substitute_for_source = "a stand-in"
+        app.cfg["sources"] = [stand_in, *others]
         app.cfg["checksums"] = [None, *app.cfg["checksums"][1:]]
-        for name, value in substitute["parameters"].items():
-            app.cfg[name] = value

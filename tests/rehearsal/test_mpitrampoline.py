@@ -50,10 +50,10 @@ def test_the_trampoline_is_shared_and_each_wrapper_names_its_own_mpi(sc22):
 @pytest.mark.parametrize(
     ("modules", "expected"),
     [
-        ([TRAMPOLINE], "Open MPI v4.1.6"),
-        ([TRAMPOLINE, ON_MPICH], "MPICH Version: 4.1"),
-        ([ON_MPICH, TRAMPOLINE], "MPICH Version: 4.1"),
-        ([ON_MPICH, TRAMPOLINE, ON_OPEN_MPI], "Open MPI v4.1.6"),
+        ([TRAMPOLINE], "Open MPI v4.1.4"),
+        ([TRAMPOLINE, ON_MPICH], "MPICH Version: 4.2.1"),
+        ([ON_MPICH, TRAMPOLINE], "MPICH Version: 4.2.1"),
+        ([ON_MPICH, TRAMPOLINE, ON_OPEN_MPI], "Open MPI v4.1.4"),
     ],
 )
 def test_loading_a_module_switches_mpi_in_any_order(banner, modules, expected):

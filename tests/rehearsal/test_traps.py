@@ -42,7 +42,7 @@ def test_without_apollos_edit_the_build_of_raja_fails(apollo):
 def mismatches(rehearsal, *names):
     """Map each recipe's module to what the source check finds."""
     environment = {**rehearsal.environment, "ARCHSTACK_OFFLINE": "1"}
-    result = rehearsal.stack.archstack("sources check", rehearsal.easystack(names), "--json", env=environment)
+    result = rehearsal.stack.archstack("sources check", *names, "--json", env=environment)
     return {survey["module"]: " ".join(survey["mismatches"]) for survey in json.loads(result.stdout)["recipes"]}
 
 
@@ -76,9 +76,7 @@ def test_every_recipe_from_source_fits_its_stand_in_even_those_for_amd(rehearsal
     names = [path.name for path in recipes]
     names += [job["easyconfig"] for job in rehearsal.jobs.values() if job["easyconfig"] in map(str, own_easyconfigs())]
     environment = {**rehearsal.environment, "ARCHSTACK_OFFLINE": "1"}
-    result = succeeded(
-        rehearsal.stack.archstack("sources check", rehearsal.easystack(names), "--json", env=environment)
-    )
+    result = succeeded(rehearsal.stack.archstack("sources check", *names, "--json", env=environment))
     tried = {survey["module"]: survey["tried"] for survey in json.loads(result.stdout)["recipes"]}
     assert tried["QUDA/1.1.0.4597-rompi-2025a"]["CMake options"] > 20
     assert tried["LULESH-Enzyme/2.0-clfork-2023a-sc22"]["make targets"] == 16

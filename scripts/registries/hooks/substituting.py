@@ -12,6 +12,16 @@ from scripts.registries.table import UNSERVED, Entry, entry_for
 
 
 def parse_hook(easyconfig: EasyConfig) -> None:
+    adapt_dependencies(easyconfig)
+    if entry := entry_for(easyconfig.path or ""):
+        easyconfig["builddependencies"] = [
+            (name, *entry.instead[name], *rest[2:]) if name in entry.instead else (name, *rest)
+            for name, *rest in easyconfig["builddependencies"]
+        ]
+
+
+def adapt_dependencies(easyconfig: EasyConfig) -> None:
+    """Leave out what no registry serves, and add the tools that Debian's archive needs."""
     easyconfig["dependencies"] = [each for each in easyconfig["dependencies"] if each[0] not in UNSERVED]
     if entry := entry_for(easyconfig.path or ""):
         easyconfig["builddependencies"] = [*easyconfig["builddependencies"], *map(tuple, entry.tools)]
@@ -19,14 +29,13 @@ def parse_hook(easyconfig: EasyConfig) -> None:
 
 def pre_fetch_hook(app: EasyBlock) -> None:
     entry = entry_for(app.cfg.path)
-    # The tests may have put a stand-in in its place.
-    if not entry or hasattr(app, "substitute_for_source"):
+    if not entry:
         return
     recipe = Path(app.cfg.path).read_text()
-    if all(checksum in recipe for checksum in entry.debian.values()):
-        app.origin_of_source = entry.source
-    else:
+    if entry.instead or any(checksum not in recipe for checksum in entry.debian.values()):
         app.substitute_for_source = entry.source
+    else:
+        app.origin_of_source = entry.source
     with app.cfg.disable_templating():
         # EasyBuild keeps a parsed recipe, with these changes, for its next use.
         if entry.debian and app.cfg["sources"][0] not in list(entry.debian):
