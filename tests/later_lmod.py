@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from measurements.registry_archives import KEYRING, debian_mirror
+from scripts.registries.archives import KEYRING, debian_mirror
 from tests.support import require, run, succeeded
 
 SYSTEM_LMOD = Path("/usr/share/lmod/lmod")

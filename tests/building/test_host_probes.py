@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from archstack.model.adaptations import BLAS_KERNELS
 from archstack.model.targets import BUILD_HOST_VARIABLE, CPUS
-from hooks.host_probes import BLAS_KERNELS
 from tests.support import succeeded, write_recipe
 
 OPENBLAS, LIBFABRIC = "OpenBLAS-0.3.23-GCC-12.3.0.eb", "libfabric-1.18.0-GCCcore-12.3.0.eb"

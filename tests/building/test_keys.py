@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from archstack.stack.initfiles import RECIPE_FOLDERS
+from archstack.eb.init_folder import RECIPE_FOLDERS
 from archstack.stack.records import Record
 from tests.support import REPO, refused, require, run, succeeded, write_recipe
 

@@ -59,11 +59,11 @@ def test_the_generation_is_that_of_a_named_base_or_of_most_installed_modules(sta
 
 
 def test_build_says_which_file_it_took_and_shows_flags_only_when_asked(stack):
-    result = stack.build("zlib", "--dry-run", "--target=zen3")
-    assert "zlib: took zlib-1.2.13-GCCcore-12.3.0.eb" in result.stderr
+    result = stack.build("LZO", "--dry-run", "--target=zen3")
+    assert "LZO: took LZO-2.10-GCCcore-12.3.0.eb" in result.stderr
     planned = [line.split()[1] for line in result.stdout.splitlines()]
-    assert planned == ["GCCcore/12.3.0", "zlib/1.2.13-GCCcore-12.3.0"]
-    assert "flags: -march=znver3" in stack.build("zlib", "--dry-run", "--target=zen3", "--verbose").stdout
+    assert planned == ["GCCcore/12.3.0", "binutils/2.40-GCCcore-12.3.0", "LZO/2.10-GCCcore-12.3.0"]
+    assert "flags: -march=znver3" in stack.build("LZO", "--dry-run", "--target=zen3", "--verbose").stdout
 
 
 def test_a_recipe_that_was_given_by_its_path_is_then_known_by_its_name(stack, tmp_path):

@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
+from archstack.eb.init_folder import RECIPE_FOLDERS
 from archstack.model import adaptations
 from archstack.model.targets import CPUS, cpu_named
 from archstack.stack import keys
-from archstack.stack.initfiles import RECIPE_FOLDERS
 from archstack.stack.records import Record
 from tests.support import REPO, archstack, newer_easybuild, refused, succeeded, write_recipe
 

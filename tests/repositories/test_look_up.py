@@ -50,7 +50,7 @@ def test_a_sites_files_replace_ours_and_easybuilds(repo):
     compiler = repo.recipe("GCCcore", version="12.3.0")
     repo.write("easystacks/quick.yml", "easyconfigs:\n  - buildtools-2026.12-prebuilt.eb\n")
     assert repo.planned("quick") == {"buildtools": own}
-    assert repo.planned("bzip2-1.0.8-GCCcore-12.3.0.eb")["GCCcore"] == compiler
+    assert repo.planned("LZO-2.10-GCCcore-12.3.0.eb")["GCCcore"] == compiler
     assert planned(repo.stack, "buildtools")["buildtools"] != own
 
     repo.write("easyblocks/generic/modulerc.py", MARKING.format(name="ModuleRC"))
@@ -83,8 +83,8 @@ def test_an_easystack_finds_the_recipes_of_its_folder_and_its_options_add_to_our
     variables = {"EASYBUILD_ROBOT_PATHS": in_variable}
     stack.build(repo.easystack(f"App-1.0.eb: {{options: {{{options}}}}}"), env=variables)
     assert stack.run("echo $MARK $B", modules=["App"]).stdout == "Marking b\n"
-    theirs = repo.easystack(f"bzip2-1.0.8-GCCcore-12.3.0.eb: {{options: {{{options}}}}}")
-    assert {"bzip2", "GCCcore"} <= planned(stack, theirs).keys()
+    theirs = repo.easystack(f"LZO-2.10-GCCcore-12.3.0.eb: {{options: {{{options}}}}}")
+    assert {"LZO", "GCCcore"} <= planned(stack, theirs).keys()
 
 
 def test_the_order_of_the_arguments_does_not_change_which_file_is_taken(stack, tmp_path):
@@ -127,6 +127,6 @@ def test_status_follows_a_recipe_that_was_named_by_its_path(stack, tmp_path):
 
 def test_the_repositorys_targets_and_base_are_the_defaults(repo):
     repo.configure('targets = ["haswell", "zen2"]', 'base = "source"')
-    jobs = json.loads(repo.build("bzip2-1.0.8-GCCcore-12.3.0.eb", "--dry-run", "--json").stdout)["jobs"]
+    jobs = json.loads(repo.build("LZO-2.10-GCCcore-12.3.0.eb", "--dry-run", "--json").stdout)["jobs"]
     assert {job["tree"] for job in jobs} == {COMMON, "x86_64/intel/haswell", "x86_64/amd/zen2"}
     assert not any(job["prebuilt_by"] for job in jobs)

@@ -25,9 +25,9 @@ def test_output_that_a_page_shows_must_have_been_printed():
 
 def test_the_readme(reader, quick_stack):
     output = reader.follow(
-        "README.md", stack=quick_stack, replacing=[("scripts/test ", ": "), ("build zlib", "build zlib --dry-run")]
+        "README.md", stack=quick_stack, replacing=[("scripts/test ", ": "), ("build LZO", "build LZO --dry-run")]
     )
-    assert "zlib-1.2.13-GCCcore-12.3.0.eb" in output
+    assert "LZO-2.10-GCCcore-12.3.0.eb" in output
     assert output.count("Verification PASSED") == 2
     assert "detected cpu:" in output
 
@@ -136,7 +136,7 @@ def test_next_years_version(reader, tmp_path):
         ("upgrading", [("git pull", ":")], "current  OpenMPI/4.1.6-prebuilt in x86_64/common"),
         ("upkeep", [], "GROMACS"),
         ("compiling", [], "pi = 3.14159265"),
-        pytest.param("coming-from", [], "bzip2/1.0.8-GCCcore-12.3.0 in x86_64/", marks=pytest.mark.thorough),
+        pytest.param("coming-from", [], "LZO/2.10-GCCcore-12.3.0 in x86_64/", marks=pytest.mark.thorough),
     ],
 )
 def test_a_guide_on_the_quick_stack(reader, quick_stack, page, replacing, phrase):
