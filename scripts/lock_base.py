@@ -64,10 +64,11 @@ def easybuilds_versions(name: str, gcc: str) -> list[str]:
 
 
 @cache
-def nearest_version(package: str, wanted: str, subdir: str) -> str:
+def nearest_version(package: str, wanted: str, subdir: str, *avoided: str) -> str:
     """Return that version if conda-forge has it; otherwise the next later one, or failing that the latest."""
     query = GATEWAY.query(["conda-forge"], [rattler.Subdir(subdir), "noarch"], [package], recursive=False)
     versions = sorted({record.version for records in asyncio.run(query) for record in records})
+    versions = [version for version in versions if str(version) not in avoided]
     if not versions:
         raise SystemExit(f"conda-forge has no {package} for {subdir}. Check its name in base/tools.toml.")
     return str(next((version for version in versions if version >= rattler.Version(wanted)), versions[-1]))
@@ -122,7 +123,7 @@ def recipes_of(name: str, tool: dict[str, Any], gcc: str, subdir: str) -> list[R
         return [Recipe(name, binutils, suffix, specs, real_binutils, dependencies_of(name, binutils, suffix))]
     recipes = []
     for version in easybuilds_versions(name, gcc):
-        real = nearest_version(package, version, subdir)
+        real = nearest_version(package, version, subdir, *tool.get("avoid", []))
         specs = [f"{package}=={real}", *tool.get("with", [])]
         if name == "Python":
             specs += python_packages(easybuilds_parameters(name, version, suffix), subdir)

@@ -11,7 +11,8 @@ from archstack.build.names import requests_for
 from archstack.model import resources
 from archstack.model.repository import find_recipe
 from archstack.stack.base import DEFAULT_GENERATION, GENERATIONS
-from tests.support import succeeded
+from archstack.stack.selection import inspect_host
+from tests.support import run, succeeded
 
 # What docs/packages/base.md lists as missing.
 KNOWN_GAPS = {
@@ -24,7 +25,7 @@ KNOWN_GAPS = {
 
 def breaches(stack, generation, scratch):
     """Install the generation's base, and map each recipe to what its module breaks."""
-    jobs = stack.build_report(f"base-{generation}", "--jobs=2").values()
+    jobs = json.loads(stack.build(f"base-{generation}", "--jobs=2", "--json").stdout)["jobs"]
     recipes = [
         find_recipe(Path(job["easyconfig"]).name, resources.easybuilds_recipe_folders())
         for job in jobs
@@ -32,8 +33,8 @@ def breaches(stack, generation, scratch):
     ]
     tree = stack.tree("x86_64/common").software.parent.resolve()
     words = [sys.executable, Path(__file__).with_name("contract.py"), tree, scratch, *filter(None, recipes)]
-    variables = {"EB_SCRIPT_PATH": Path(sys.executable).with_name("eb")}
-    succeeded(stack.run(" ".join(map(str, words)), modules=[], target="generic", env=variables, timeout=900))
+    variables = {"EB_SCRIPT_PATH": Path(sys.executable).with_name("eb"), "MODULEPATH": tree / "modules/all"}
+    succeeded(run(words, env={**variables, "LMOD_CMD": inspect_host(stack.layout).lmod}))
     return json.loads((scratch / "report.json").read_text())
 
 

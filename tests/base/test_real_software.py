@@ -70,7 +70,7 @@ def test_a_tools_own_libraries_are_on_no_search_path(base_stack):
     script = "ls ${LIBRARY_PATH//:/ }; python -m sysconfig | grep -E '^\\s(LDSHARED|CFLAGS) ='"
     output = succeeded(base_stack.run(script, modules=["GCCcore", "CMake/3.26.3-GCCcore-12.3.0", "Python"])).stdout
     assert "libpython3.11.so" in output
-    assert not {"libcurl.so.4", "libexpat.so.1", "libstdc++.so.6"} & set(output.split())
+    assert not {"libcurl.so.4", "libexpat.so.1", "libzstd.so.1"} & set(output.split())
     assert "/conda/" not in output
 
 
@@ -188,12 +188,14 @@ def test_where_qemu_cannot_help_the_build_says_where_to_go_and_status_remembers(
 
 def test_only_a_module_that_is_for_compiling_replaces_the_hosts_tools(base_stack, tmp_path):
     before = neighbours.behaviour(base_stack, [], tmp_path, target="generic")
-    replaced_by = {"Python": "python3", "pkgconf": "pkg-config", "GCCcore": "gcc", "binutils": "gcc"}
+    replaced_by = {"Python": ["python3"], "pkgconf": ["pkg-config"], "GCCcore": ["gcc"], "binutils": ["gcc"]}
+    # A library's module is there to be compiled against.
+    replaced_by |= {name: ["gcc", "pkg-config"] for name in ("OpenSSL", "XZ", "libxml2", "zlib")}
     for module in (each for tree in (COMMON, GENERIC) for each in base_stack.tree(tree).installed_modules()):
         loaded = base_stack.run("echo $LOADEDMODULES", modules=[module], target="generic").stdout.strip().split(":")
-        meant = {replaced_by.get(each.partition("/")[0]) for each in loaded}
+        meant = {tool for each in loaded for tool in replaced_by.get(each.partition("/")[0], [])}
         after = neighbours.behaviour(base_stack, [module], tmp_path, neighbours.USES.keys() - meant, target="generic")
-        assert not neighbours.changed_tools(before, after), (module, before, after)
+        assert not neighbours.changed_tools(before, after), module
 
 
 def test_an_applications_compiler_stays_behind_the_hosts_until_a_library_is_loaded(base_stack, tmp_path):

@@ -109,6 +109,7 @@ def test_cmake_and_python_trust_the_certificates_that_the_host_trusts(shell, tmp
     certificate.parent.mkdir()
     request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test", "-keyout", key]
     succeeded(run([require("openssl"), *request, "-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate]))
+    succeeded(run([require("openssl"), "rehash", certificate.parent]))
     (tmp_path / "served").write_text("content")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
@@ -130,8 +131,8 @@ def test_cmake_and_python_trust_the_certificates_that_the_host_trusts(shell, tmp
 def test_autoconf_runs_its_own_perl_however_long_the_path_is(base_stack, shell, tmp_path):
     autoconf = "Autoconf/2.71-GCCcore-12.3.0"
     base_stack.build(autoconf)
+    # The kernel reads 127 bytes of a script's first line.
+    if len(f"#!{base_stack.tree('x86_64/common').installation(autoconf).resolve()}/conda/bin/perl") <= 127:
+        missing("a longer TEST_BASE_ROOT")
     write_tool(tmp_path / "bin", "perl", "exit 9")
     assert "2.71" in shell("PATH=$PWD/bin:$PATH autom4te --version", autoconf)
-    installation = base_stack.tree("x86_64/common").installation(autoconf)
-    # The kernel reads 127 bytes of a script's first line.
-    assert len(f"#!{installation.resolve()}/conda/bin/perl") > 127
