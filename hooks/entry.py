@@ -109,6 +109,7 @@ def pre_configure_hook(app: EasyBlock) -> None:
         current.steps.note_edited_source()
     host_probes.configure_for_target(app)
     host_probes.keep_ucx_from_host(app)
+    host_probes.keep_open_mpi_from_host(app)
     prebuilt_base.give_clang_the_sysroot(app)
 
 

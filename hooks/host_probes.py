@@ -7,6 +7,7 @@ from easybuild.framework.easyconfig.easyconfig import EasyConfig
 from easybuild.tools.modules import get_software_root
 
 from archstack.eb import placement
+from archstack.eb.compilers import has_prebuilt_compiler
 from archstack.model.adaptations import setting_for
 
 
@@ -25,6 +26,14 @@ def keep_ucx_from_host(app: EasyBlock) -> None:
         options = [f"--with-verbs={verbs}", f"--with-rdmacm={verbs}"]
         with app.cfg.disable_templating():
             options += [f"--without-{name}" for name in ("knem", "rocm") if name not in app.cfg["configopts"]]
+            app.cfg["configopts"] += f" {' '.join(options)}"
+
+
+def keep_open_mpi_from_host(app: EasyBlock) -> None:
+    """Leave out two file systems whose probes would put the host's /usr/local/include on every compile line."""
+    if app.name == "OpenMPI" and has_prebuilt_compiler(app.cfg):
+        with app.cfg.disable_templating():
+            options = [f"--without-{name}" for name in ("ime", "pvfs2") if f"-{name}" not in app.cfg["configopts"]]
             app.cfg["configopts"] += f" {' '.join(options)}"
 
 

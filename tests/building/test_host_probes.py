@@ -47,6 +47,13 @@ def test_a_tuned_tree_keeps_libfabrics_avx_provider(stack):
     assert "psm3" not in call
 
 
+def test_ucx_and_open_mpi_look_for_nothing_in_the_hosts_folders(stack):
+    output = dry_run(stack, "x86_64/amd/zen3", "UCX-1.14.1-GCCcore-12.3.0.eb", "OpenMPI-4.1.5-GCC-12.3.0.eb")
+    calls = {re.search(r"/software/(\w+)/\d", call)[1]: call for call in re.findall(CONFIGURE, output)}
+    assert re.search(r"--with-rdmacm=\S*(rdma-core|RDMAMINCORE)", calls["UCX"])
+    assert "--without-ime --without-pvfs2" in calls["OpenMPI"]
+
+
 def test_on_the_source_base_openssl_is_built_even_if_the_host_has_it(stack, tmp_path):
     stack.build(write_recipe(tmp_path, "App"), "--base=source")
     result = stack.archstack("eb", "OpenSSL-3.eb", "--extended-dry-run", "--output-style=no_color")

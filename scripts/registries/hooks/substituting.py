@@ -14,10 +14,15 @@ from scripts.registries.table import UNSERVED, Entry, entry_for
 def parse_hook(easyconfig: EasyConfig) -> None:
     adapt_dependencies(easyconfig)
     if entry := entry_for(easyconfig.path or ""):
-        easyconfig["builddependencies"] = [
-            (name, *entry.instead[name], *rest[2:]) if name in entry.instead else (name, *rest)
-            for name, *rest in easyconfig["builddependencies"]
-        ]
+        easyconfig["builddependencies"] = [_replaced(each, entry) for each in easyconfig["builddependencies"]]
+        # An easyblock may read these as soon as it is made.
+        for name, value in entry.set.items():
+            easyconfig[name] = value
+
+
+def _replaced(dependency: tuple[Any, ...], entry: Entry) -> tuple[Any, ...]:
+    name, toolchain = dependency[0], dependency[3:]
+    return (name, *entry.instead[name], *toolchain) if name in entry.instead else dependency
 
 
 def adapt_dependencies(easyconfig: EasyConfig) -> None:
@@ -57,8 +62,6 @@ def _change_recipe(easyconfig: EasyConfig, entry: Entry) -> None:
         easyconfig[name] = f"{text} {easyconfig[name]}"
     for name, text in entry.append.items():
         easyconfig[name] = f"{easyconfig[name]} {text}"
-    for name, value in entry.set.items():
-        easyconfig[name] = value
 
 
 def _file_of(patch: Any) -> Any:
