@@ -8,3 +8,7 @@ if(NOT DEFINED ENV{EBROOTCUDA} AND NOT DEFINED ENV{CUDA_HOME} AND NOT DEFINED EN
   file(GLOB _archstack_toolkits /usr/local/cuda* /usr/local/cuda*/bin /opt/cuda /opt/cuda/bin)
   list(APPEND CMAKE_SYSTEM_IGNORE_PATH ${_archstack_toolkits})
 endif()
+# CMake prefers the name gmake, which only the host has.
+if(CMAKE_GENERATOR STREQUAL "Unix Makefiles")
+  find_program(CMAKE_MAKE_PROGRAM make)
+endif()

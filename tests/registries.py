@@ -17,6 +17,7 @@ def from_registries(stack, downloads, *modules, target):
     jobs = builder.build(*arguments, "--jobs=2")
     failures = {job["module"]: job["failure"] for job in jobs if job["failure"]}
     assert not failures, json.dumps(failures, indent=1)
-    assert builder.surprises(jobs) == []
+    surprises = builder.surprises(jobs)
+    assert not surprises, "\n".join(surprises)
     stack.keep_evidence(*(Path(job["easyconfig"]).name for job in jobs if entry_for(job["easyconfig"])))
     return {job["module"]: job for job in jobs}

@@ -54,7 +54,8 @@ def _candidate_files(options: tuple[str, ...]) -> list[str]:
     programs = [resources.PACKAGE / "eb", resources.PACKAGE / "model", resources.KNOWN_PROBLEMS, resources.HOOKS]
     programs += [Path(option.partition("=")[2]) for option in options if option.startswith("--hooks=")]
     if site := site_repository():
-        programs += [site.folder / SETTINGS_FILE, *site.python_files(), *site.known_problems()]
+        # Its hooks may read the files beside them.
+        programs += [site.folder / SETTINGS_FILE, site.folder / "hooks", *site.python_files(), *site.known_problems()]
     # The host's compiler may be a toolchain.
     programs += map(Path, filter(None, [shutil.which("gcc", path=SYSTEM_PATH)]))
     programs += [Path(easybuild.origin).parent / "tools" / "version.py"] if easybuild and easybuild.origin else []

@@ -25,7 +25,8 @@ class Entry:
     set: dict[str, Any] = field(default_factory=dict)
 
 
-_CONTENT = tomllib.loads((FOLDER / "sources.toml").read_text())
+# It lies beside the hooks, so that archstack notices a change to it.
+_CONTENT = tomllib.loads((FOLDER / "hooks/sources.toml").read_text())
 UNSERVED: dict[str, str] = _CONTENT["unserved"]
 ENTRIES = {recipe: Entry(**fields) for recipe, fields in _CONTENT["recipes"].items()}
 

@@ -70,8 +70,9 @@ class Rehearsal:
 
     def __post_init__(self):
         self.dependencies.mkdir(parents=True, exist_ok=True)
-        (self.folder / "repository/archstack.toml").write_text('format = 1\nhooks = ["rehearsing.py"]\n')
-        shutil.copy(HERE / "hooks.py", self.folder / "repository/rehearsing.py")
+        (self.folder / "repository/hooks").mkdir(exist_ok=True)
+        (self.folder / "repository/archstack.toml").write_text('format = 1\nhooks = ["hooks/rehearsing.py"]\n')
+        shutil.copy(HERE / "hooks.py", self.folder / "repository/hooks/rehearsing.py")
         (self.folder / "archives").mkdir(exist_ok=True)
         self._save_plan()
 

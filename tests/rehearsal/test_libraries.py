@@ -89,7 +89,9 @@ def test_c_cpp_and_fortran_run_under_mpirun(libraries, tmp_path, module, launche
 
 
 def test_c_cpp_and_fortran_run_under_srun_on_two_nodes(libraries, cluster, tmp_path):
-    three_languages(libraries, OPEN_MPI, "srun --mpi=pmix --nodes=2 --ntasks=4", tmp_path)
+    # The other tests keep Open MPI to one host. See docs/reference/limits.md for the fence.
+    launcher = "env -u OMPI_MCA_btl SLURM_PMIX_FENCE=ring srun --mpi=pmix --nodes=2 --ntasks=4"
+    three_languages(libraries, OPEN_MPI, launcher, tmp_path)
 
 
 def test_open_mpi_runs_on_glibc_2_28(libraries, tmp_path):
