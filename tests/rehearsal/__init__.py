@@ -136,7 +136,7 @@ class Rehearsal:
             "REHEARSAL_PLAN": self.folder / "plan.json",
             "REHEARSAL_LOG": self.folder / "commands.log",
             # Generated archives land in the first folder, and must not outlive this rehearsal.
-            "EASYBUILD_SOURCEPATH": f"{self.folder}/archives:{os.environ['EASYBUILD_SOURCEPATH']}",
+            "EASYBUILD_SOURCEPATH": f"{self.folder}/archives:{os.environ['EASYBUILD_SOURCEPATH']}:{self.downloads}/archives",
             **self.variables,
         }
 

@@ -6,7 +6,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from scripts.registries.hooks.substituting import adapt_dependencies
+from scripts.registries.hooks import substituting
+from scripts.registries.table import entry_for
 
 # No registry has TensorFlow's source, and SciPy-bundle stands on FlexiBLAS. Only one variant of ComprEx needs them.
 LEFT_OUT = ("SciPy-bundle", "TensorFlow")
@@ -17,7 +18,7 @@ exec {program} "$@"
 
 
 def parse_hook(easyconfig):
-    adapt_dependencies(easyconfig)
+    substituting.adapt_dependencies(easyconfig)
     easyconfig["dependencies"] = [each for each in easyconfig["dependencies"] if each[0] not in LEFT_OUT]
 
 
@@ -49,3 +50,6 @@ def pre_fetch_hook(app):
         app.substitute_for_source = "a stand-in"
         app.cfg["sources"] = [stand_in, *others]
         app.cfg["checksums"] = [None, *app.cfg["checksums"][1:]]
+    elif (entry := entry_for(app.cfg.path)) and entry.debian:
+        # Otherwise `sources fetch` would ask upstream for the libraries that were built from Debian's archives.
+        substituting.pre_fetch_hook(app)
