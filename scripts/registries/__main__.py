@@ -26,6 +26,9 @@ def main() -> int:
         parser.error(str(error))
     builder = RegistryBuild(stack, (options.downloads or stack.work / "registries").absolute())
     try:
+        if "--dry-run" in arguments:
+            print(builder.archstack("build", *arguments), end="")
+            return 0
         builder.obtain(*arguments)
     except subprocess.CalledProcessError as error:
         return error.returncode

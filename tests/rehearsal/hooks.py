@@ -18,7 +18,9 @@ exec {program} "$@"
 
 
 def parse_hook(easyconfig):
-    substituting.adapt_dependencies(easyconfig)
+    # The one test of a recipe on foss stands in for its FlexiBLAS.
+    if easyconfig.name != "foss":
+        substituting.adapt_dependencies(easyconfig)
     easyconfig["dependencies"] = [each for each in easyconfig["dependencies"] if each[0] not in LEFT_OUT]
 
 
