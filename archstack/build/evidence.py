@@ -82,6 +82,11 @@ class Ledger:
         except OSError as error:
             raise InputError(f"Cannot write to {self.folder}: {error.strerror}. Choose another with --in.") from error
 
+    def easybuilds_recipes(self) -> list[str]:
+        """Return the file names of EasyBuild's own recipes that have a record here."""
+        names = (f"{path.stem}.eb" for path in self.folder.glob("*.json"))
+        return [name for name in names if find_recipe(name, resources.easybuilds_recipe_folders())]
+
     def _file(self, recipe: Recipe) -> Path:
         return self.folder / f"{Path(recipe.path).stem}.json"
 
@@ -90,12 +95,9 @@ def _rank(run: Run) -> tuple[int, str, str]:
     return -LEVELS.index(run.level), run.target, run.note
 
 
-def recipes_to_prove(stack: Stack, ledger: Ledger, further: Iterable[str] = ()) -> list[Recipe]:
-    """Return the repository's own recipes, those that its easystacks name, and EasyBuild's that have a record."""
+def recipes_to_prove(stack: Stack, further: Iterable[str] = ()) -> list[Recipe]:
+    """Return the repository's own recipes, the others that its easystacks name, and these further ones."""
     names = {path.name for path in repositories()[0].recipes()}
     names.update(request.easyconfig for name in (*default_easystacks(), *further) for request in requests_for(name))
-    for path in ledger.folder.glob("*.json"):
-        if recipe := find_recipe(f"{path.stem}.eb", resources.easybuilds_recipe_folders()):
-            names.add(recipe.name)
     resolution = resolve(stack, sorted(names), ())
     return [resolution.recipes[module] for module in resolution.requested]

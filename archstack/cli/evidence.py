@@ -33,7 +33,8 @@ def show(folder: Folder = None, root: Root = None, as_json: AsJson = False) -> N
     from archstack.build.evidence import Ledger, recipes_to_prove
 
     ledger = Ledger(folder or repositories()[0].evidence)
-    runs = {recipe.module: ledger.runs(recipe) for recipe in recipes_to_prove(Stack.locate(root), ledger)}
+    recipes = recipes_to_prove(Stack.locate(root), ledger.easybuilds_recipes())
+    runs = {recipe.module: ledger.runs(recipe) for recipe in recipes}
     if as_json:
         print_json({"format": 1, "recipes": {module: list(map(asdict, each)) for module, each in runs.items()}})
         return
@@ -51,7 +52,7 @@ def collect(names: Further = None, folder: Folder = None, root: Root = None) -> 
     stack, ledger = Stack.locate(root), Ledger(folder or repositories()[0].evidence)
     if not stack.installed_trees():
         raise InputError(f"Nothing is installed in {stack.root}. Name a stack with --root.")
-    for recipe in recipes_to_prove(stack, ledger, names or ()):
+    for recipe in recipes_to_prove(stack, [*ledger.easybuilds_recipes(), *(names or ())]):
         built = {tree: Record.load(tree, recipe.module) for tree in stack.installed_trees()}
         for record in (each.standing(tree).record for tree, each in built.items() if each):
             if record.audit != "failed" and (run := Run.of_record(record)).proves(recipe):
@@ -75,7 +76,7 @@ def dry_run(folder: Folder = None, root: Root = None) -> None:
         raise InputError("EasyBuild needs Lmod. Run `archstack build Lmod` first.")
     # On the prebuilt base, every recipe would seem to be for this host's family alone.
     with TemporaryDirectory() as scratch:
-        grouped = cases(recipes_to_prove(Stack(Path(scratch), base=Base.SOURCE), ledger))
+        grouped = cases(recipes_to_prove(Stack(Path(scratch), base=Base.SOURCE)))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda case: extended_dry_run(grouped[case], case[0], case[1], lmod), grouped))
     for (host, target), recipes in grouped.items():

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import platform
+import platform
 import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -58,8 +59,14 @@ def adopt_build_family() -> None:
 
 
 def mend_dry_runs() -> None:
-    """Keep an extended dry run away from the compiler wrappers, which it only pretends to write."""
+    """Keep an extended dry run away from the compiler wrappers, which it only pretends to write.
+
+    It only pretends to ask Python for its version too, and would then fail on the empty answer.
+    """
     if build_option("extended_dry_run"):
+        from easybuild.easyblocks.generic import pythonpackage
+
+        pythonpackage.det_python_version = lambda command: platform.python_version()
         easybuild.tools.toolchain.toolchain.adjust_permissions = lambda *args, **kwargs: None
         easybuild.easyblocks.generic.buildenv.adjust_permissions = lambda *args, **kwargs: None
         # Older EasyBuilds lack this toolchain.
