@@ -3,7 +3,6 @@
 import contextlib
 import os
 import platform
-import platform
 import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial

@@ -130,13 +130,14 @@ class Rehearsal:
 
     @property
     def environment(self):
+        # Generated archives land in the first folder, and must not outlive this rehearsal.
+        sources = [self.folder / "archives", os.environ["EASYBUILD_SOURCEPATH"], self.downloads / "archives"]
         return {
             "ARCHSTACK_BUILD_ENV": "REHEARSAL_*,*_IS_WRONG,OFFLOAD_IS_IGNORED,QUDA_FORCE_ERROR",
             "ARCHSTACK_REPO": self.folder / "repository",
             "REHEARSAL_PLAN": self.folder / "plan.json",
             "REHEARSAL_LOG": self.folder / "commands.log",
-            # Generated archives land in the first folder, and must not outlive this rehearsal.
-            "EASYBUILD_SOURCEPATH": f"{self.folder}/archives:{os.environ['EASYBUILD_SOURCEPATH']}:{self.downloads}/archives",
+            "EASYBUILD_SOURCEPATH": ":".join(map(str, sources)),
             **self.variables,
         }
 
