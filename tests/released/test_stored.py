@@ -34,7 +34,8 @@ from tests.support import (
 
 HASWELL = "x86_64/intel/haswell"
 # The release's sc22 has this variant of LULESH.jl, where today's has the one on MPICH.
-RELEASED_SOFTWARE = [*default_easystacks(), "LULESH.jl-0.1.0-gompi-2023a-sc22.eb"]
+# Its comprex needs SciPy-bundle.
+RELEASED_SOFTWARE = [*default_easystacks(), "LULESH.jl-0.1.0-gompi-2023a-sc22.eb", "SciPy-bundle-2023.07-gfbf-2023a.eb"]
 
 
 def really_changed(release, stack):
