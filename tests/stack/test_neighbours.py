@@ -99,7 +99,9 @@ def test_no_module_changes_what_the_hosts_tools_do(quick_stack, tmp_path):
     assert {"LLVM", "OpenMPI", "CMake", "buildenv", "LULESH-Enzyme"} <= {module.split("/")[0] for module in modules}
     for module in modules:
         after = neighbours.behaviour(quick_stack, [module], tmp_path, target="generic")
-        assert not neighbours.changed_tools(before, after), (module, before, after)
+        # Under buildenv, pkg-config must not offer libraries whose headers the compiler cannot see.
+        meant = {"pkg-config"} if module.startswith("buildenv/") else set()
+        assert neighbours.changed_tools(before, after) == meant, (module, before, after)
 
 
 def test_the_comparison_notices_a_leaked_header(quick_stack, tmp_path):
