@@ -57,6 +57,11 @@ def test_an_archive_of_another_commit_is_neither_kept_nor_locked(stack, upstream
     assert not list(cache.rglob("*.gz"))
 
 
+def assert_only_base_is_built_after(stack, result, report):
+    assert result.stderr.index(report) < result.stderr.index("building Base/1.0")
+    assert list(stack.tree("x86_64/common").installed_modules()) == ["Base/1.0"]
+
+
 def test_every_missing_archive_is_reported_before_anything_is_built(stack, upstream, tmp_path, cache):
     write_recipe(tmp_path, "Base")
     upstream.recipe(tmp_path, "First", extra="dependencies = [('Base', '1.0')]")
@@ -67,7 +72,7 @@ def test_every_missing_archive_is_reported_before_anything_is_built(stack, upstr
     assert f"tried {upstream.address}/project/archive/{upstream.commit}.tar.gz" in result.stderr
     assert f"put the file in {cache}/f/First" in result.stderr
     assert f"put the file in {cache}/s/Second" in result.stderr
-    assert stack.layout.installed_trees() == []
+    assert_only_base_is_built_after(stack, result, f"{cache}/s/Second")
 
 
 def test_a_missing_host_package_is_reported_before_anything_is_built(stack, upstream, tmp_path):
@@ -76,7 +81,7 @@ def test_a_missing_host_package_is_reported_before_anything_is_built(stack, upst
     result = stack.archstack("build", upstream.recipe(tmp_path, extra=extra))
     assert result.returncode == 1
     assert "no-such-dev or no-such-devel" in result.stderr
-    assert stack.layout.installed_trees() == []
+    assert_only_base_is_built_after(stack, result, "no-such-devel")
 
 
 def test_an_offline_site_builds_from_a_folder_that_was_fetched_elsewhere(stack, upstream, tmp_path):
