@@ -38,6 +38,7 @@ def test_a_cluster_user(reader, quick_stack):
     assert "pi = 3.14159265" in output
 
 
+@pytest.mark.thorough
 def test_a_researcher(reader, quick_stack, tuned):
     # Other tests may have added trees.
     changes = [("status quick", f"status quick --target {tuned},generic")]
@@ -65,6 +66,7 @@ def test_a_contributor(reader, quick_stack, tmp_path):
     assert "| `Pi/1.0-clompi-15.0.7` | tested |" in (tmp_path / "clone/docs/packages/evidence.md").read_text()
 
 
+@pytest.mark.thorough
 def test_a_maintainer_publishes_goes_back_and_promotes(reader, tmp_path):
     """With one small recipe; tests/publishing takes the whole quick stack the same way."""
     require_overlays()
@@ -121,6 +123,7 @@ def test_a_failed_build_is_mended_and_resumed(reader):
         assert phrase in output
 
 
+@pytest.mark.thorough
 def test_next_years_version(reader, tmp_path):
     recipe = write_recipe(tmp_path, "Small")
     reader.follow(
