@@ -1,4 +1,4 @@
-"""EasyBuild's own recipes that would adapt to the build host. debian_sources.py really builds two of them."""
+"""EasyBuild's own recipes that would adapt to the build host. The rehearsals really build some of them."""
 
 import re
 
