@@ -19,9 +19,11 @@ from archstack.stack.inventory import Member
 from archstack.stack.layout import Stack
 
 MODES = {"dir": (0o755,), "file": (0o644, 0o755), "link": (0o777,)}
-# OpenSSL links to these, so that it trusts whom the host trusts today.
+# OpenSSL and libcurl link to these, so that they trust whom the host trusts today.
 HOST_CERTIFICATES = [
-    f"{folder}/{name}" for folder in ("/etc/ssl", "/etc/pki/tls", "/usr/lib/ssl") for name in ("certs", "cert.pem")
+    f"{folder}/{name}"
+    for folder in ("/etc/ssl", "/etc/pki/tls", "/usr/lib/ssl")
+    for name in ("certs", "cert.pem", "certs/ca-certificates.crt")
 ]
 
 
