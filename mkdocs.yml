@@ -41,6 +41,7 @@ nav:
       - packages/lulesh-port.md
       - packages/pair-energy.md
       - packages/enzyme-table.md
+      - packages/enzyme-guard.md
       - packages/sc22.md
       - packages/apollo.md
       - packages/comprex.md

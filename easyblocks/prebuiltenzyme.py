@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from easybuild.easyblocks.generic.enzymeplugin import PLUGIN_ENTRY_SOURCE, EnzymePlugin
+from easybuild.easyblocks.generic.enzymeplugin import CONFIG_FILE, EnzymePlugin
 from easybuild.framework.easyconfig import MANDATORY
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.config import source_paths
@@ -20,7 +20,7 @@ SINGLE_THREADED_LIBRARY = "libenzyme-single-threaded.so"
 
 
 class EB_PrebuiltEnzyme(EnzymePlugin):
-    """The wheel holds only the plugin for `opt`."""
+    """The wheel holds only the plugin for `opt`. The one for Clang and LLD is the guard."""
 
     @staticmethod
     def extra_options(extra_vars: dict[str, Any] | None = None) -> Any:
@@ -87,13 +87,19 @@ class EB_PrebuiltEnzyme(EnzymePlugin):
             _replace_needed_version(Path(plugin), "GLIBC_2.32", "GLIBC_2.2.5")
 
     def build_step(self) -> None:
-        self.link_clang_plugin(Path(PLUGIN_ENTRY_SOURCE), Path(Path(self.cfg["wheel_plugin"]).name))
+        """The guard is built in its place, against the installed plugin."""
 
     def install_step(self) -> None:
-        plugins = [
-            Path(Path(plugin).name) for plugin in (self.cfg["wheel_plugin"], self.clang_plugin, SINGLE_THREADED_LIBRARY)
-        ]
-        self.install_plugins(plugins, Path(Path(self.cfg["wheel_license"]).name))
+        libraries = [Path(Path(self.cfg["wheel_plugin"]).name), Path(SINGLE_THREADED_LIBRARY)]
+        self.install_plugins(libraries, Path(Path(self.cfg["wheel_license"]).name))
+        guard = Path(self.installdir, self.clang_plugin)
+        self.build_guard(guard)
+        self.offer_flags(guard, guard)
+
+    def sanity_check_step(self) -> None:
+        super().sanity_check_step()
+        if not self.dry_run and (failures := self.probe(Path(self.installdir, CONFIG_FILE))):
+            raise EasyBuildError(f"With the guard, Enzyme is not right on these probes: {', '.join(failures)}.")
 
 
 def _replace_needed_version(library: Path, old: str, new: str) -> None:

@@ -1,25 +1,19 @@
-"""Compile and run the small programs of enzyme_probes/, to see what the loaded Enzyme module differentiates."""
+"""The small programs of enzyme_probes/, which show what an Enzyme module differentiates."""
 
-import os
-import re
-import subprocess
-import tempfile
+import tarfile
 import tomllib
 from dataclasses import dataclass, field
-from enum import StrEnum
 from pathlib import Path
 
+from measurements.enzyme_bench import Bench, Outcome, Way
+from scripts.registries.archives import DebianSources
+
 PROBES = Path(__file__).with_name("enzyme_probes")
-GROUPS = ("openmp", "mpi", "library", "eigen")
-THREADS = RANKS = 3
-SECONDS_TO_COMPILE, SECONDS_TO_RUN = 300, 15
-
-
-class Outcome(StrEnum):
-    RIGHT = "right"
-    REFUSED = "refused"  # the compiler or the linker ends with an error
-    FAILS = "fails to run"  # it crashes or hangs
-    WRONG = "WRONG"
+# The last five need Debian's packages of these libraries.
+GROUPS = ("loops", "library", "openmp", "mpi", "algebra", "eigen", "odeint", "gsl", "minpack")
+# The stack's Clang looks into none of the host's folders by itself.
+HOST_HEADERS = ["-idirafter/usr/include", "-idirafter/usr/include/x86_64-linux-gnu"]
+HOST_LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 
 
 @dataclass(frozen=True)
@@ -28,10 +22,12 @@ class Group:
     title: str
     headers: list[str]
     flags: list[str] = field(default_factory=list)
-    remedies: list[str] = field(default_factory=list)  # flags to try where a probe fails
-    forward_remedies: list[str] = field(default_factory=list)  # likewise, in forward mode only
+    libraries: list[str] = field(default_factory=list)
+    archive: str = ""  # the SHA-256 of the library's source, as Debian has it
+    remedy: str = ""  # a flag to try where a probe fails
     with_mpi: bool = False
-    start: str = ""  # of each probe's function
+    before: str = ""  # each probe's function
+    start: str = ""  # of that function
     end: str = ""
 
 
@@ -40,15 +36,18 @@ class Probe:
     group: Group
     name: str
     title: str
-    body: str  # of double f(const double* x, int n, int rank, int ranks)
+    body: str  # of the function f that judge.h declares
     before: str = ""  # that function
+    headers: list[str] = field(default_factory=list)
+    sources: list[str] = field(default_factory=list)  # in the group's archive; Enzyme sees them only when linking
     instead: str | None = None  # the probe of the same group that shows what to write where this one fails
 
     @property
     def source(self) -> str:
-        headers = [f"#include <{name}>" for name in self.group.headers]
-        function = "double f(const double* x, int n, int rank, int ranks) {"
-        parts = ['#include "judge.h"', self.before, function, self.group.start, self.body, self.group.end, "}"]
+        group = self.group
+        headers = [f"#include <{name}>" for name in (*group.headers, *self.headers)]
+        function = "double f(const double* x, double* c, int n, int rank, int ranks) {"
+        parts = ['#include "judge.h"', group.before, self.before, function, group.start, self.body, group.end, "}"]
         return "\n".join([*headers, *parts, ""])
 
 
@@ -62,28 +61,26 @@ def all_probes() -> dict[str, Probe]:
     return found
 
 
-def run_probe(probe: Probe, is_forward: bool, flags: list[str], environment: dict[str, str]) -> tuple[Outcome, str]:
-    """Return the outcome, and what the compiler or the program said. `environment` has the modules loaded."""
+def unpacked(group: Group, downloads: Path) -> Path:
+    """Return the folder with the source of the group's library, which is downloaded once."""
+    folder = downloads / group.archive
+    if not folder.exists():
+        DebianSources(downloads / "apt").download(group.archive, downloads, f"{group.name}.tar")
+        with tarfile.open(downloads / f"{group.name}.tar") as archive:
+            archive.extractall(folder, filter="data")
+    (top,) = folder.iterdir()
+    return top
+
+
+def run_probe(
+    bench: Bench, probe: Probe, is_forward: bool, way: Way, *flags: str, library: Path | None = None
+) -> tuple[Outcome, str]:
+    """Return the outcome, and what the compiler and the program said. `library` is the group's unpacked source."""
     group = probe.group
-    compiler = ["mpicxx", "-DWITH_MPI", "-DOMPI_SKIP_MPICXX"] if group.with_mpi else ["clang++"]
-    options = ["-O2", "-std=c++17", f"-DFORWARD={int(is_forward)}", f"-I{PROBES}", "-fno-crash-diagnostics"]
-    launcher = ["mpirun", "-n", str(RANKS)] if group.with_mpi else []
-    variables = {**environment, "OMP_NUM_THREADS": str(THREADS), "OMP_WAIT_POLICY": "passive"}
-    # New memory then holds 32.5, so that a derivative which depends on it is wrong every time.
-    variables |= {"MALLOC_PERTURB_": "191", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "probe.cpp").write_text(probe.source)
-
-        def run(seconds: int, *command: str) -> tuple[int, str]:
-            limited = ["timeout", "--kill-after=5", str(seconds), *command]
-            done = subprocess.run(limited, cwd=folder, env=variables, stdin=subprocess.DEVNULL, capture_output=True)
-            return done.returncode, os.fsdecode(done.stderr + done.stdout)
-
-        status, output = run(SECONDS_TO_COMPILE, *compiler, *options, *group.flags, *flags, "probe.cpp")
-        if status:
-            return Outcome.REFUSED, output
-        status, output = run(SECONDS_TO_RUN, *launcher, "./a.out")
-    if re.search(r"(?m)^wrong ", output):
-        return Outcome.WRONG, output
-    is_right = status == 0 and re.search(r"(?m)^right ", output)
-    return Outcome.RIGHT if is_right else Outcome.FAILS, output
+    words = [f"-DFORWARD={int(is_forward)}", f"-I{PROBES}", *HOST_HEADERS, *group.flags, *flags]
+    if library:
+        words += [f"-I{library}", "-xc", *(str(library / source) for source in probe.sources), "-xnone"]
+    if group.libraries:
+        # They need a later glibc than the one that the stack's Clang links with.
+        words += [*(str(HOST_LIBRARIES / f"lib{name}.so") for name in group.libraries), "-Wl,--allow-shlib-undefined"]
+    return bench.judge("probe.cpp", probe.source, way, words, group.with_mpi)

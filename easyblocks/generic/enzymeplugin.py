@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from easybuild.framework.easyblock import EasyBlock
+from easybuild.easyblocks.generic.enzymeguard import EnzymeGuard
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.filetools import copy_file, write_file
 from easybuild.tools.modules import get_software_root, get_software_version
@@ -14,13 +14,14 @@ FILES = Path(__file__).resolve().with_suffix(".d")
 CONFIG_FILE = "share/enzyme/enzyme.cfg"
 LTO_CONFIG_FILE = "share/enzyme/enzyme-lto.cfg"
 CMAKE_PACKAGE = "lib/cmake/Enzyme"
-PLUGIN_ENTRY_SOURCE = "clang_plugin.cpp"
 # Enzyme fails on many loops that are already unrolled or vectorised. The linker vectorises after Enzyme has run.
 # A later -O2 would undo -fno-vectorize.
 _LEAVE_LOOPS = ("-mllvm -vectorize-loops=false", "-mllvm -vectorize-slp=false", "-fno-unroll-loops")
+# Asked for remarks, even of a pass that does not exist, Clang keeps the lines that the guard's messages name.
+_KEEP_LINES = "-Rpass=archstack-lines"
 
 
-class EnzymePlugin(EasyBlock):
+class EnzymePlugin(EnzymeGuard):
     """The plugins, the configuration files and the CMake package that load them, a header, and an example."""
 
     @property
@@ -44,20 +45,18 @@ class EnzymePlugin(EasyBlock):
         return f"lib/ClangEnzyme-{self.llvm_major}.so"
 
     @property
-    def lld_plugin(self) -> str:
-        """Our entry point for Clang needs nothing of Clang's, so it serves the linker too, unless that has its own."""
-        own = f"lib/LLDEnzyme-{self.llvm_major}.so"
-        return own if Path(self.installdir, own).exists() else self.clang_plugin
+    def offers_flags(self) -> bool:
+        return Path(self.installdir, CONFIG_FILE).exists()
 
-    def link_clang_plugin(self, entry_source: Path, opt_plugin: Path) -> None:
-        """A few lines of C++ on top of the plugin for `opt` make the one for Clang, without Clang's headers."""
-        output = opt_plugin.with_name(Path(self.clang_plugin).name)
-        command = ["clang++", "-O2", "-shared", "-fPIC", str(entry_source), "-o", str(output)]
-        command += [f"-L{opt_plugin.parent}", f"-l:{opt_plugin.name}"]
-        command += ["-Wl,--disable-new-dtags", f"-Wl,-rpath,$ORIGIN:{self.llvm / 'lib'}"]
-        run_shell_cmd(shlex.join(command))
+    def build_guard(self, plugin: Path, may_fail: bool = False) -> bool:
+        """Build the guard on the installed plugin for `opt`, and return whether that succeeded."""
+        headers = Path(next(filter(None, map(get_software_root, ("LLVM-headers", "LLVM-devel"))), self.llvm), "include")
+        linking = [f"-L{plugin.parent}", f"-l:LLVMEnzyme-{self.llvm_major}.so", "-ldl", "-Wl,--disable-new-dtags"]
+        linking += ["-Wl,-rpath,$ORIGIN", *self._rpath_flags()]
+        command = self.guard_command(plugin, headers, " ".join(self._pointer_flags()).split(), linking)
+        return not run_shell_cmd(command, fail_on_error=not may_fail).exit_code
 
-    def install_plugins(self, plugins: list[Path], licence: Path, legacy_pass_manager: bool = False) -> None:
+    def install_plugins(self, plugins: list[Path], licence: Path) -> None:
         prefix = Path(self.installdir)
         for plugin in plugins:
             copy_file(str(plugin), str(prefix / "lib" / plugin.name))
@@ -65,40 +64,49 @@ class EnzymePlugin(EasyBlock):
         for source in self.src:
             if source["name"].endswith(".c"):
                 copy_file(source["path"], str(prefix / "share/enzyme" / source["name"]))
-        copy_file(str(FILES / "enzyme.h"), str(prefix / "include/enzyme.h"))
+        for header in ("enzyme.h", "enzyme_check.h"):
+            copy_file(str(FILES / header), str(prefix / "include" / header))
         copy_file(str(FILES / "mpi.h"), str(prefix / "share/enzyme/shims/mpi.h"))
-        run_shell_cmd(shlex.join(["opt", str(FILES / "openmp.ll"), "-o", str(prefix / "share/enzyme/shims/openmp.bc")]))
+
+    def offer_flags(self, clang_plugin: Path, lld_plugin: Path, legacy_pass_manager: bool = False) -> None:
+        """Write the two configuration files and the CMake package, which load these plugins."""
+        compiling = [*self._header_flags(legacy_pass_manager), f"-I{self.installdir}/share/enzyme/shims", _KEEP_LINES]
         flags = {
-            "CLANG_COMPILING": [*self._compiling_flags(legacy_pass_manager), *self._clang_flags(legacy_pass_manager)],
+            "CLANG_COMPILING": [*compiling, *self._clang_flags(clang_plugin, legacy_pass_manager)],
             "CLANG_LINKING": self._rpath_flags(),
-            "LLD_COMPILING": [*self._compiling_flags(legacy_pass_manager), "-flto", *_LEAVE_LOOPS],
-            "LLD_LINKING": [*self._rpath_flags(), *self._lld_flags(legacy_pass_manager)],
+            "LLD_COMPILING": [*compiling, "-flto", *_LEAVE_LOOPS],
+            "LLD_LINKING": [*self._rpath_flags(), *self._lld_flags(lld_plugin, legacy_pass_manager)],
         }
         for file, tool in {CONFIG_FILE: "CLANG", LTO_CONFIG_FILE: "LLD"}.items():
-            lines = dict.fromkeys([*flags[f"{tool}_COMPILING"], *flags[f"{tool}_LINKING"]])
-            write_file(str(prefix / file), "".join(f"{line}\n" for line in lines))
+            self._write_config(file, [*flags[f"{tool}_COMPILING"], *flags[f"{tool}_LINKING"]])
         self._write_cmake_package({name: " ".join(words) for name, words in flags.items()})
 
-    def _compiling_flags(self, legacy_pass_manager: bool) -> list[str]:
-        shims = Path(self.installdir, "share/enzyme/shims")
-        flags = [f"-isystem {self.installdir}/include", f"-I{shims}"]
-        # The shims are for no target in particular, which Clang would warn of.
-        flags += [f"-Xclang -mlink-builtin-bitcode -Xclang {shims / 'openmp.bc'}", "-Wno-linker-warnings"]
-        if legacy_pass_manager:
-            return [*flags, "-flegacy-pass-manager"]
-        # Under LLVM 15, Enzyme asserts on opaque pointers.
-        return [*flags, "-Xclang -no-opaque-pointers"] if self.llvm_major == "15" else flags
+    def write_bare_config(self, file: str, plugin: Path, legacy_pass_manager: bool) -> None:
+        """Write a configuration file that only loads a plugin."""
+        loading = self._clang_flags(plugin, legacy_pass_manager)
+        self._write_config(file, [*self._header_flags(legacy_pass_manager), *loading, *self._rpath_flags()])
 
-    def _clang_flags(self, legacy_pass_manager: bool) -> list[str]:
-        plugin = Path(self.installdir, self.clang_plugin)
+    def _write_config(self, file: str, flags: list[str]) -> None:
+        write_file(str(Path(self.installdir, file)), "".join(f"{flag}\n" for flag in dict.fromkeys(flags)))
+
+    def _pointer_flags(self) -> list[str]:
+        """Under LLVM 15, Enzyme asserts on opaque pointers."""
+        return ["-Xclang -no-opaque-pointers"] if self.llvm_major == "15" else []
+
+    def _header_flags(self, legacy_pass_manager: bool) -> list[str]:
+        language = ["-flegacy-pass-manager"] if legacy_pass_manager else self._pointer_flags()
+        return [f"-isystem {self.installdir}/include", *language]
+
+    def _clang_flags(self, plugin: Path, legacy_pass_manager: bool) -> list[str]:
         # For the new pass manager, loading it early only makes the -mllvm -enzyme-* options known.
         loading = f"-Xclang -load -Xclang {plugin}"
         return [loading] if legacy_pass_manager else [f"-fpass-plugin={plugin}", loading]
 
-    def _lld_flags(self, legacy_pass_manager: bool) -> list[str]:
-        plugin = Path(self.installdir, self.lld_plugin)
+    def _lld_flags(self, plugin: Path, legacy_pass_manager: bool) -> list[str]:
         # Enzyme gives libm's functions an attribute too many. Clang does not check for that either.
         flags = ["-flto", "-fuse-ld=lld", "-Wl,--disable-verify", f"-Wl,-mllvm=-load={plugin}"]
+        # Nothing refers to the table of a custom rule, so the linker would drop it before Enzyme has read it.
+        flags.append("-Wl,-mllvm=-compute-dead=false")
         if legacy_pass_manager:
             return [*flags, "-Wl,--lto-legacy-pass-manager"]
         flags.append(f"-Wl,--load-pass-plugin={plugin}")
@@ -119,25 +127,25 @@ class EnzymePlugin(EasyBlock):
 
     def make_module_extra(self, *args: Any, **kwargs: Any) -> str:
         set_variable = self.module_generator.set_environment
-        return "".join(
-            [
-                super().make_module_extra(*args, **kwargs),
-                set_variable("ENZYME_PATH", self.clang_plugin, relpath=True),
-                set_variable("ENZYME_CONFIG", CONFIG_FILE, relpath=True),
-                set_variable("ENZYME_LTO_CONFIG", LTO_CONFIG_FILE, relpath=True),
-                set_variable("CLANG_PATH", str(self.llvm / "bin")),
-            ]
-        )
+        text = str(super().make_module_extra(*args, **kwargs))
+        text += set_variable("ENZYME_PATH", self.clang_plugin, relpath=True)
+        text += set_variable("CLANG_PATH", str(self.llvm / "bin"))
+        if self.offers_flags:
+            text += set_variable("ENZYME_CONFIG", CONFIG_FILE, relpath=True)
+            text += set_variable("ENZYME_LTO_CONFIG", LTO_CONFIG_FILE, relpath=True)
+        return text
 
-    def sanity_check_step(self) -> None:
-        files = [self.clang_plugin, f"lib/LLVMEnzyme-{self.llvm_major}.so", CONFIG_FILE, LTO_CONFIG_FILE]
+    def sanity_checks(self) -> list[str]:
         example = f"{self.installdir}/share/enzyme/derivative.c"
-        commands = [
+        return [
             f'clang -O2 --config "$ENZYME_CONFIG" {example} -lm -o from-c && ./from-c',
             f'clang++ -O2 --config "$ENZYME_CONFIG" -x c++ {example} -o from-cxx && ./from-cxx',
             f'clang -O2 --config "$ENZYME_LTO_CONFIG" {FILES}/slopes.c {FILES}/cube.c -o linked && ./linked',
         ]
-        super().sanity_check_step(custom_paths={"files": files, "dirs": []}, custom_commands=commands)
+
+    def sanity_check_step(self) -> None:
+        files = [self.clang_plugin, f"lib/LLVMEnzyme-{self.llvm_major}.so"]
+        super().sanity_check_step(custom_paths={"files": files, "dirs": []}, custom_commands=self.sanity_checks())
 
     def sanity_check_rpath(self, *args: Any, **kwargs: Any) -> list[str]:
         """EasyBuild's check needs `file`, a build dependency. The audit does its job."""

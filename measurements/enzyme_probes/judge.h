@@ -13,11 +13,19 @@
 #include <mpi.h>
 #endif
 
+#ifndef STEP
+#define STEP 1e-6
+#define TOLERANCE 1e-6
+#endif
+
 constexpr int N = 24;
 // A race shows only now and then.
 constexpr int kRounds = 20;
 
-double f(const double* x, int n, int rank, int ranks);
+// c is passed as enzyme_const.
+double f(const double* x, double* c, int n, int rank, int ranks);
+
+static double constants[N];
 
 // Unlike a plain sum, this changes if two values swap places.
 static inline double weighted(const double* y, int n) {
@@ -40,11 +48,12 @@ static void differentiate(const double* x, double* slopes, int n, int rank, int 
     for (int i = 0; i < n; i++) {
       double direction[N] = {};
       direction[i] = owner == rank;
-      const double slope = over_ranks(__enzyme_fwddiff<double>((void*)f, enzyme_dup, x, direction, n, rank, ranks));
+      const double slope = over_ranks(
+          __enzyme_fwddiff<double>((void*)f, enzyme_dup, x, direction, enzyme_const, constants, n, rank, ranks));
       if (owner == rank) slopes[i] = slope;
     }
 #else
-  __enzyme_autodiff<void>((void*)f, enzyme_dup, x, slopes, n, rank, ranks);
+  __enzyme_autodiff<void>((void*)f, enzyme_dup, x, slopes, enzyme_const, constants, n, rank, ranks);
 #endif
 }
 
@@ -58,15 +67,15 @@ int main(int argc, char** argv) {
   // Not known while compiling, as in a real program.
   const int n = N - (argc > 99);
   double x[N], expected[N], worst = 0;
-  for (int i = 0; i < n; i++) x[i] = 1 + 0.7 * std::sin(1.7 * i + 2.3 * rank + 0.4);
+  for (int i = 0; i < n; i++) x[i] = 1 + 0.7 * std::sin(1.7 * i + 2.3 * rank + 0.4), constants[i] = 2 + i;
 
   for (int owner = 0; owner < ranks; owner++)
     for (int i = 0; i < n; i++) {
-      const double at = x[i], step = 1e-6;
+      const double at = x[i], step = STEP;
       x[i] = at + step * (owner == rank);
-      const double above = over_ranks(f(x, n, rank, ranks));
+      const double above = over_ranks(f(x, constants, n, rank, ranks));
       x[i] = at - step * (owner == rank);
-      const double below = over_ranks(f(x, n, rank, ranks));
+      const double below = over_ranks(f(x, constants, n, rank, ranks));
       x[i] = at;
       if (owner == rank) expected[i] = (above - below) / (2 * step);
     }
@@ -84,7 +93,7 @@ int main(int argc, char** argv) {
   }
   // A function with no slope at all would prove nothing, and gives NaN above.
   worst = over_ranks(worst);
-  if (rank == 0) std::printf("%s %.1e\n", worst < 1e-6 ? "right" : "wrong", worst);
+  if (rank == 0) std::printf("%s %.1e\n", worst < TOLERANCE ? "right" : "wrong", worst);
 #if WITH_MPI
   MPI_Finalize();
 #endif

@@ -41,10 +41,14 @@ def compiled_port(folder):
 
 
 def plugins_alone(software, folder):
-    """Copy the prebuilt Enzyme without its library for old hosts, which a plugin from source does not have."""
+    """Copy the prebuilt Enzyme without the guard and the library for old hosts, which upstream's plugins lack."""
     shutil.copytree(next(software.glob("Enzyme/0-*/lib")), folder / "lib", dirs_exist_ok=True)
     patchelf, plugin = next(software.glob("buildtools/*/bin/patchelf")), folder / "lib/LLVMEnzyme-15.so"
     succeeded(run([patchelf, "--remove-needed", "libenzyme-single-threaded.so", plugin]))
+    llvm = next(software.glob("LLVM/*-prebuilt"))
+    command = [llvm / "bin/clang++", "-shared", "-fPIC", REPO / "easyconfigs/e/Enzyme/clang_plugin.cpp"]
+    command += [f"-L{plugin.parent}", f"-l:{plugin.name}", f"-Wl,--disable-new-dtags,-rpath,$ORIGIN:{llvm}/lib"]
+    succeeded(run([*command, "-o", folder / "lib/ClangEnzyme-15.so"]))
     return folder
 
 

@@ -64,14 +64,19 @@ def test_a_skipped_clang_plugin_fails_the_build(sc22):
     assert "skipped ClangEnzyme-15" in text
 
 
-@pytest.mark.parametrize("enzyme", [ENZYME, "Enzyme/0.0.280"])
-def test_a_user_differentiates_a_program_with_each_enzyme(sc22, enzyme, tmp_path):
-    (tmp_path / "cube.c").write_text(
-        "#include <stdio.h>\ndouble __enzyme_autodiff(void *, ...);\ndouble cube(double x) { return x * x * x; }\n"
-        'int main(int n, char **v) { printf("%g", __enzyme_autodiff(cube, n + 1.0)); }\n'
-    )
-    result = sc22.run('clang -O2 --config "$ENZYME_CONFIG" cube.c -o cube && ./cube', enzyme, cwd=tmp_path)
-    assert succeeded(result).stdout == "12"
+def test_an_enzyme_from_source_gets_the_guard_and_keeps_upstreams_plugin(sc22, tmp_path):
+    script = f"""clang -O2 --config "$ENZYME_CONFIG" {REPO}/examples/checked.c -o guarded && ./guarded
+        clang -O2 -Xclang -no-opaque-pointers -fpass-plugin="$ENZYME_PATH" {REPO}/examples/checked.c && ./a.out"""
+    guarded, upstreams = sc22.run(script, "Enzyme/0.0.280", cwd=tmp_path).stdout.splitlines()
+    assert guarded.startswith("the gradient agrees")
+    assert upstreams.startswith("the gradient is wrong")
+
+
+def test_an_enzyme_that_is_wrong_on_a_probe_offers_no_flag_and_says_why(sc22):
+    result = succeeded(sc22.run('echo "${ENZYME_CONFIG-none} ${ENZYME_LTO_CONFIG-none}"; ls $ENZYME_PATH', ENZYME))
+    assert result.stdout.startswith("none none\n")
+    assert "a loop that updates an array in place (wrong)" in " ".join(result.stderr.split())
+    assert not list(sc22.prefix(ENZYME).rglob("EnzymeConfig.cmake"))
 
 
 def test_lulesh_gets_the_targets_flags_beside_the_plugins_and_no_debugging_output(sc22):

@@ -1,6 +1,12 @@
 import pytest
 
 from archstack.stack.selection import inspect_host
+from measurements.enzyme_bench import Bench
+
+
+@pytest.fixture(scope="session")
+def enzyme_bench(quick_stack):
+    return Bench.of(quick_stack.layout, "Enzyme", "OpenMPI")
 
 
 @pytest.fixture

@@ -326,5 +326,5 @@ def test_every_check_judges_values_and_every_recipe_but_the_tools_has_one():
     assert [check for check in value_checks() if not check.judges_values or check not in used] == []
     assert all(len({check.name for check in checks_of(module)}) == len(checks_of(module)) for module in modules)
     only_loaded = {module.partition("/")[0] for module in modules if not checks_of(module)[0].judges_values}
-    tools = {"aarch64-sysroot", "buildenv", "buildtools", "CMake", "CUDA", "LLVM-devel", "Lmod"}
+    tools = {"aarch64-sysroot", "buildenv", "buildtools", "CMake", "CUDA", "LLVM-devel", "LLVM-headers", "Lmod"}
     assert only_loaded <= tools | {"clcross", "clfork", "clmpit", "clompi"}

@@ -5,15 +5,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from measurements.enzyme_probing import Outcome, all_probes
-from measurements.enzyme_table import WAYS, bench_for
-from tests.support import REPO, require, run, succeeded
+from measurements.enzyme_bench import Outcome, Way
+from measurements.enzyme_probing import HOST_LIBRARIES, all_probes, run_probe, unpacked
+from measurements.enzyme_table import has_way_out
+from tests.support import REPO, missing, require, run, succeeded
 
 PROBES = all_probes()
-PLAIN, _, LINKED, _ = WAYS
-# What the shims mend, and one of each other outcome.
-SAMPLE = ["openmp.sum", "openmp.single", "mpi.waitall", "mpi.sendrecv_null", "mpi.in_place", "mpi.bcast"]
-SAMPLE += ["openmp.firstprivate", "openmp.dynamic", "library.math"]
+# Every probe of loops and memory, and one of each other kind that the guard mends or turns away.
+SAMPLE = [name for name in PROBES if name.startswith("loops.")]
+SAMPLE += [f"library.{name}" for name in ("two_results", "unused_root", "text", "complex", "function", "virtual")]
+SAMPLE += [f"openmp.{name}" for name in ("firstprivate", "atomic_minus", "own_reduction", "threadprivate", "heap")]
+SAMPLE += [f"openmp.{name}" for name in ("time_loop", "dynamic", "critical_product", "fixed_team")]
+SAMPLE += [f"mpi.{name}" for name in ("test", "strided", "bytes", "constants", "overtaking", "in_place_others")]
+SAMPLE += ["mpi.only_irecv", "mpi.bcast", "algebra.gemv", "algebra.gemm_rows", "algebra.gesv"]
 
 
 def table():
@@ -24,41 +28,52 @@ def table():
     return {title: [entry.strip() for entry in entries] for title, *entries in rows}
 
 
-@pytest.fixture(scope="module")
-def bench(quick_stack):
-    return bench_for(quick_stack.layout, ["Enzyme", "OpenMPI"], [])
+def differences_from_table(bench, names, downloads):
+    """Run probes in both modes, in the table's first way, and return those whose outcome is not the table's."""
+    entries, probes = table(), [PROBES[name] for name in names]
+    for library in {name for probe in probes for name in probe.group.libraries}:
+        if not (HOST_LIBRARIES / f"lib{library}.so").exists():
+            missing(f"Debian's package with lib{library}.so")
+    sources = {probe.group.name: unpacked(probe.group, downloads) for probe in probes if probe.sources}
+
+    def difference(probe, is_forward):
+        way = Way(with_lto=bool(probe.sources))
+        outcome, said = run_probe(bench, probe, is_forward, way, library=sources.get(probe.group.name))
+        assert "Stack dump" not in said
+        expected = entries[probe.title][is_forward].partition(";")[0]
+        return outcome != expected and f"{probe.title}: {outcome}, not {expected}\n{said}"
+
+    with ThreadPoolExecutor(2) as pool:
+        found = [pool.submit(difference, probe, is_forward) for probe in probes for is_forward in (False, True)]
+    return [each.result() for each in found if each.result()]
 
 
-def test_the_table_has_every_probe_and_a_way_out_of_every_failure():
+def test_the_table_has_every_probe_no_wrong_entry_and_a_way_out_of_every_failure():
     entries = table()
     assert len({probe.title for probe in PROBES.values()}) == len(PROBES)
     for probe in PROBES.values():
-        *modes, instead = entries[probe.title]
-        for mode, entry in enumerate(modes):
-            remedy = entries[instead][mode] if instead else entry
-            assert any(each == "right" or "right with `" in each for each in (entry, remedy)), probe.title
+        *cells, instead = entries[probe.title]
+        for mode, cell in enumerate(cells):
+            assert Outcome.WRONG not in cell
+            assert Outcome.FAILS not in cell
+            assert has_way_out(cell) or has_way_out(entries[instead][mode]), probe.title
 
 
-def test_a_sample_of_the_table_is_what_running_it_gives(bench):
-    with ThreadPoolExecutor(2) as pool:
-        outcomes = list(pool.map(lambda name: bench.outcome(PROBES[name], False, PLAIN), SAMPLE))
-    assert outcomes == [re.match(r"\W*([\w ]+)", table()[PROBES[name].title][0])[1] for name in SAMPLE]
-    assert {Outcome.RIGHT, Outcome.WRONG, Outcome.REFUSED} == set(outcomes)
-
-
-def test_without_its_shim_a_message_to_nobody_gives_wrong_derivatives(bench):
-    assert bench.outcome(PROBES["mpi.proc_null"], False, LINKED) == Outcome.RIGHT
-    assert bench.outcome(PROBES["mpi.proc_null"], False, LINKED, "-DENZYME_NO_MPI_SHIMS") == Outcome.WRONG
+def test_a_sample_of_the_table_is_what_running_it_gives(enzyme_bench, downloads):
+    assert differences_from_table(enzyme_bench, SAMPLE, downloads) == []
 
 
 @pytest.mark.thorough
-def test_the_whole_table_without_eigen_is_what_running_it_gives(bench):
-    # What MPI_Test gives in forward mode depends on when its message arrives, and Enzyme refuses a sort only sometimes.
-    left_out = ("mpi.test", "library.sort")
-    for probe in (probe for name, probe in PROBES.items() if probe.group.name != "eigen" and name not in left_out):
-        for is_forward in (False, True):
-            expected = re.match(r"\W*([\w ]+)", table()[probe.title][is_forward])[1]
-            assert bench.outcome(probe, is_forward, PLAIN) == expected, probe.title
+def test_the_whole_table_is_what_running_it_gives(enzyme_bench, downloads):
+    assert differences_from_table(enzyme_bench, PROBES, downloads) == []
+
+
+def test_without_its_shim_a_message_to_nobody_stops_the_program(enzyme_bench):
+    probe, linked = PROBES["mpi.proc_null"], Way(with_lto=True)
+    assert run_probe(enzyme_bench, probe, False, linked)[0] == Outcome.RIGHT
+    outcome, said = run_probe(enzyme_bench, probe, False, linked, "-DENZYME_NO_MPI_SHIMS")
+    assert outcome == Outcome.STOPPED
+    assert "MPI_PROC_NULL" in said
 
 
 def test_clang_enzyme_flags_serve_c_and_cmake_refuses_another_compiler(quick_stack, tmp_path):

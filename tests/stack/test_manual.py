@@ -52,8 +52,10 @@ def test_the_enzyme_tutorial(reader, quick_stack, tmp_path):
     output = reader.follow("docs/guides/enzyme.md", stack=quick_stack)
     assert "reverse 12, forward 12" in output
     assert "d energy / d x[1] = 0.07700375, exactly 0.07700375" in output
-    by_enzyme, by_difference = re.search(r"slope (\S+) by Enzyme, (\S+) by a central difference", output).groups()
-    assert float(by_enzyme) == pytest.approx(float(by_difference), rel=1e-5)
+    assert output.count("the gradient agrees") == 5
+    whole_tape, with_checkpoints = map(int, re.findall(r"du\[50\] = 0.486056, in (\d+) MiB", output))
+    assert with_checkpoints < whole_tape / 4
+    assert "the rule ran 2 times" in output
     assert re.search(r"heat: threads \(strong scaling\)(.*\n)+gradient +1 ", output)
     kernel = (tmp_path / "clone/kernel.ptx").read_text()
     assert ".entry forces" in kernel

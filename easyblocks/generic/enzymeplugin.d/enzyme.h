@@ -4,10 +4,11 @@
 
 #if defined __CUDA__ || defined __HIP__
 #define ENZYME_MARKER extern __attribute__((device)) int
-#define ENZYME_FUNCTION __attribute__((host, device))
+#define ENZYME_FUNCTION __attribute__((host, device, nomerge))
 #else
 #define ENZYME_MARKER extern int
-#define ENZYME_FUNCTION
+/* Two calls in the branches of an `if` would otherwise become one that chooses its function at run time. */
+#define ENZYME_FUNCTION __attribute__((nomerge))
 #endif
 
 /* A marker stands before an argument, and says what follows. */
@@ -22,8 +23,10 @@ ENZYME_FUNCTION Result __enzyme_autodiff(void *function, Arguments...);
 template <class Result = double, class... Arguments>
 ENZYME_FUNCTION Result __enzyme_fwddiff(void *function, Arguments...);
 #else
-double __enzyme_autodiff(void *function, ...);
-double __enzyme_fwddiff(void *function, ...);
+ENZYME_FUNCTION double __enzyme_autodiff(void *function, ...);
+ENZYME_FUNCTION double __enzyme_fwddiff(void *function, ...);
 #endif
+
+#include "enzyme_check.h"
 
 #endif

@@ -1,0 +1,1 @@
+"""Random numerical programs, whose derivatives by Enzyme are judged against differences."""
