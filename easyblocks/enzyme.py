@@ -118,7 +118,7 @@ class EB_Enzyme(EnzymePlugin, CMakeProject):
         self.offer_flags(upstream, for_lld, is_legacy)
 
     def make_module_extra(self, *args: Any, **kwargs: Any) -> str:
-        text = super().make_module_extra(*args, **kwargs)
+        text = str(super().make_module_extra(*args, **kwargs))
         reason = Path(self.installdir, REASON_FILE)
         if reason.exists():
             text += f"{self.module_generator.msg_on_load(reason.read_text())}\n"
@@ -126,6 +126,6 @@ class EB_Enzyme(EnzymePlugin, CMakeProject):
 
     def sanity_checks(self) -> list[str]:
         if self.offers_flags:
-            return super().sanity_checks()
+            return list(super().sanity_checks())
         config, example = f"{self.installdir}/{UPSTREAM_CONFIG_FILE}", f"{self.installdir}/share/enzyme/derivative.c"
         return [f"clang -O2 --config {config} {example} -lm -o from-c && ./from-c"]

@@ -50,9 +50,9 @@ def entry(bench: Bench, probe: Probe, is_forward: bool, library: Path | None) ->
     first = outcomes[ways[0]]
     parts = [_shown(first), *(f"{WAYS[way]}: {_shown(outcomes[way])}" for way in ways if outcomes[way] != first)]
     remedy = probe.group.remedy
-    if remedy and not all(outcome.is_right for outcome in outcomes.values()):
-        if all(run_probe(bench, probe, is_forward, way, remedy)[0].is_right for way in ways):
-            parts.append(f"right with `{remedy}`")
+    needs_remedy = remedy and not all(outcome.is_right for outcome in outcomes.values())
+    if needs_remedy and all(run_probe(bench, probe, is_forward, way, remedy)[0].is_right for way in ways):
+        parts.append(f"right with `{remedy}`")
     return "; ".join(parts)
 
 

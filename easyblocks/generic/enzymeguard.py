@@ -37,7 +37,14 @@ class EnzymeGuard(EasyBlock):
             ["clang", *as_bitcode, FILES / "runtime/support.c", "-o", share / "support.bc"],
             ["clang++", "-std=c++17", *as_bitcode, FILES / "runtime/routines.cpp", "-o", share / "routines.bc"],
         ]
-        linking: list[str | Path] = ["clang++", "-shared", *(command[-1] for command in compiling), "-o", plugin, *link_flags]
+        linking: list[str | Path] = [
+            "clang++",
+            "-shared",
+            *(command[-1] for command in compiling),
+            "-o",
+            plugin,
+            *link_flags,
+        ]
         beside = " && ".join(_joined(command) for command in [compiling[1], *runtime])
         return f"{{ {beside}; }} & {_joined(compiling[0])}; first=$?; wait $! && [ $first = 0 ] && {_joined(linking)}"
 
@@ -46,7 +53,15 @@ class EnzymeGuard(EasyBlock):
         failures = {}
         for number, name in re.findall(r"PROBE == (\d+) /\* (.*) \*/", PROBES.read_text()):
             program = Path(self.builddir, f"probe-{number}")
-            building: list[str | Path] = ["clang", "-O2", "-fno-crash-diagnostics", "--config", config, f"-DPROBE={number}", PROBES]
+            building: list[str | Path] = [
+                "clang",
+                "-O2",
+                "-fno-crash-diagnostics",
+                "--config",
+                config,
+                f"-DPROBE={number}",
+                PROBES,
+            ]
             if _output_of([*building, "-lm", "-o", program]) is None:
                 failures[name] = "refused"
             elif _output_of([program]) != "right\n":

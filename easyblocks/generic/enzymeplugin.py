@@ -1,6 +1,6 @@
 """What every Enzyme module offers, however its plugin was obtained."""
 
-import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -126,7 +126,7 @@ class EnzymePlugin(EnzymeGuard):
         write_file(str(Path(self.installdir, CMAKE_PACKAGE, "EnzymeConfig.cmake")), text)
 
     def make_module_extra(self, *args: Any, **kwargs: Any) -> str:
-        set_variable = self.module_generator.set_environment
+        set_variable: Callable[..., str] = self.module_generator.set_environment
         text = str(super().make_module_extra(*args, **kwargs))
         text += set_variable("ENZYME_PATH", self.clang_plugin, relpath=True)
         text += set_variable("CLANG_PATH", str(self.llvm / "bin"))

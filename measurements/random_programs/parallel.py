@@ -18,7 +18,8 @@ def parallel_loop(out: Writer) -> str:
         f"{to}[i] = {out.value(source)};",
         f"{to}[i] = {out.formula(f'{to}[i]', out.element(source))};",
         f"{{ double t = s; for (int j = 0; j < i; j++) t = {out.formula('t', f'{source}[j]')}; {to}[i] = t; }}",
-        f"{{ double t[3]; for (int j = 0; j < 3; j++) t[j] = {source}[i + j] * c[j]; {to}[i] = sin(t[i % 3] * t[k % 3]); }}",
+        f"{{ double t[3]; for (int j = 0; j < 3; j++) t[j] = {source}[i + j] * c[j]; "
+        f"{to}[i] = sin(t[i % 3] * t[k % 3]); }}",
         f"{{ double t = {source}[i]; while (t < 1.2013) t = t + 0.3 + 0.1 * square(t); {to}[i] = sin(t); }}",
     )
     return _lines(f"omp parallel for {clause}", LOOP, body)
@@ -61,7 +62,15 @@ def region(out: Writer) -> str:
             ["omp single", f"s = {out.formula('s', 'u[k]')};", *there],
             [f"double t = {out.formula('s', f'{source}[k]')};", "omp for", LOOP, f"{to}[i] = sin({to}[i] * t);"],
             [by_number, f"{to}[i] = {out.formula(f'{to}[i]', out.element(source))};"],
-            ["omp sections", "{", "omp section", f"{to}[0] = sin({to}[1] * s);", "omp section", f"{to}[2] *= 0.5;", "}"],
+            [
+                "omp sections",
+                "{",
+                "omp section",
+                f"{to}[0] = sin({to}[1] * s);",
+                "omp section",
+                f"{to}[2] *= 0.5;",
+                "}",
+            ],
         ]
     )
     return _lines("omp parallel", "{", *lines, "}")

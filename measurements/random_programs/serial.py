@@ -149,7 +149,9 @@ def struct_of_pointers(out: Writer) -> str:
     to, source = out.two_arrays()
     by_value = out.random.random() < 0.4
     start = "Fields *d = &copy;" if by_value else ""
-    body = f"{start} for (int i = 1; i < d->n; i++) d->to[i] = {out.formula('d->from[i - 1]', 'd->table[i] * d->factor')};"
+    body = (
+        f"{start} for (int i = 1; i < d->n; i++) d->to[i] = {out.formula('d->from[i - 1]', 'd->table[i] * d->factor')};"
+    )
     name = out.define_function("void", "Fields copy" if by_value else "Fields *d", body)
     fields = f"Fields d = {{{to}, {out.pick(source, to)}, {out.pick('c', source)}, sin(s), n}};"
     return f"{{ {fields} {name}({'d' if by_value else '&d'}); }}"
@@ -162,7 +164,8 @@ def branches(out: Writer) -> str:
     return out.pick(
         f"{out.inner_loop()} {{ if (v[i] < 0.4013) continue; {first} if (i > 4 && u[i] > 0.8013) break; {second} }}",
         f"{out.inner_loop()} switch ((i + k) % 4) {{ case 0: {first} case 1: {second} break; case 3: s = cos(s); }}",
-        f"{{ int i = 2; double sum = 0; do {{ {first} sum += fabs({array}[i]); }} while (++i < n - 2 && sum < 2.013); }}",
+        f"{{ int i = 2; double sum = 0; do {{ {first} sum += fabs({array}[i]); }} "
+        "while (++i < n - 2 && sum < 2.013); }",
         f"{{ int i = 2; for (;;) {{ while (i % 3) {{ {first} if (++i >= n - 3) goto {label}; }} {second} i++; }} }} "
         f"{label}:;",
         f"{{ int i = 2; if (k % 2) goto {label}; while (i < n - 2) {{ {first} {label}: {second} i++; }} }}",

@@ -51,7 +51,8 @@ double length(const std::vector<double>& x) { return x[0] * x[0] + x[1] * x[1]; 
 void square(double* x) { *x *= *x; }
 int main(int one, char**) {
   const Two both = __enzyme_autodiff<Two>((void*)product, 2.0 * one, 5.0);
-  const Two wide = __enzyme_fwddiff<Two>((void*)product, enzyme_width, 2, enzyme_dup, 2.0, 1.0, 0.0, enzyme_dup, 5.0, 0.0, 1.0);
+  const Two wide = __enzyme_fwddiff<Two>((void*)product, enzyme_width, 2,
+                                         enzyme_dup, 2.0, 1.0, 0.0, enzyme_dup, 5.0, 0.0, 1.0);
   double z = 3, dz = 1;
   __enzyme_reverse((void*)square, &z, &dz, __enzyme_augmentfwd((void*)square, &z, &dz));
   std::vector<double> x{1, 2}, dx(2);
@@ -120,7 +121,9 @@ def test_none_of_100_random_programs_is_wrong(enzyme_bench):
 
 def test_the_random_programs_judge_finds_a_missing_derivative(enzyme_bench):
     program = program_for(1)
-    hidden = "NOINLINE double hidden(double a) { return a * a; }\nvoid *__enzyme_inactivefn = (void *)hidden;\ndouble f("
+    hidden = (
+        "NOINLINE double hidden(double a) { return a * a; }\nvoid *__enzyme_inactivefn = (void *)hidden;\ndouble f("
+    )
     source = program.source.replace("double f(", hidden).replace("return result;", "return result + hidden(x[3]);")
     assert judge(enzyme_bench, replace(program, source=source))[0] == Outcome.WRONG
 

@@ -11,8 +11,8 @@ uint64_t drop_alignments(Module& module);
 // Gives that alignment, or a larger one that a variable needs, to all that the derivative allocates.
 void restore_alignment(Module& module, uint64_t alignment);
 
-// Enzyme frees memory in the forward pass if the reverse pass does not name it, even though that reads it through a
-// pointer that was stored somewhere. This adds a call that counts as naming it, and release_kept_memory removes that.
+// Enzyme frees memory in the forward pass if the reverse pass does not name it, even if that reads it through another
+// pointer. This gives each allocation a call that counts as naming it, and release_kept_memory removes those calls.
 void keep_for_reverse_pass(Function& function);
 void release_kept_memory(Module& module);
 

@@ -23,20 +23,26 @@ bool only_adds(const StoreInst& store) {
   return called_name(*sum).startswith("llvm.fmuladd") && is_old_value(2);
 }
 
-// The adjoint takes the threads in another order, which matters to anything but a sum.
-bool depends_on_order(CallBase& start) {
+// Returns what runs after a call that begins a construct, up to the call that ends it.
+SetVector<Instruction*> within(CallBase& start, StringRef end) {
+  SetVector<Instruction*> found;
   std::vector<Instruction*> next{start.getNextNode()};
-  SmallPtrSet<Instruction*, 32> seen;
   while (!next.empty()) {
     Instruction* instruction = next.back();
     next.pop_back();
-    if (!instruction || called_name(*instruction) == "__kmpc_end_critical" || !seen.insert(instruction).second)
-      continue;
-    const auto* store = dyn_cast<StoreInst>(instruction);
-    if (store ? !only_adds(*store) : instruction->mayWriteToMemory()) return true;
+    if (!instruction || called_name(*instruction) == end || !found.insert(instruction)) continue;
     next.push_back(instruction->getNextNode());
     if (instruction->isTerminator())
       for (BasicBlock* block : successors(instruction)) next.push_back(&block->front());
+  }
+  return found;
+}
+
+// The adjoint takes the threads in another order, which matters to anything but a sum.
+bool depends_on_order(CallBase& start) {
+  for (Instruction* instruction : within(start, "__kmpc_end_critical")) {
+    const auto* store = dyn_cast<StoreInst>(instruction);
+    if (store ? !only_adds(*store) : instruction->mayWriteToMemory()) return true;
   }
   return false;
 }
@@ -176,16 +182,27 @@ void run_forwards_on_threads(const Region& region) {
   code.run_on_this_thread(*region.fork);
 }
 
-// Returns whether the function had any of OpenMP's calls.
-bool settle_calls_outside_regions(Function& function) {
-  bool has_calls = false, runs_region_itself = false;
-  for (CallBase* call : calls_in(function)) {
-    const StringRef name = called_name(*call);
-    has_calls |= (name.startswith("__kmpc_") || name.startswith("omp_")) && name != "__kmpc_fork_call";
-    runs_region_itself |= name == "__kmpc_serialized_parallel";  // for `if(false)`
+// Where `if` turns a region off, the function runs it itself, as a team of one.
+void settle_regions_that_are_off(Function& function) {
+  SetVector<CallBase*> calls;
+  for (CallBase* start : calls_in(function)) {
+    if (called_name(*start) != "__kmpc_serialized_parallel") continue;
+    for (Instruction* instruction : within(*start, "__kmpc_end_serialized_parallel"))
+      if (auto* call = dyn_cast<CallBase>(instruction)) calls.insert(call);
   }
-  // Otherwise its team is that of the code which asks for the derivative.
-  if (has_calls) TeamCode(runs_region_itself ? Team::kAlone : Team::kReal).rewrite(function);
+  TeamCode code(Team::kAlone);
+  for (CallBase* call : calls) code.rewrite(*call);
+}
+
+// The team of such a call is that of the code which asks for the derivative. Returns whether there was any.
+bool settle_calls_outside_regions(Function& function) {
+  bool has_calls = false;
+  TeamCode code(Team::kReal);
+  for (CallBase* call : calls_in(function)) {
+    if (!is_team_call(called_name(*call)) || parallel_region_of(*call)) continue;
+    code.rewrite(*call);
+    has_calls = true;
+  }
   return has_calls;
 }
 
@@ -204,6 +221,7 @@ bool prepare_parallel_regions(DataFlow& flow, bool is_forward, bool uses_one_thr
   for (Function* function : outside)
     for (CallBase* call : calls_in(*function))
       if (parallel_region_of(*call)) regions.push_back(examine(*call, flow));
+  for (Function* function : outside) settle_regions_that_are_off(*function);
   for (Region& region : regions) {
     if (uses_one_thread && region.obstacle.empty()) region.obstacle = "code on which Enzyme fails otherwise";
     if (!region.obstacle.empty())

@@ -107,12 +107,13 @@ void drop_promises(Function& function) {
   }
 }
 
-// Enzyme passes an undefined pointer for a buffer that only the root of a reduction uses. Since the function is declared
-// to get no such thing, the optimiser would conclude that every rank is the root.
+// Enzyme passes an undefined pointer for a buffer that only the root of a reduction uses. Since the function is
+// declared to get no such thing, the optimiser would conclude that every rank is the root.
 void define_pointers(Function& function) {
   for (Instruction& instruction : instructions(function))
     for (Use& operand : instruction.operands())
-      if (isa<UndefValue>(operand) && operand->getType()->isPointerTy()) operand.set(Constant::getNullValue(operand->getType()));
+      if (isa<UndefValue>(operand) && operand->getType()->isPointerTy())
+        operand.set(Constant::getNullValue(operand->getType()));
 }
 
 // Keeps only what describes the remaining functions. The parent would otherwise gain a copy of all its own.

@@ -1,5 +1,5 @@
-// Three shortcuts by which Enzyme's reverse pass gets a value of the forward pass, and takes that of the wrong iteration.
-// Its library calls these functions by name, so the definitions here take the place of its own.
+// Three shortcuts by which Enzyme's reverse pass gets a value of the forward pass, and takes that of the wrong
+// iteration. Its library calls these functions by name, so the definitions here take the place of its own.
 #include <dlfcn.h>
 
 #include "enzyme_library.h"
@@ -53,7 +53,11 @@ Function* PreProcessCache::preprocessForClone(Function* function, DerivativeMode
 bool GradientUtils::legalRecompute(const Value* value, const ValueToValueMapTy& at_hand, IRBuilder<>* builder,
                                    bool is_reverse, bool may_use_tape) const {
   using Own = bool (*)(const GradientUtils*, const Value*, const ValueToValueMapTy&, IRBuilder<>*, bool, bool);
-  static const auto own = reinterpret_cast<Own>(dlsym(RTLD_NEXT, "_ZNK13GradientUtils14legalRecomputeEPKN4llvm5ValueERKNS0_8ValueMapIS3_NS0_14WeakTrackingVHENS0_14ValueMapConfigIS3_NS0_3sys10SmartMutexILb0EEEEEEEPNS0_9IRBuilderINS0_14ConstantFolderENS0_24IRBuilderDefaultInserterEEEbb"));
+  static const auto own =
+      reinterpret_cast<Own>(dlsym(RTLD_NEXT,
+                                  "_ZNK13GradientUtils14legalRecomputeEPKN4llvm5ValueERKNS0_8ValueMapIS3_NS0_"
+                                  "14WeakTrackingVHENS0_14ValueMapConfigIS3_NS0_3sys10SmartMutexILb0EEEEEEEPNS0_"
+                                  "9IRBuilderINS0_14ConstantFolderENS0_24IRBuilderDefaultInserterEEEbb"));
   if (is_carried_by_loop(*value) && !at_hand.count(value)) return false;
   return own(this, value, at_hand, builder, is_reverse, may_use_tape);
 }
@@ -61,10 +65,12 @@ bool GradientUtils::legalRecompute(const Value* value, const ValueToValueMapTy& 
 // Puts a value on the tape. lookupM calls this last, for the value that it is about to read from there.
 void GradientUtils::ensureLookupCached(Instruction* instruction, bool frees, BasicBlock* scope, MDNode* type) {
   using Own = void (*)(GradientUtils*, Instruction*, bool, BasicBlock*, MDNode*);
-  static const auto own = reinterpret_cast<Own>(dlsym(RTLD_NEXT, "_ZN13GradientUtils18ensureLookupCachedEPN4llvm11InstructionEbPNS0_10BasicBlockEPNS0_6MDNodeE"));
+  static const auto own = reinterpret_cast<Own>(
+      dlsym(RTLD_NEXT, "_ZN13GradientUtils18ensureLookupCachedEPN4llvm11InstructionEbPNS0_10BasicBlockEPNS0_6MDNodeE"));
   if (!open_lookups.empty()) {
     Lookup& lookup = open_lookups.back();
-    lookup.takes_another_load = isa<LoadInst>(lookup.value) && isa<LoadInst>(instruction) && lookup.value != instruction;
+    lookup.takes_another_load =
+        isa<LoadInst>(lookup.value) && isa<LoadInst>(instruction) && lookup.value != instruction;
   }
   own(this, instruction, frees, scope, type);
 }
@@ -73,7 +79,11 @@ void GradientUtils::ensureLookupCached(Instruction* instruction, bool frees, Bas
 Value* GradientUtils::lookupM(Value* value, IRBuilder<>& builder, const ValueToValueMapTy& at_hand, bool may_recompute,
                               BasicBlock* scope) {
   using Own = Value* (*)(GradientUtils*, Value*, IRBuilder<>&, const ValueToValueMapTy&, bool, BasicBlock*);
-  static const auto own = reinterpret_cast<Own>(dlsym(RTLD_NEXT, "_ZN13GradientUtils7lookupMEPN4llvm5ValueERNS0_9IRBuilderINS0_14ConstantFolderENS0_24IRBuilderDefaultInserterEEERKNS0_8ValueMapIPKS1_NS0_14WeakTrackingVHENS0_14ValueMapConfigISA_NS0_3sys10SmartMutexILb0EEEEEEEbPNS0_10BasicBlockE"));
+  static const auto own =
+      reinterpret_cast<Own>(dlsym(RTLD_NEXT,
+                                  "_ZN13GradientUtils7lookupMEPN4llvm5ValueERNS0_9IRBuilderINS0_14ConstantFolderENS0_"
+                                  "24IRBuilderDefaultInserterEEERKNS0_8ValueMapIPKS1_NS0_14WeakTrackingVHENS0_"
+                                  "14ValueMapConfigISA_NS0_3sys10SmartMutexILb0EEEEEEEbPNS0_10BasicBlockE"));
   open_lookups.push_back({value, false});
   Value* found = own(this, value, builder, at_hand, may_recompute, scope);
   if (open_lookups.back().takes_another_load) {

@@ -13,11 +13,6 @@ namespace {
 // The library's numbers for a static schedule with a chunk size. Its higher bits are modifiers.
 constexpr uint64_t kChunked = 33, kChunkedForSimd = 45, kScheduleBits = 0xff;
 
-bool is_team_call(StringRef name) {
-  return name.startswith("__kmpc_") || name == "omp_get_thread_num" || name == "omp_get_num_threads" ||
-         name == "omp_get_max_threads" || (name.startswith("omp_") && name.contains("lock"));
-}
-
 bool synchronises(StringRef name) { return name.startswith("__kmpc_") && contains_any(name, {"barrier", "critical"}); }
 
 bool needs_team(Function& function) {
@@ -81,6 +76,11 @@ Share first_chunk_of(IRBuilder<>& builder, Value* lower, Value* upper, Value* th
 
 }  // namespace
 
+bool is_team_call(StringRef name) {
+  return name.startswith("__kmpc_") || name == "omp_get_thread_num" || name == "omp_get_num_threads" ||
+         name == "omp_get_max_threads" || (name.startswith("omp_") && name.contains("lock"));
+}
+
 Value* threads_asked_for(CallBase& fork) {
   for (BasicBlock* block = fork.getParent(); block; block = block->getUniquePredecessor())
     for (Instruction& before : reverse(*block)) {
@@ -105,21 +105,17 @@ Function* TeamCode::copy_of(Function& function) {
   if (team_ != Team::kReal) make_atomics_plain(*copy);
   for (CallBase* call : calls_in(*copy))
     if (parallel_region_of(*call)) TeamCode(Team::kAlone).run_on_this_thread(*call);
-  rewrite(*copy);
+  for (CallBase* call : calls_in(*copy)) rewrite(*call);
   return copy;
 }
 
-void TeamCode::rewrite(Function& function) {
-  for (CallBase* call : calls_in(function)) {
-    Function* callee = callee_of(*call);
-    if (!callee || parallel_region_of(*call)) continue;
-    if (is_team_call(callee->getName())) answer(*call);
-    if (callee->isDeclaration() || has_custom_rule(*callee)) continue;
-    // Outside a region, only the body of one that `if(false)` calls belongs to this team.
-    const bool is_in_team = is_contained(make_second_range(copies_), &function) || callee->getName().startswith(".omp");
-    if (is_in_team && needs_team(*callee))
-      call->setCalledOperand(ConstantExpr::getPointerCast(copy_of(*callee), call->getCalledOperand()->getType()));
-  }
+void TeamCode::rewrite(CallBase& call) {
+  Function* callee = callee_of(call);
+  if (!callee || parallel_region_of(call)) return;
+  if (is_team_call(callee->getName()))
+    answer(call);
+  else if (!callee->isDeclaration() && !has_custom_rule(*callee) && needs_team(*callee))
+    call.setCalledOperand(ConstantExpr::getPointerCast(copy_of(*callee), call.getCalledOperand()->getType()));
 }
 
 void TeamCode::run_on_this_thread(CallBase& fork) {

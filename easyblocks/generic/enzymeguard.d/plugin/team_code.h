@@ -12,6 +12,9 @@ enum class Team {
   kAlone,  // the team has one thread
 };
 
+// Returns whether the library function of that name does something for a team, or asks about it.
+bool is_team_call(StringRef name);
+
 class TeamCode {
  public:
   explicit TeamCode(Team team) : team_(team) {}
@@ -19,7 +22,8 @@ class TeamCode {
   // Returns a rewritten copy of a function. It calls such copies of all functions that have directives.
   Function* copy_of(Function& function);
 
-  void rewrite(Function& function);
+  // Replaces a call of OpenMP's library by plain code, and one of a function with directives by a call of its copy.
+  void rewrite(CallBase& call);
 
   // Replaces the start of a region by plain calls of its copy.
   void run_on_this_thread(CallBase& fork);
