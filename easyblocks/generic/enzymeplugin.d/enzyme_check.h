@@ -49,7 +49,7 @@ enum enzyme_verdict { ENZYME_OPEN_, ENZYME_AGREES_, ENZYME_VARIES_ };
 struct enzyme_check {
   double *x, *gradient, *start, *direction, *first_gradient;
   long count;
-  int rank, run;
+  int rank, run, times_closer;
   enum enzyme_verdict verdict;
   double sums[ENZYME_SUMS_];
   double step, slope, allowed_square, at_start, above, closest;
@@ -67,7 +67,7 @@ static __inline__ void enzyme_check_begin(struct enzyme_check *check, double *x,
   check->x = x;
   check->gradient = gradient;
   check->count = count;
-  check->run = 0;
+  check->run = check->times_closer = 0;
   check->verdict = ENZYME_OPEN_;
   check->step = 1e-4;
   check->slope = check->allowed_square = check->at_start = check->above = check->closest = 0;
@@ -123,6 +123,9 @@ static __inline__ void enzyme_check_compare(struct enzyme_check *check, double b
     const double noise = (1e-6 * curvature + 1e-15 * __builtin_fabs(check->at_start)) / check->step;
     check->allowed_square += noise * noise;
   }
+  /* Where curvature is 0 too, nothing sets a scale. But only the right slope is 100 times closer at each step. */
+  if (!is_first && 90 * __builtin_fabs(error) < __builtin_fabs(check->closest - check->slope)) check->times_closer++;
+  if (check->times_closer == 3) check->verdict = ENZYME_AGREES_;
   if (is_first || __builtin_fabs(error) < __builtin_fabs(check->closest - check->slope)) check->closest = measured;
   /* The subtraction leaves NaN if anything is infinite. */
   if (error * error - check->allowed_square <= 0 && check->allowed_square * 0 <= 0) check->verdict = ENZYME_AGREES_;
