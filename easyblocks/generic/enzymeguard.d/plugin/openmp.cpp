@@ -155,6 +155,10 @@ void run_backwards_on_threads(const Region& region) {
   IRBuilder<> before(&fork), entry(&fork.getFunction()->front().front());
   std::vector<Type*> types = body->getFunctionType()->params().vec();
   for (unsigned number : region.active_values) types[number] = before.getDoubleTy()->getPointerTo();
+  // To the derivative of a value that the region does not use, Enzyme would add memory that nothing has written.
+  for (Argument& parameter : drop_begin(body->args(), 2))
+    if (parameter.use_empty() && !parameter.getType()->isPointerTy())
+      fork.setArgOperand(parameter.getArgNo() + 1, Constant::getNullValue(parameter.getType()));
   Function* outer = new_region(*body, types);
   IRBuilder<> inside(&outer->front());
   std::vector<Value*> arguments;
