@@ -4,6 +4,7 @@
 #include "arithmetic.h"
 #include "byte_types.h"
 #include "child_process.h"
+#include "constant_addresses.h"
 #include "enzyme_errors.h"
 #include "enzyme_library.h"
 #include "indirect_calls.h"
@@ -43,6 +44,7 @@ std::unique_ptr<DataFlow> rewrite(Module& module, ArrayRef<Request> requests, co
   const auto analyse = [&](StringRef pipeline) {
     passes.run(module, pipeline);
     passes.run(module, "function(loop-simplify)");
+    compute_addresses_at_run_time(module);
     flow = std::make_unique<DataFlow>(requests);
   };
   if (!strategy.is_simplified) passes.run(module, kTidy);
