@@ -11,10 +11,10 @@ from pydantic import AfterValidator, Field, InstanceOf, ValidationInfo
 from archstack.errors import InputError
 from archstack.model.targets import Target, parse_target
 from archstack.plumbing import yamlfile
+from archstack.plumbing.sandbox import system_folders
 from archstack.plumbing.validation import OneOrMore, T, from_yaml, matching, one_of, parsed_by
 from archstack.schedulers.registry import SchedulerName
 from archstack.schedulers.site_file import SiteFile
-from bot.sandbox import system_folders
 
 FORMAT = 1
 MAX_SECRET_BYTES = 2**16

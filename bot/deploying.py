@@ -51,7 +51,9 @@ def _mirrored(context: Context, tarballs: list[Tarball], removed: list[Place]) -
     if not context.config.mirror_to:
         return ""
     try:
-        outcome = Mirror(context.config.mirror_to, context.config.signing_key, log.info).update(tarballs, (), removed)
+        outcome = Mirror(
+            context.config.mirror_to, context.config.signing_key, context.config.allowed_signers, log.info
+        ).update(tarballs, (), removed)
     except (ArchstackError, OSError) as error:
         return f" The mirror was not changed, so mend it and deploy again. {error}"
     return f" The mirror is at revision {outcome.revision}."

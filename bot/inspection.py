@@ -36,14 +36,14 @@ def inspect(stack: Stack, target: Target, commit: str, time: int, new_files: Pat
             reasons = dict(line.split(": ", 1) for line in selection.left_out)
             for row in result.rows:
                 row.note = f"left out: {reasons[row.module]}" if row.module in reasons else row.note
-            for tree, records in selection.records.items():
+            for (tree, audience), records in selection.records.items():
                 bound = [
                     replace(
                         record, commit=commit, commit_time=time, repository_commit=None, repository_commit_time=None
                     )
                     for record in records
                 ]
-                for tarball in packing.pack_tree(stack, tree, bound, out, None, DEFAULT_MAX_GIB):
+                for tarball in packing.pack_tree(stack, tree, bound, out, None, DEFAULT_MAX_GIB, audience):
                     result.artefacts[tarball.name] = hashlib.sha256(metadata_of(tarball).read_bytes()).hexdigest()
     except ArchstackError as error:
         result.problems.append(Problem.clipped("pack", error))

@@ -1,6 +1,5 @@
-"""A view of the machine that holds the system's programs, and nothing that was not asked for."""
+"""The sandbox for a pull request's code: that of any build, with no network, no namespaces and no variables."""
 
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,36 +7,10 @@ from pathlib import Path
 
 from archstack.eb.build_environment import SYSTEM_PATH
 from archstack.errors import InputError
+from archstack.plumbing import bubblewrap
+from archstack.plumbing.sandbox import CONTAINMENT_VARIABLE, Sandbox
 from archstack.stack.layout import Stack
 from bot.gpus import Gpus, gpus_of_job
-
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys")
-# Not all of /etc, which holds other services' keys and perhaps ours.
-_IN_ETC = (
-    "alternatives",
-    "group",
-    "hosts",
-    "ld.so.cache",
-    "ld.so.conf",
-    "ld.so.conf.d",
-    "libibverbs.d",
-    "lmod",
-    "localtime",
-    "magic",
-    "nsswitch.conf",
-    "os-release",
-    "passwd",
-    "perl",
-    "resolv.conf",
-)
-_CERTIFICATES = ("/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/ca-trust")
-# EasyBuild asks dpkg or rpm which packages the host has.
-_PACKAGES = ("/var/lib/dpkg", "/var/lib/rpm")
-
-
-def system_folders() -> list[Path]:
-    python = (sys.prefix, sys.base_prefix)
-    return list(map(Path, (*_SYSTEM, *(f"/etc/{name}" for name in _IN_ETC), *_CERTIFICATES, *_PACKAGES, *python)))
 
 
 def sandbox(
@@ -49,23 +22,15 @@ def sandbox(
     with_gpus: bool = False,
 ) -> list[str]:
     """Return the start of a command. `mounts` are arguments of bwrap, and `scratch` becomes /tmp."""
-    command: list[str | Path] = [
-        shutil.which("bwrap") or "bwrap",
-        "--unshare-all",
-        "--unshare-user",
-        "--disable-userns",
-    ]
-    command += ["--cap-drop", "ALL", "--die-with-parent", "--new-session", *["--share-net"] * with_network]
-    command += ["--proc", "/proc", "--dev", "/dev", *(["--bind", str(scratch)] if scratch else ["--tmpfs"]), "/tmp"]
-    for path in dict.fromkeys([*system_folders(), *readable]):
-        # A compiler in a copy of /bin would not be the one in /usr/bin, and would write other paths into programs.
-        is_system_link = str(path) in _SYSTEM and path.is_symlink()
-        command += ["--symlink", path.readlink(), path] if is_system_link else ["--ro-bind-try", path, path]
     gpus = gpus_of_job(Stack.locate(None)) if with_gpus else Gpus()
-    for device in gpus.device_files:
-        command += ["--dev-bind", device, device]
-    command += [*mounts, "--chdir", "/tmp", "--clearenv"]
-    usual = {"PATH": SYSTEM_PATH, "HOME": "/tmp", "LANG": "C.UTF-8"}
+    view = Sandbox(replaced={Path("/tmp"): scratch} if scratch else {}, devices=gpus.device_files)
+    view.readable += readable
+    command: list[str | Path] = [bubblewrap.find(bubblewrap.FOR_OVERLAY) or "bwrap"]
+    command += ["--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"]
+    command += ["--die-with-parent", "--new-session", *["--share-net"] * with_network]
+    command += [*view.mounts(), *mounts, "--chdir", "/tmp", "--clearenv"]
+    # No sandbox can be made inside this one.
+    usual = {"PATH": SYSTEM_PATH, "HOME": "/tmp", "LANG": "C.UTF-8", CONTAINMENT_VARIABLE: "detect"}
     for name, value in {**usual, **(variables or {}), **gpus.variables}.items():
         command += ["--setenv", name, value]
     return [*map(str, command), "--"]

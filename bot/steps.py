@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from archstack.eb.failure import relevant_lines
-from archstack.eb.init_folder import RECIPE_FOLDERS
 from archstack.model import resources
 from archstack.model.origin import REPO_COMMIT_VARIABLE
-from archstack.model.repository import REPO_VARIABLE, SETTINGS_FILE
+from archstack.model.repository import REPO_VARIABLE
 from archstack.model.trees import (
     has_accelerator,
 )
@@ -30,9 +29,6 @@ from bot.sandbox import sandbox
 PLAN_SECONDS, PLAN_MEMORY, PLAN_FILE_SIZE = 600, 4 * 2**30, 2**28
 MAX_ANSWER_BYTES = 8 * 2**20
 _CHECKOUT, _CHANGED, _NEW, _OUT = "/pull-request", "/changed.txt", "/new", "/artefacts"
-# Not the whole checkout, in which the bot's settings and keys may lie.
-_OWN_FILES = (*RECIPE_FOLDERS, "checks", "easystacks", SETTINGS_FILE)
-_OWN_CODE = [resources.PACKAGE, *(resources.SHARE / name for name in _OWN_FILES)]
 _OWN_PYTHONPATH = f"{resources.PACKAGE.parent}:{resources.SHARE}"
 
 
@@ -87,7 +83,7 @@ class Steps:
         variables |= {"ARCHSTACK_ROOT": order.prefix, "EASYBUILD_BUILDPATH": "/tmp/build", **self._fixed_version}
         readable = list(map(Path, order.folders))
         if order.holds_only_recipes:
-            readable += _OWN_CODE
+            readable += resources.own_files()
             variables |= {"PYTHONPATH": _OWN_PYTHONPATH, REPO_VARIABLE: _CHECKOUT, REPO_COMMIT_VARIABLE: order.commit}
         else:
             variables["PYTHONPATH"] = _CHECKOUT
@@ -108,7 +104,10 @@ class Steps:
         mounts += ["--bind", self.job.artefacts, _OUT]
         variables = {"PYTHONPATH": _OWN_PYTHONPATH, **self._fixed_version}
         start = sandbox(
-            [*_OWN_CODE, Path(__file__).parent, *map(Path, self.order.folders)], mounts, variables, self._new_tmp()
+            [*resources.own_files(), Path(__file__).parent, *map(Path, self.order.folders)],
+            mounts,
+            variables,
+            self._new_tmp(),
         )
         arguments = [self.order.prefix, self.order.targets[0], self.order.commit, str(self.order.time), _NEW, _OUT]
         return self._run("audit", [*start, sys.executable, "-P", "-m", "bot.inspection", *arguments])

@@ -1,14 +1,20 @@
 """Fail a build that changes the stack outside its own installation, and mark what it has damaged."""
 
 import os
+import re
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from easybuild.framework.easyblock import EasyBlock
 from easybuild.tools.build_log import EasyBuildError, print_msg
+from easybuild.tools.config import build_option, build_path
 
 from archstack.eb import confinement, placement
+from archstack.eb.configuration import build_folder_of
 from archstack.eb.failure import NOTE_PREFIX
+from archstack.plumbing.sandbox import Sandbox, usable_bubblewrap
 from archstack.stack import damage, outside_changes
 from archstack.stack.layout import Tree
 from archstack.stack.outside_changes import OutsideChange
@@ -18,21 +24,45 @@ from hooks import state
 _ADVICE = "A recipe may write only to its own installation, %(installdir)s. Correct it."
 
 
-def confine(command: list[str], environment: Mapping[str, str]) -> tuple[list[str], Mapping[str, str]]:
-    """Return a shell command of the build as it is to be run, with its environment."""
-    transaction = state.current().transaction
-    if not (transaction and (bwrap := confinement.working_bubblewrap())):
+def confine(
+    command: list[str], environment: Mapping[str, str], folder: str | None
+) -> tuple[list[str], Mapping[str, str]]:
+    """Return a shell command of a plain `eb` as it is to be run in a sandbox, with its environment."""
+    current = state.current()
+    if not (current.transaction and current.app) or state.outbox() or not usable_bubblewrap():
         return command, environment
+    if current.sandbox is None:
+        current.sandbox = _sandbox_of_commands(current.app, current.transaction)
+        installation = current.transaction.directory
+        installation.parent.mkdir(parents=True, exist_ok=True)
+        confinement.replace_versions(current.sandbox, installation, installation.parent)
+    return current.sandbox.command(command, environment, Path(folder or Path.cwd()))
+
+
+def _sandbox_of_commands(app: EasyBlock, transaction: Transaction) -> Sandbox:
     stack = placement.stack()
-    protected = [stack.prefix.parent, stack.host_injections, transaction.tree.prefix]
-    return confinement.confined(bwrap, protected, transaction.directory, command, environment)
+    # Users build their own software on whatever they have, so only the stack is kept from them.
+    if placement.is_extension():
+        return Sandbox([stack.prefix.parent, stack.host_injections, transaction.tree.prefix], empty=[], is_open=True)
+    sandbox = confinement.sandbox_for(stack, {**os.environ, **app.orig_environ}, [app.cfg.path], Path.cwd())
+    confinement.let_download(sandbox, os.environ)
+    confinement.let_compile(sandbox, os.environ, app.name)
+    for folder in state.current().site_software.folders:
+        confinement.show(sandbox, Path(folder))
+    sandbox.readable += map(Path, build_option("robot_path") or ())
+    sandbox.writable += [build_folder_of(build_path(), app.name), Path(tempfile.gettempdir())]
+    return sandbox
+
+
+def _is_confined() -> bool:
+    return bool(state.outbox() or usable_bubblewrap())
 
 
 def begin(transaction: Transaction) -> None:
     """Note from when on the build may change files, and which modules had lost theirs by then."""
     current = state.current()
     current.unchecked_since = transaction.announce()
-    if not confinement.working_bubblewrap():
+    if not _is_confined():
         current.lost_before = {each for tree in placement.trees().visible for each in outside_changes.lost_in(tree)}
 
 
@@ -49,9 +79,10 @@ def check_after_failure() -> None:
 
 
 def advice_on(output: str) -> str:
-    """Return a sentence for a command that was refused a write to the stack, or nothing."""
-    is_refused = "Read-only file system" in output and confinement.working_bubblewrap()
-    return f"During a build, the rest of the stack is read-only. {_ADVICE}" if is_refused else ""
+    """Return a sentence for a command that may have failed because of the sandbox, or nothing."""
+    missing = re.findall(r"(/[\w./+-]+)\W?: (?:No such file|Directory nonexistent|not found)", output)
+    is_outside = any(not path.startswith((str(placement.stack().root), build_path())) for path in missing)
+    return confinement.ADVICE if ("Read-only file system" in output or is_outside) and _is_confined() else ""
 
 
 def _found_and_marked() -> list[str]:
@@ -73,11 +104,11 @@ def _found_and_marked() -> list[str]:
 
 def _changes(transaction: Transaction, since: int) -> Iterator[OutsideChange]:
     dependencies = state.current().dependencies
-    # Even under bubblewrap, since an easyblock's own Python runs outside it.
+    # Under a plain `eb`, an easyblock's own Python runs outside the sandbox.
     for tree, module in dependencies:
-        if os.access(tree.installation(module).parent, os.W_OK):
+        if not state.outbox() and os.access(tree.installation(module).parent, os.W_OK):
             yield from outside_changes.in_installation(tree, module, since)
-    if confinement.working_bubblewrap():
+    if _is_confined():
         # Of the stack, only the folder that holds this software's versions was writable.
         yield from outside_changes.beside_versions(transaction.tree, transaction.directory.parent.name, since)
     else:

@@ -13,9 +13,9 @@ from easybuild.tools.environment import setvar
 from easybuild.tools.run import run_shell_cmd
 
 from archstack.eb import placement
-from archstack.eb.build_environment import callers_path
 from archstack.model.targets import Cpu
 from archstack.model.trees import TreeKind
+from archstack.plumbing.sandbox import callers_path
 from hooks import evidence, state
 
 

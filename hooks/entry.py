@@ -11,7 +11,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from easybuild.framework.easyblock import EasyBlock
 from easybuild.framework.easyconfig.easyconfig import EasyConfig
 
-from archstack.eb import bundled_source, patches, placement, provenance, source_edits
+from archstack.eb import bundled_source, patches, placement, provenance, secrecy, source_edits
 from hooks import (
     accelerators,
     applications,
@@ -41,6 +41,7 @@ from hooks import (
 
 parameters.register()
 patches.adopt_build_family()
+secrecy.keep_out_of_logs()
 
 
 def start_hook() -> None:

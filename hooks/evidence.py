@@ -11,10 +11,10 @@ from easybuild.tools.config import build_option
 from easybuild.tools.hooks import SANITYCHECK_STEP, TEST_STEP
 
 from archstack.eb import placement
-from archstack.eb.build_environment import callers_path
 from archstack.model.targets import Cpu
 from archstack.model.trees import TreeKind
 from archstack.plumbing.files import is_elf
+from archstack.plumbing.sandbox import callers_path
 from archstack.stack.selection import Selection, inspect_host
 from hooks import state
 

@@ -10,22 +10,27 @@ from pathlib import Path
 from easybuild.framework.easyblock import EasyBlock
 from easybuild.framework.easyconfig.easyconfig import EasyConfig
 from easybuild.tools.build_log import EasyBuildError, print_msg
-from easybuild.tools.config import build_option
+from easybuild.tools.config import build_option, build_path
 from easybuild.tools.filetools import which
 from easybuild.tools.modules import ModulesTool, modules_tool
 from easybuild.tools.version import VERSION
 
-from archstack.eb import compilers, inputs, placement, provenance, site_software
+from archstack.eb import audience, compilers, inputs, placement, provenance, secrecy, site_software
+from archstack.eb.configuration import build_folder_of
 from archstack.eb.failure import NOTE_PREFIX
 from archstack.eb.resumable import ResumableBuild
 from archstack.errors import ArchstackError, explained
 from archstack.model import origin, resources
 from archstack.plumbing.files import let_group_write, size_of
+from archstack.plumbing.redaction import without_passwords
 from archstack.stack import damage, inventory, keys, twins
 from archstack.stack import transaction as transactions
-from archstack.stack.layout import Tree, installed_trees_in
+from archstack.stack.access import close_to_others, give_to_group, make_build_folder
+from archstack.stack.audiences import audience_of
+from archstack.stack.installed import is_current
+from archstack.stack.layout import Tree
 from archstack.stack.records import IF_STALE_VARIABLE, KEEP_VARIABLE, OPTIONS_VARIABLE, Record
-from archstack.stack.transaction import Transaction
+from archstack.stack.transaction import Transaction, TransactionInSandbox
 from hooks import auditing, compiler_flags, containment, evidence, runtime_needs, state
 
 
@@ -37,7 +42,10 @@ def begin(app: EasyBlock) -> None:
     if app.dry_run or app.cfg["stop"] == "fetch":
         return
     lmod = _lmod(app.modules_tool)
-    transaction = Transaction(tree, app.full_mod_name, lmod, _tell)
+    if outbox := state.outbox():
+        transaction: Transaction = TransactionInSandbox(tree, app.full_mod_name, outbox)
+    else:
+        transaction = Transaction(tree, app.full_mod_name, lmod, _tell)
     with _as_easybuilds_error():
         transaction.begin(on_wait=lambda: _tell("waiting for another build of this module..."))
         current.transaction = transaction
@@ -65,10 +73,17 @@ def begin(app: EasyBlock) -> None:
             raise EasyBuildError("%s", f"It needs {module}, which was {harm}. Rebuild that first.")
     with _as_easybuilds_error():
         transaction.check_replaceable()
+        current.restrictions = audience.restrictions_of(app, _readable_trees())
+        make_build_folder(build_folder_of(build_path(), app.name), _is_for_team())
+        close_to_others(Path(app.logfile), _is_for_team())
         # These work on the installation where it is.
         if build_option("skip") or build_option("module_only") or "install" in app.cfg["skipsteps"]:
             transaction.keep_readers_out()
     containment.begin(transaction)
+
+
+def _is_for_team() -> bool:
+    return bool(build_option("group_writable_installdir"))
 
 
 def _lmod(tool: ModulesTool) -> Path:
@@ -98,7 +113,7 @@ def _readable_trees() -> list[Tree]:
 
 def put_back_abandoned() -> None:
     """Restore what killed builds have set aside. EasyBuild would take their placeholders for installed modules."""
-    if not (build_option("extended_dry_run") or build_option("dry_run")):
+    if not (build_option("extended_dry_run") or build_option("dry_run") or state.outbox()):
         for tree in placement.trees().visible:
             if tree.set_aside_modules():
                 transactions.put_back_abandoned(tree, _lmod(modules_tool()))
@@ -122,13 +137,13 @@ def _key_inputs(app: EasyBlock, files: dict[str, list[str]]) -> dict[str, str]:
 
 
 def _is_wanted_again(tree: Tree, module: str) -> bool:
+    # The worker of a sandbox has decided that.
+    if state.outbox():
+        return True
     if os.environ.get(KEEP_VARIABLE):
         return False
     if os.environ.get(IF_STALE_VARIABLE):
-        if damage.described(tree, module) or twins.hiding_twins(tree, module, installed_trees_in(tree.prefix)):
-            return True
-        record = Record.load(tree, module)
-        return record is None or record.staleness(state.current().key_inputs) is not None
+        return not is_current(tree, module, state.current().key_inputs)
     return any(build_option(option) for option in ("force", "rebuild", "sanity_check_only"))
 
 
@@ -157,7 +172,7 @@ def commit(app: EasyBlock) -> None:
             auditing.exceptions_of(app),
             provenance.sources_of(app),
             app.cfg["spdx_license"],
-            app.cfg["publishable"],
+            not current.restrictions,
             *origin.current(),
             easybuild_version=str(VERSION),
             own_digests=current.own_digests,
@@ -171,7 +186,8 @@ def commit(app: EasyBlock) -> None:
             build_only=runtime_needs.build_only(app, transaction.staged_module_file.read_bytes(), _visible_record),
             size=size_of(transaction.directory),
             description=" ".join(str(app.cfg["description"]).split()),
-            homepage=str(app.cfg["homepage"]),
+            homepage=without_passwords(str(app.cfg["homepage"])),
+            restrictions={module: list(restriction) for module, restriction in current.restrictions.items()},
         )
         if repository := placement.repository():
             commit = origin.of_repository(repository.folder)
@@ -184,11 +200,19 @@ def commit(app: EasyBlock) -> None:
             )
         record.save(transaction.tree)
     inventory.save(transaction.tree, app.full_mod_name)
+    _close_to_outsiders(transaction)
     transaction.commit(as_default=current.becomes_default)
     if current.steps:
         current.steps.finish()
-    app.mod_filepath = str(transaction.module_file)
+    if not state.outbox():
+        app.mod_filepath = str(transaction.module_file)
     _forget_missing_modules(app)
+
+
+def _close_to_outsiders(transaction: Transaction) -> None:
+    # In a sandbox, a file can be given only to the user's primary group, so its worker does this.
+    if not state.outbox():
+        give_to_group(transaction.directory, audience_of(state.current().restrictions))
 
 
 def _unfindable_recipe(app: EasyBlock) -> str | None:
@@ -221,7 +245,11 @@ def end() -> None:
         return
     try:
         containment.check_after_failure()
-        if not transaction.is_committed and placement.stack().is_shared and current.app:
+        if transaction.is_committed:
+            # EasyBuild has opened the installation to all, and has added its log and its recipe.
+            _close_to_outsiders(transaction)
+            secrecy.close_records_of_build(transaction.directory / "easybuild", _is_for_team())
+        elif _is_for_team() and current.app:
             # So that a colleague's build can clear away what this one leaves.
             let_group_write(Path(current.app.builddir))
             let_group_write(transaction.directory)
@@ -229,7 +257,7 @@ def end() -> None:
         current.transaction = None
         transaction.end()
     # Only now: a reader of a twin may have been waiting for this installation.
-    if transaction.is_committed and current.app:
+    if transaction.is_committed and current.app and not state.outbox():
         with _as_easybuilds_error():
             twins.retire_twins(transaction.tree, transaction.module, _lmod(current.app.modules_tool), _tell_user)
 

@@ -7,7 +7,7 @@ from archstack.eb import patches
 PARAMETERS: dict[str, tuple[Any, str]] = {
     "bundled_source": (None, "A folder of archstack's benchmarks/ to build, in place of sources"),
     "spdx_license": (None, "The licence, as an SPDX expression; NONE if there is none, NOASSERTION if unknown"),
-    "publishable": (True, "False for software that may be built for oneself, but not passed on"),
+    "publishable": (None, "Whether it may be passed on, if not as its licence, key or source suggests"),
     "prebuilt_by": (None, "Whose binaries this installs, if it compiles nothing itself"),
     "source_commit": (None, "The commit, in full or abbreviated, that the first source must be an archive of"),
     "source_edits": ({}, "Edits to the unpacked source: path to list of (regex, replacement); each must match"),

@@ -1,5 +1,6 @@
 """What the hooks know of the installation that EasyBuild is working on."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -7,8 +8,10 @@ from easybuild.framework.easyblock import EasyBlock
 
 from archstack.eb.resumable import ResumableBuild
 from archstack.eb.site_software import SiteSoftware
+from archstack.plumbing.sandbox import Sandbox
+from archstack.stack.audiences import Restrictions
 from archstack.stack.layout import Tree
-from archstack.stack.transaction import Transaction
+from archstack.stack.transaction import OUTBOX_VARIABLE, Outbox, Transaction
 
 
 @dataclass
@@ -31,6 +34,8 @@ class InstallationInProgress:
     dependencies: list[tuple[Tree, str]] = field(default_factory=list)  # direct or not; they are held for reading
     unchecked_since: int | None = None  # from when on the build may have changed other files
     lost_before: set[tuple[Tree, str]] = field(default_factory=set)  # modules whose files were missing by then
+    sandbox: Sandbox | None = None  # of the shell commands of a plain `eb`
+    restrictions: Restrictions = field(default_factory=dict)
     key_inputs: dict[str, str] = field(default_factory=dict)
     own_digests: dict[str, str] = field(default_factory=dict)
     site_software: SiteSoftware = field(default_factory=SiteSoftware)
@@ -60,3 +65,8 @@ def begin(app: EasyBlock) -> None:
 
 def current() -> InstallationInProgress:
     return _current
+
+
+def outbox() -> Outbox | None:
+    """Return the outbox, if all of this EasyBuild runs in a sandbox."""
+    return Outbox(Path(os.environ[OUTBOX_VARIABLE])) if OUTBOX_VARIABLE in os.environ else None

@@ -6,6 +6,7 @@ Lists and archives are named by their hashes and never change, so the index alon
 from __future__ import annotations
 
 import hashlib
+import io
 import json
 import re
 import tempfile
@@ -81,20 +82,20 @@ class Index:
         return signing.sign(data, key) + data
 
     @classmethod
-    def verified(cls, content: bytes, allowed_signers: Path) -> Index:
-        """Return the index, once its signature has been checked."""
+    def verified(cls, content: bytes, allowed_signers: Path, own_key: Path | None = None) -> Index:
+        """Return the index, once its signature has been checked. It may also be that of the keeper's own key."""
         signature, end, data = content.partition(_END_OF_SIGNATURE)
         if not end:
             raise Refusal("it has no signature, so this may be no mirror of archstack's")
         with tempfile.NamedTemporaryFile() as file:
             Path(file.name).write_bytes(signature + end)
-            signing.verify(data, Path(file.name), allowed_signers)
-        return cls.unverified(content)
-
-    @classmethod
-    def unverified(cls, content: bytes) -> Index:
+            try:
+                signing.verify(data, Path(file.name), allowed_signers)
+            except Refusal:
+                if not (own_key and signing.is_by(own_key, data, Path(file.name))):
+                    raise
         try:
-            fields = json.loads(content.partition(_END_OF_SIGNATURE)[2])
+            fields = json.loads(data)
             if fields["format"] > FORMAT:
                 raise InputError(
                     f"The mirror has format {fields['format']}, from a later archstack. Upgrade archstack."
@@ -115,9 +116,14 @@ def encoded_list(entries: Iterable[Entry]) -> bytes:
     return zstandard.compress(data)
 
 
-def read_list(path: Path) -> dict[Place, Entry]:
+def read_list(path: Path, blob: Blob) -> dict[Place, Entry]:
+    """Return the entries of a list, if the very bytes that were read are those that the index names."""
+    with path.open("rb") as stored:
+        content = stored.read(min(blob.size, MAX_LIST_BYTES) + 1)
+    if hashlib.sha256(content).hexdigest() != blob.sha256:
+        raise Refusal(f"The list {path.name} is not the one that was signed.")
     try:
-        with zstandard.open(path) as file:
+        with zstandard.open(io.BytesIO(content)) as file:
             data = file.read(MAX_LIST_BYTES + 1)
         if len(data) > MAX_LIST_BYTES:
             raise Refusal(

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
@@ -23,11 +24,12 @@ from archstack.publishing.changes import Change, plan
 from archstack.publishing.destination import Outcome
 from archstack.publishing.manifest import INIT, Build, Place, Unit
 from archstack.publishing.rules import Refusal
-from archstack.publishing.tarballs import Tarball
+from archstack.publishing.tarballs import Tarball, refuse_restricted
 from archstack.stack.layout import RECORD_FILE, version_order
 
 # So that a pull that has begun, or a web cache that still has the last index, finds what that names.
 SECONDS_TO_KEEP_OLD_FILES = 7 * 86_400
+_OWN_FILE = re.compile(r"[0-9a-f]{64}\.zst|\.\d+\.partial")
 _ABOUT_A_BUILD = ("description", "homepage", "spdx_license")
 
 
@@ -35,20 +37,29 @@ _ABOUT_A_BUILD = ("description", "homepage", "spdx_license")
 class Mirror:
     folder: Path
     key: Path
+    allowed_signers: Path
     say: Callable[[str], object]
     wait_seconds: int = 600
+    is_closed: bool = False  # the site's word that nobody outside it can read the mirror
 
     def read(self) -> tuple[Index | None, Contents]:
+        """Return what the mirror holds. Others may be able to write to a web folder, so all of it is verified."""
         try:
-            index = Index.unverified((self.folder / INDEX_FILE).read_bytes())
+            content = (self.folder / INDEX_FILE).read_bytes()
         except FileNotFoundError:
             return None, Contents({})
+        try:
+            index = Index.verified(content, self.allowed_signers, own_key=self.key)
+            entries: dict[Place, Entry] = {}
+            for blob in index.lists.values():
+                entries |= read_list(self.folder / blob.name, blob)
         except Refusal as error:
-            raise InputError(
-                f"Cannot read {self.folder / INDEX_FILE}: {error}. Restore it, or start afresh."
+            raise Refusal(
+                f"The mirror in {self.folder} is refused, and nothing was signed: {str(error).rstrip('.')}. "
+                "If an earlier key of yours signed it, add that to the allowed signers. "
+                "Otherwise restore the folder, or start afresh."
             ) from error
-        lists = (read_list(self.folder / blob.name) for blob in index.lists.values())
-        return index, Contents({place: entry for each in lists for place, entry in each.items()})
+        return index, Contents(entries)
 
     def update(
         self,
@@ -58,6 +69,7 @@ class Mirror:
         dry_run: bool = False,
     ) -> Outcome:
         """Add the tarballs' builds and remove those others, by the rules of `publish`: all of it, or none."""
+        refuse_restricted(tarballs, "this mirror", self.is_closed)
         with contextlib.nullcontext() if dry_run else self._exclusive():
             index, contents = self.read()
             if not (index or tarballs):
@@ -153,7 +165,8 @@ class Mirror:
             with contextlib.suppress(FileNotFoundError):
                 os.utime(self.folder / name)
         for path in (self.folder / "files").iterdir():
-            if f"files/{path.name}" not in now and path.stat().st_mtime < time.time() - SECONDS_TO_KEEP_OLD_FILES:
+            is_unused = _OWN_FILE.fullmatch(path.name) and f"files/{path.name}" not in now
+            if is_unused and path.stat().st_mtime < time.time() - SECONDS_TO_KEEP_OLD_FILES:
                 path.unlink()
 
 

@@ -144,7 +144,7 @@ class Pull:
             if (kept := self._memory / downloader.path_of(blob).name).exists():
                 copy_atomically(kept, downloader.path_of(blob))
         downloader.fetch(lists)
-        read = (read_list(downloader.path_of(blob)) for blob in lists)
+        read = (read_list(downloader.path_of(blob), blob) for blob in lists)
         return Contents({place: entry for each in read for place, entry in each.items()})
 
     def _own_lmod(self, contents: Contents, trees: set[str]) -> list[Place]:

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from archstack import __version__
 from archstack.build.plan import Job
-from archstack.eb.build_environment import added_variables
 from archstack.eb.failure import Failure, describe_host
+from archstack.eb.secrecy import secrets_of_this_process
 from archstack.model import origin
+from archstack.model.audience import RecipeText
 from archstack.plumbing.files import write_atomically
-from archstack.plumbing.redaction import redact, secret_values
+from archstack.plumbing.redaction import redact
+from archstack.stack.access import close_to_others
 from archstack.stack.base import base_of
 from archstack.stack.layout import Stack
 
@@ -21,14 +23,32 @@ MAX_LOG_BYTES = 4_000_000
 
 def with_report(stack: Stack, job: Job, failure: Failure) -> Failure:
     """Write the report, and return the failure with its path."""
-    secrets = secret_values(os.environ, added_variables())
-    secrets += [option.partition("=")[2] for option in job.options if option.startswith("--http-header")]
     path = _file(stack, job)
     # The failure may be that the disk is full.
     with contextlib.suppress(OSError):
-        write_atomically(path, redact(_text(stack, job, failure), secrets))
+        write_atomically(path, redact(_text(stack, job, failure), _secrets(job)))
+        close_to_others(path, stack.is_shared)
         failure = replace(failure, report=str(path))
-    return replace(failure, command=redact(failure.command, secrets))
+    return failure
+
+
+def without_secrets(job: Job, failure: Failure) -> Failure:
+    secrets = _secrets(job)
+    message, command, *lines = (redact(text, secrets) for text in (failure.message, failure.command, *failure.lines))
+    return replace(failure, message=message, command=command, lines=lines)
+
+
+def _secrets(job: Job) -> list[str]:
+    headers = [option.partition("=")[2] for option in job.options if option.startswith("--http-header")]
+    return [*secrets_of_this_process(), *headers, *RecipeText(Path(job.recipe.path)).texts_in("key")]
+
+
+def is_report(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return path.suffix == ".txt" and file.readline(100) == b"==== Failure\n"
+    except OSError:
+        return False
 
 
 def remove_report(stack: Stack, job: Job) -> None:

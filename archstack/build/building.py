@@ -1,5 +1,6 @@
 """Carry a plan out: check the licences and the sources, write the init files, and run the jobs."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,11 +16,13 @@ from archstack.eb.init_folder import write_init
 from archstack.errors import Interrupted
 from archstack.model.repository import site_repository
 from archstack.model.targets import Target, build_family
+from archstack.plumbing import sandbox
 from archstack.plumbing.console import say
 from archstack.plumbing.files import write_atomically
 from archstack.schedulers import Scheduler
 from archstack.stack.base import COMPILER, GENERATIONS, Base, base_of, chosen_base
 from archstack.stack.layout import Stack
+from archstack.stack.locks import building_in
 from archstack.stack.selection import inspect_host
 
 
@@ -40,6 +43,14 @@ def warn_about(stack: Stack, planned: Plan) -> None:
     jobs = [job for job in planned.jobs if job.reason_to_build]
     _note_bootstraps(stack, jobs)
     _note_site_settings(jobs)
+
+
+def _note_missing_sandbox() -> None:
+    if os.environ.get(sandbox.CONTAINMENT_VARIABLE) != "detect" and (reason := sandbox.obstacle()):
+        say(
+            f"warning: builds run without a sandbox, because {reason}. A recipe can read and change all of your "
+            "files, and only changes to the stack are detected."
+        )
 
 
 def _note_site_settings(jobs: list[Job]) -> None:
@@ -67,12 +78,15 @@ def carry_out(
         jobs = jobs_for_lmod(stack, target) + jobs
     for job in jobs:
         job.resumes = choices.resumes
-    outcomes = _stopped_by_sources(stack, jobs, eb_options, choices)
-    others = [job for job in jobs if job not in outcomes]
-    if outcomes and others:
-        say(f"Building the {len(others)} installations that do not depend on that.")
-    for outcome in run_jobs(stack, others, scheduler, eb_options):
-        outcomes[outcome.job] = outcome
+    if jobs:
+        _note_missing_sandbox()
+    with building_in(stack):
+        outcomes = _stopped_by_sources(stack, jobs, eb_options, choices)
+        others = [job for job in jobs if job not in outcomes]
+        if outcomes and others:
+            say(f"Building the {len(others)} installations that do not depend on that.")
+        for outcome in run_jobs(stack, others, scheduler, eb_options):
+            outcomes[outcome.job] = outcome
     return [outcomes[job] for job in jobs]
 
 

@@ -9,7 +9,7 @@ from archstack.build.names import requests_for
 from archstack.eb import configuration
 from archstack.errors import InputError
 from archstack.model import resources
-from archstack.model.repository import find_recipe, site_repository
+from archstack.model.repository import file_name_of, find_recipe, site_repository
 from archstack.model.targets import build_family
 from archstack.stack.base import DEFAULT_GENERATION, base_of
 from archstack.stack.installed import spellings_of
@@ -76,7 +76,3 @@ def requests_in(stack: Stack, name: str, generation: str = DEFAULT_GENERATION) -
         if len(requests) != 1:
             raise
         return requests
-
-
-def file_name_of(module: str) -> str:
-    return f"{module.replace('/.', '/').replace('/', '-')}.eb"

@@ -37,7 +37,7 @@ def resolve(stack: Stack, names: list[str], options: tuple[str, ...]) -> Resolut
         remembered = _parse(json.loads(cache_file.read_text()))
         if _is_current(remembered):
             return remembered
-    answer = ask_helper(stack, "resolver", names, options)
+    answer = ask_helper(stack, "resolver", names, options, files=names)
     # A dry run creates no root, and `status` may be looking at a read-only one.
     if stack.work.is_dir():
         with contextlib.suppress(OSError):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from archstack.build import bug_report, failed, worker
+from archstack.build.instructions import EXIT_STATUS_FILE, FAILURE_FILE, BuildInstructions
 from archstack.build.plan import Job
 from archstack.eb.failure import NOTE_PREFIX, RESUME_VARIABLE, Failure, relevant_lines
 from archstack.errors import ArchstackError
@@ -86,14 +87,19 @@ class Runner:
             variables[KEEP_VARIABLE] = "1"
         if job.resumes:
             variables[RESUME_VARIABLE] = "1"
-        order = worker.BuildInstructions(
-            str(self._stack.root),
-            job.target.path,
-            arguments,
-            job.forced,
-            str(Path.cwd()),
-            variables,
-            self._stack.version,
+        order = BuildInstructions(
+            root=str(self._stack.root),
+            version=self._stack.version,
+            target=job.target.path,
+            subdir=job.tree.subdir,
+            module=job.recipe.module,
+            inputs=job.inputs,
+            dependencies=job.recipe.dependencies,
+            external_modules=job.recipe.external_modules,
+            arguments=arguments,
+            forced=job.forced,
+            directory=str(Path.cwd()),
+            variables=variables,
         )
         order.save(folder)
         target = None if job.recipe.support.kind == TreeKind.COMMON else job.target
@@ -120,7 +126,7 @@ class Runner:
             self._finish(replace(_judge(job, handle.directory, status), notes=notes))
 
     def _can_be_judged(self, handle: Handle, status: Status) -> bool:
-        has_results = (handle.directory / worker.EXIT_STATUS_FILE).exists() or not handle.directory.exists()
+        has_results = (handle.directory / EXIT_STATUS_FILE).exists() or not handle.directory.exists()
         return has_results or bool(self._failed_dependency(self._job_of[handle]))
 
     def _failed_dependency(self, job: Job) -> Job | None:
@@ -141,8 +147,9 @@ def remembered(stack: Stack, outcome: Outcome) -> Outcome:
     """Keep a failure for `status` and in a report, or drop those of an earlier one. Return it with that report."""
     job = outcome.job
     if outcome.failure:
-        failed.remember(stack, job.tree, job.recipe.module, job.key, outcome.failure, job.recipe.path)
-        return replace(outcome, failure=bug_report.with_report(stack, job, outcome.failure))
+        failure = bug_report.without_secrets(job, outcome.failure)
+        failed.remember(stack, job.tree, job.recipe.module, job.key, failure, job.recipe.path)
+        return replace(outcome, failure=bug_report.with_report(stack, job, failure))
     if outcome.record:
         failed.forget(stack, job.tree, job.recipe.module)
         bug_report.remove_report(stack, job)
@@ -150,7 +157,7 @@ def remembered(stack: Stack, outcome: Outcome) -> Outcome:
 
 
 def _judge(job: Job, folder: Path, status: Status) -> Outcome:
-    exit_status = _read(folder / worker.EXIT_STATUS_FILE)
+    exit_status = _read(folder / EXIT_STATUS_FILE)
     record = Record.load(job.tree, job.recipe.module)
     # Another command that was waiting for the same Slurm job may have removed its folder already.
     if record and (exit_status == "0" or (not folder.exists() and record.key == job.key)):
@@ -160,8 +167,8 @@ def _judge(job: Job, folder: Path, status: Status) -> Outcome:
     if folder.exists() and shutil.disk_usage(folder).free < _FULL_BELOW_BYTES:
         message = "The disk of the stack is full. Free some space, and run this again."
         return Outcome(job, failure=Failure(_current_step(folder), message, [], ""))
-    if (folder / worker.FAILURE_FILE).exists():
-        return Outcome(job, failure=Failure.load(folder / worker.FAILURE_FILE))
+    if (folder / FAILURE_FILE).exists():
+        return Outcome(job, failure=Failure.load(folder / FAILURE_FILE))
     if exit_status == "0":
         message = "EasyBuild ended without installing the module. Check the options that it was given."
     elif exit_status:

@@ -61,7 +61,10 @@ def survey_recipes(
     for options, easyconfigs in easyconfigs_by_options.items():
         request = {**asdict(order), "easyconfigs": list(easyconfigs)}
         request["for_any_recipe"] = order.for_any_recipe and not surveys
-        answer = ask_helper(stack, "fetcher", request, (*options, *eb_options), variables, shows_progress=True)
+        named = [*easyconfigs, *filter(None, [order.import_from, order.archive])]
+        answer = ask_helper(
+            stack, "fetcher", request, (*options, *eb_options), variables, shows_progress=True, files=named
+        )
         for survey in answer["surveys"]:
             files = [SourceFile(**file) for file in survey["files"]]
             surveys.setdefault(survey["module"], SourceReport(**{**survey, "files": files}))

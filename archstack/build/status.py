@@ -6,12 +6,12 @@ from dataclasses import replace
 from archstack.build.easystack import Request
 from archstack.build.failed import failed_builds
 from archstack.build.generations import generation_for
-from archstack.build.look_up import file_name_of, installed_requests, requests_in
+from archstack.build.look_up import installed_requests, requests_in
 from archstack.build.matrix import Cell, cells
 from archstack.build.names import default_easystacks, requests_for
 from archstack.build.plan import Job, plan
 from archstack.errors import InputError
-from archstack.model.repository import site_repository
+from archstack.model.repository import file_name_of, site_repository
 from archstack.model.targets import ACCELERATORS, CPUS, Target
 from archstack.stack.layout import Stack
 from archstack.stack.records import Record

@@ -1,50 +1,30 @@
 """Run EasyBuild for one job, on whichever node the scheduler chose, in the job's own folder."""
 
-from __future__ import annotations
-
-import json
 import os
 import signal
 import subprocess
 import sys
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from archstack.build.aside import BuildAside
+from archstack.build.instructions import EXIT_STATUS_FILE, FAILURE_FILE, BuildInstructions
 from archstack.build.names import lmod_easyconfig
 from archstack.eb import configuration
-from archstack.eb.failure import FAILURE_FILE_VARIABLE
-from archstack.errors import explained
+from archstack.eb.failure import FAILURE_FILE_VARIABLE, Failure
+from archstack.errors import ArchstackError, explained
 from archstack.model.targets import parse_target
 from archstack.plumbing.files import remove_tree, write_atomically
-from archstack.stack.layout import STACK_VERSION, Stack
+from archstack.plumbing.sandbox import usable_bubblewrap
+from archstack.stack.locks import building_in
 from archstack.stack.records import IF_STALE_VARIABLE
 from archstack.stack.selection import inspect_host
 
-ORDER_FILE = "order.json"
-FAILURE_FILE = "failure.json"
-EXIT_STATUS_FILE = "exit-status"
 COMMAND = (sys.executable, "-P", "-m", "archstack.build.worker")
 
 
-@dataclass(frozen=True)
-class BuildInstructions:
-    root: str
-    target: str
-    arguments: list[str]
-    forced: bool
-    directory: str  # where the command was typed, against which relative paths in options are read
-    variables: dict[str, str] = field(default_factory=dict)  # for the hooks
-    version: str = STACK_VERSION
-
-    def save(self, folder: Path) -> None:
-        write_atomically(folder / ORDER_FILE, json.dumps(asdict(self)))
-
-
-def run(folder: Path) -> int:
-    order = BuildInstructions(**json.loads((folder / ORDER_FILE).read_text()))
-    stack = Stack(Path(order.root), order.version)
-    lmod = inspect_host(stack).lmod
-    environment = configuration.environment(stack, parse_target(order.target), lmod) | order.variables
+def run(order: BuildInstructions, folder: Path) -> int:
+    lmod = inspect_host(order.stack).lmod
+    environment = configuration.environment(order.stack, parse_target(order.target), lmod) | order.variables
     environment[FAILURE_FILE_VARIABLE] = str(folder / FAILURE_FILE)
     if not order.forced:
         environment[IF_STALE_VARIABLE] = "1"
@@ -60,19 +40,26 @@ def run(folder: Path) -> int:
         command = configuration.eb_command(
             "--rebuild", *quiet, *configuration.adding_to_ours(order.arguments, environment)
         )
-        return subprocess.call(
-            command, env=environment, cwd=order.directory if os.access(order.directory, os.X_OK) else folder
-        )
+        directory = Path(order.directory) if os.access(order.directory, os.X_OK) else folder
+        if usable_bubblewrap():
+            return BuildAside(order, environment, folder).run(command, directory)
+        return subprocess.call(command, env=environment, cwd=directory)
+    except ArchstackError as error:
+        Failure("start", str(error), [], "").save(folder / FAILURE_FILE)
+        return 1
     finally:
         remove_tree(scratch)
 
 
 def main() -> None:
-    # The signal reaches EasyBuild too. Waiting for it lets it put a previous installation back.
+    # The signal reaches EasyBuild too. Waiting for it lets a previous installation be put back.
     stopped = []
     signal.signal(signal.SIGTERM, lambda *_: stopped.append(True))
     try:
-        status = run(Path.cwd())
+        order = BuildInstructions.load(Path.cwd())
+        order.stack.share_new_files()
+        with building_in(order.stack):
+            status = run(order, Path.cwd())
         if not stopped:
             write_atomically(Path(EXIT_STATUS_FILE), str(status))
     except OSError as error:

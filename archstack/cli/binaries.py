@@ -12,6 +12,7 @@ from archstack.cli.options import AsJson, Root, Targets, chosen_targets, existin
 from archstack.cli.publishing import (
     AcceptedReplacements,
     AllowedSigners,
+    ClosedToOutsiders,
     DryRun,
     MaxGib,
     Wait,
@@ -39,6 +40,7 @@ def mirror(
     max_gib: MaxGib = DEFAULT_MAX_GIB,
     wait: Wait = 600,
     accept_replacement: AcceptedReplacements = None,
+    closed_to_outsiders: ClosedToOutsiders = False,
     root: Root = None,
     as_json: AsJson = False,
 ) -> None:
@@ -49,7 +51,7 @@ def mirror(
     from archstack.stack.installed import module_named
 
     signing.sign(b"Does this key work?", key)
-    folder = Mirror(to.expanduser().absolute(), key, say, wait)
+    folder = Mirror(to.expanduser().absolute(), key, allowed_signers, say, wait, closed_to_outsiders)
     tarballs = verified_tarballs(paths or [], allowed_signers, max_gib)
     places = (
         [place for place in folder.read()[1].entries if chosen_version() in (None, place.version)] if remove else []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 import sys
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
@@ -107,6 +106,7 @@ def log(
 ) -> None:
     """Print the log of a module's last build, whether that succeeded or failed."""
     from archstack.errors import InputError
+    from archstack.plumbing.redaction import without_credentials
     from archstack.upkeep.logs import logs_of
 
     stack = existing_stack(root)
@@ -126,7 +126,9 @@ def log(
         kind = "failed build" if logs[0].has_failed else "build"
         say(f"The {kind} of {logs[0].module}{logs[0].tree and f' in {logs[0].tree}'}: {logs[0].path}")
         with logs[0].open() as file:
-            shutil.copyfileobj(file, sys.stdout.buffer)
+            # The log of an earlier release may hold credentials, and so may a hook's or a recipe's own lines.
+            while lines := file.readlines(2**20):
+                sys.stdout.buffer.write(without_credentials(b"".join(lines)))
 
 
 def _trees(stack: Stack, texts: list[str] | None) -> list[Tree]:

@@ -34,6 +34,7 @@ from archstack.cli import (
     testing,
 )
 from archstack.errors import ArchstackError, explained
+from archstack.plumbing.console import say
 
 app = typer.Typer(
     cls=help_pages.GroupedCommands, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -109,7 +110,7 @@ def main() -> None:
     try:
         app(prog_name="archstack", obj=users_umask)
     except ArchstackError as error:
-        print(f"archstack: {error}", file=sys.stderr)
+        say(f"archstack: {error}")
         sys.exit(error.exit_status)
     except OSError as error:
         sys.exit(f"archstack: {explained(error)}")

@@ -12,6 +12,7 @@ from archstack.errors import InputError
 from archstack.model.launchers import LauncherName
 from archstack.model.repository import site_repository
 from archstack.model.targets import ACCELERATORS, CPUS, Target, cpu_named, parse_target
+from archstack.plumbing.redaction import without_passwords
 from archstack.stack.base import Base, check_choice
 from archstack.stack.layout import Stack
 
@@ -55,7 +56,7 @@ Targets = Annotated[
 
 
 def print_json(content: object) -> None:
-    print(json.dumps(content, indent=2))
+    print(without_passwords(json.dumps(content, indent=2)))
 
 
 def existing_stack(root: str | None) -> Stack:

@@ -25,6 +25,10 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show the change.")
 MaxGib = Annotated[float, typer.Option(min=0, metavar="N", help="The most that one tarball may unpack to.")]
 Wait = Annotated[int, typer.Option(min=0, metavar="SECONDS", help="For another publisher.")]
 AllowedSigners = Annotated[Path, typer.Option(metavar="FILE", help="In OpenSSH's format: NAME PUBLIC-KEY.")]
+ClosedToOutsiders = Annotated[
+    bool,
+    typer.Option("--closed-to-outsiders", help="Declare that only this site can read it, so that it may hold more."),
+]
 AcceptedReplacements = Annotated[
     list[str] | None,
     typer.Option(metavar="MODULE", help="Declare this module compatible with the build that others were built on."),
@@ -38,6 +42,9 @@ def pack(
         list[str] | None, typer.Argument(metavar="[NAME]...", help="Only this software or module.")
     ] = None,
     target: OneTarget = None,
+    for_site: Annotated[
+        bool, typer.Option("--for-site", help="Also pack what is only for this site or for a group, apart and marked.")
+    ] = False,
     max_gib: MaxGib = DEFAULT_MAX_GIB,
     root: Root = None,
     as_json: AsJson = False,
@@ -52,7 +59,7 @@ def pack(
     new_files = Path(folder) if (folder := os.environ.get(NEW_FILES_VARIABLE)) else None
     try:
         selection, tarballs = pack_target(
-            stack, chosen_target(stack, target), names or [], new_files, out, key, max_gib
+            stack, chosen_target(stack, target), names or [], new_files, out, key, max_gib, for_site
         )
     except OSError as error:
         raise ArchstackError(f"Nothing was packed. {explained(error, out)}") from error
@@ -88,6 +95,7 @@ def publish(
     root: Root = None,
     as_json: AsJson = False,
     accept_replacement: AcceptedReplacements = None,
+    closed_to_outsiders: ClosedToOutsiders = False,
 ) -> None:
     """Verify tarballs, and publish all of them as one revision, or none."""
     from archstack.publishing.destination import Outcome
@@ -95,6 +103,7 @@ def publish(
 
     destination = destination_named(to, prefix, wait, root)
     destination.accepted = accept_replacement or []
+    destination.is_closed = closed_to_outsiders
     tarballs = verified_tarballs(paths, allowed_signers, max_gib)
     if dry_run:
         destination.refresh()
@@ -161,6 +170,7 @@ def export(
     image: Annotated[Path, typer.Argument(metavar="IMAGE", help="The SquashFS file to write.")],
     target: OneTarget = None,
     root: Root = None,
+    closed_to_outsiders: ClosedToOutsiders = False,
 ) -> None:
     """Write one target of the published stack at the root as a SquashFS image."""
     from archstack.publishing.directory import live_root
@@ -169,7 +179,8 @@ def export(
 
     stack = Stack.locate(root)
     published = Revision(stack.root if live_root(stack.root) == stack.root else stack.root / STATE / "current")
-    print(f"Mount {image} at {export_image(published, chosen_target(stack, target), image)}")
+    prefix = export_image(published, chosen_target(stack, target), image, closed_to_outsiders)
+    print(f"Mount {image} at {prefix}")
 
 
 def cvmfs_client(

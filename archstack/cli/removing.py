@@ -1,6 +1,7 @@
 """`archstack remove`, `unpublish` and `clean`. Each shows what would go, and asks first."""
 
 import sys
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -85,10 +86,13 @@ def unpublish(
 def clean(
     kinds: Annotated[
         list[CleanKind] | None,
-        typer.Argument(metavar="[KIND]...", help=f"Any of {', '.join(CleanKind)}. Default: all that apply."),
+        typer.Argument(metavar="[KIND]...", help=f"Any of {', '.join(CleanKind)}. Default: the first three."),
     ] = None,
     to: Annotated[
         str | None, typer.Option("--to", metavar="DEST", help="The published directory whose old revisions go.")
+    ] = None,
+    archive: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Also delete this source, which was not downloaded.")
     ] = None,
     older_than: Annotated[int, typer.Option(min=0, max=10**5, metavar="DAYS", help="The age of logs that go.")] = 30,
     keep_revisions: Annotated[int, typer.Option(min=0, metavar="N", help="How far `rollback` can still go.")] = 1,
@@ -104,23 +108,30 @@ def clean(
 
     stack = Stack.locate(root) if to else existing_stack(root)
     to = to or (str(stack.root) if stack.is_published else None)
-    kinds = kinds or ([CleanKind.REVISIONS] if to else [kind for kind in CleanKind if kind != CleanKind.REVISIONS])
-    heaps = []
-    for kind in dict.fromkeys(kinds):
-        if kind != CleanKind.REVISIONS:
-            heaps.append(cleaning.heap_in_root(stack, kind, older_than, inspect_host(stack).lmod))
-        elif to:
-            heaps.append(cleaning.old_revisions(destination_named(to, None, wait, root), keep_revisions))
-        else:
+    # Users may have loaded any module, and built on it, so dependencies go only when they are named.
+    kinds = kinds or ([CleanKind.REVISIONS] if to else [CleanKind.DOWNLOADS, CleanKind.BUILDS, CleanKind.LOGS])
+    kinds += [CleanKind.DOWNLOADS] if archive else []
+    cleaner = cleaning.RootCleaner(stack, older_than, archive or [], inspect_host(stack).lmod)
+    in_root = [cleaner.heap(kind) for kind in dict.fromkeys(kinds) if kind != CleanKind.REVISIONS]
+    published = []
+    if CleanKind.REVISIONS in kinds:
+        if not to:
             raise InputError("Only a published stack has revisions. Name it with --to.")
+        published.append(cleaning.old_revisions(destination_named(to, None, wait, root), keep_revisions))
+    heaps = in_root + published
     if any(heap.sizes for heap in heaps) and not dry_run:
         _confirm([line for heap in heaps for line in _described(heap.kind, heap.sizes)], yes)
-        cleaning.delete(stack, heaps)
+        if any(heap.sizes for heap in in_root):
+            heaps = cleaner.delete(in_root) + published
+        for heap in published:
+            heap.delete(heap.sizes)
     if as_json:
         print_json({"format": 1, "dry_run": dry_run, "kinds": {heap.kind: heap.sizes for heap in heaps}})
         return
     for heap in heaps:
         print(*_described(heap.kind, heap.sizes), sep="\n")
+    if CleanKind.DOWNLOADS in kinds and (kept := replace(cleaner, archives=[]).kept_archives()):
+        say(f"note: archstack did not download {len(kept)} of the sources, such as {kept[0].name}. See --archive.")
     print(f"{in_units(sum(sum(heap.sizes.values()) for heap in heaps))} {'would be' if dry_run else 'were'} freed.")
 
 

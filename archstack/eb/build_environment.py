@@ -10,11 +10,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from archstack.errors import InputError
+from archstack.plumbing.sandbox import CALLERS_PATH_VARIABLE, callers_path
 
 # More names, or shell-style patterns, separated by commas or spaces.
 ADDITIONS_VARIABLE = "ARCHSTACK_BUILD_ENV"
-# The hooks look for QEMU and nvidia-smi where the caller would.
-CALLERS_PATH_VARIABLE = "ARCHSTACK_CALLERS_PATH"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 
 ALLOWED = (
@@ -37,10 +36,6 @@ def inherited() -> dict[str, str]:
     patterns = (*ALLOWED, *_additions())
     kept = {name: value for name, value in os.environ.items() if any(fnmatchcase(name, each) for each in patterns)}
     return {"PATH": SYSTEM_PATH, **_needed_by_python(), **kept, CALLERS_PATH_VARIABLE: callers_path()}
-
-
-def callers_path() -> str:
-    return os.environ.get(CALLERS_PATH_VARIABLE) or os.environ.get("PATH", os.defpath)
 
 
 def added_variables() -> list[str]:

@@ -1,6 +1,7 @@
 """EasyBuild's configuration for the stack, as environment variables, so that any `eb` can be given it."""
 
 import os
+import re
 import sys
 import sysconfig
 from collections.abc import Mapping, Sequence
@@ -142,6 +143,8 @@ def settings(
         "allow_loaded_modules": "EasyBuild",
         # EasyBuild's locks outlive a killed build; the hooks take ones that do not.
         "ignore_locks": "1",
+        # A test report would list the whole environment.
+        "test_report_env_filter": ".*",
     }
     variables = {f"EASYBUILD_{name.upper()}": value for name, value in options.items()}
     places = {"ARCHSTACK_INSTALL_ROOT": root, "ARCHSTACK_INSTALL_PREFIX": prefix, "ARCHSTACK_INSTALL_TARGET": target}
@@ -152,6 +155,11 @@ def _build_folder(top: str, version: str, target: str) -> str:
     """Return a folder that no other target or version builds in, since one recipe may be building for several."""
     own = target if version == STACK_VERSION else f"{target}/{version}"
     return f"{top.removesuffix(own).rstrip('/')}/{own}"
+
+
+def build_folder_of(build_path: str, software: str) -> Path:
+    """Return the folder under which EasyBuild builds every version of the software."""
+    return Path(build_path, re.sub(r"\W", "", software, flags=re.ASCII)).absolute()
 
 
 def stack_variables(stack: Stack, target: Target, lmod: Path | None) -> dict[str, str]:

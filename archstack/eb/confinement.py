@@ -1,43 +1,204 @@
-"""Run a build's commands under bubblewrap, where the stack is read-only but for the build's own installation."""
+"""What EasyBuild sees of the machine. Recipes are code, so it always runs in a sandbox if one can be made."""
 
 import os
+import re
 import shutil
-import subprocess
-from collections.abc import Mapping
-from functools import cache
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
+from itertools import islice
 from pathlib import Path
 
-from archstack.eb.build_environment import callers_path
+from archstack.eb.configuration import repository_in
+from archstack.errors import InputError
+from archstack.model import resources
+from archstack.model.repository import SETTINGS_FILE
+from archstack.plumbing.sandbox import Sandbox, callers_path, program_folders
+from archstack.stack.layout import Stack
+from archstack.stack.lmodcache import folders_of_lmod
 
-# With the value `detect`, bubblewrap is not used.
-CONTAINMENT_VARIABLE = "ARCHSTACK_CONTAINMENT"
-_WHOLE_SYSTEM = ["--dev-bind", "/", "/"]
+FOLDERS_VARIABLE = "ARCHSTACK_BUILD_FOLDERS"
+ADVICE = (
+    "A build can write only to its own installation, %(installdir)s, and it sees only the system, the stack, its "
+    f"recipes and its sources. Correct the recipe, or name further folders in {FOLDERS_VARIABLE}."
+)
+
+# Not the whole repository, at whose top a key or the bot's token may lie.
+_IN_REPOSITORY = ("easyblocks", "easyconfigs", "easystacks", "hooks", "toolchains", SETTINGS_FILE)
+_DEVICES = ("cxi*", "dri", "hfi1*", "infiniband", "kfd", "nvidia*")
+# These are looked for where the caller would.
+_TOOLS = ("ccache", "git", "nvidia-smi", "qemu-aarch64", "qemu-ppc64le", "qemu-riscv64", "qemu-x86_64", "ssh")
+# The paths that these name are not shown, or not for that reason.
+_UNSHOWN_VARIABLES = (
+    *("HOME", "PATH", "PWD", "OLDPWD", "PYTHONPATH", "PYTHONUSERBASE", "TMPDIR", "XDG_*", "SLURM_*", "CCACHE_DIR"),
+    *("ARCHSTACK_ROOT", "ARCHSTACK_REPO", "ARCHSTACK_INSTALL_ROOT", "ARCHSTACK_INSTALL_REPO"),
+    *("ARCHSTACK_CALLERS_PATH", "ARCHSTACK_FAILURE_FILE", "ARCHSTACK_OVERLAY_*", FOLDERS_VARIABLE),
+    *("EASYBUILD_PREFIX", "EASYBUILD_INSTALLPATH*", "EASYBUILD_BUILDPATH", "EASYBUILD_TMP*", "EASYBUILD_SOURCEPATH"),
+    *("EASYBUILD_IGNORECONFIGFILES", "EASYBUILD_RPATH_FILTER", "EASYBUILD_USE_CCACHE"),
+)
+_FOR_DOWNLOADS = ("SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "NETRC", "PIP_CONFIG_FILE")
+_FILES_FOR_DOWNLOADS = (
+    *("/etc/gitconfig", "/etc/pip.conf", "/etc/ssh/ssh_config", "/etc/ssh/ssh_config.d", "/etc/ssh/ssh_known_hosts"),
+    *("~/.ssh/config", "~/.ssh/known_hosts"),
+)
+_MOST_ENTRIES_SEARCHED = 20_000
 
 
-@cache
-def working_bubblewrap() -> str | None:
-    bwrap = shutil.which("bwrap", path=callers_path())
-    if not bwrap or os.environ.get(CONTAINMENT_VARIABLE) == "detect":
-        return None
-    probe = subprocess.run([bwrap, *_WHOLE_SYSTEM, "--ro-bind", "/usr", "/usr", "/bin/true"], capture_output=True)
-    return None if probe.returncode else bwrap
+def sandbox_for(stack: Stack, environment: Mapping[str, str], arguments: Iterable[str], folder: Path) -> Sandbox:
+    """Return a view in which EasyBuild can read all that its settings and arguments name, and keep nothing."""
+    sandbox = Sandbox()
+    sandbox.readable += [Path("/opt"), *resources.own_files(), *_python_folders(), *_tools(environment)]
+    if repository := repository_in(environment):
+        sandbox.readable += [repository.folder / name for name in _IN_REPOSITORY]
+    for name, value in environment.items():
+        if not any(fnmatchcase(name, pattern) for pattern in (*_UNSHOWN_VARIABLES, *_FOR_DOWNLOADS)):
+            for path in _paths_in(value):
+                show(sandbox, path)
+    for argument in arguments:
+        _show_argument(sandbox, argument, folder)
+    sandbox.readable += source_folders(environment)
+    added = _added_folders(environment)
+    sandbox.readable = [path for path in sandbox.readable if not any(map(path.is_relative_to, added))]
+    sandbox.writable += added
+    sandbox.readable += [stack.prefix.parent, stack.latest, stack.host_injections]
+    sandbox.empty += [Path(environment[name]) for name in ("EASYBUILD_PREFIX", "EASYBUILD_TMP_LOGDIR")]
+    if Path.home() != Path("/"):
+        sandbox.empty.append(Path.home())
+    return sandbox
 
 
-def confined(
-    bwrap: str, protected: list[Path], installation: Path, command: list[str], environment: Mapping[str, str]
-) -> tuple[list[str], dict[str, str]]:
-    """Return the command under bubblewrap, and the environment to start that with."""
-    # Some builds remove and create the installation's folder, so the mount is the folder above it.
-    installation.parent.mkdir(parents=True, exist_ok=True)
-    siblings = [path for path in installation.parent.iterdir() if path != installation and not path.is_symlink()]
-    mounts = [("--ro-bind-try", path) for path in protected]
-    mounts += [("--bind", installation.parent), *(("--ro-bind-try", path) for path in siblings)]
-    # A shell can miss Ctrl-C, and must not go on writing after its build has ended.
-    words = [bwrap, "--die-with-parent", *_WHOLE_SYSTEM]
-    for option, path in mounts:
-        words += [option, str(path.resolve()), str(path.resolve())]
-    # The loader's variables are for the command. They might break bubblewrap, or be dropped by a setuid one.
-    delayed = {name: value for name, value in environment.items() if name.startswith("LD_") or name == "TMPDIR"}
-    for name, value in delayed.items():
-        words += ["--setenv", name, value]
-    return [*words, "--", *command], {name: value for name, value in environment.items() if name not in delayed}
+def let_download(sandbox: Sandbox, environment: Mapping[str, str]) -> None:
+    """Let EasyBuild fill the source cache, with the user's SSH agent and the files that their variables name."""
+    cache = source_folders(environment)[0]
+    sandbox.readable += [Path(name).expanduser() for name in _FILES_FOR_DOWNLOADS]
+    sandbox.readable += [path for name in _FOR_DOWNLOADS for path in _paths_in(environment.get(name, ""))]
+    for folder in source_folders(environment):
+        show_linked_files(sandbox, folder)
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        # EasyBuild says so, if it has to store a file there.
+        return
+    sandbox.writable.append(cache)
+
+
+def let_compile(sandbox: Sandbox, environment: Mapping[str, str], software: str) -> None:
+    """Add what one software's build needs besides its own folders: the GPUs, ccache's folder, and linked sources."""
+    sandbox.devices += [path for pattern in _DEVICES for path in Path("/dev").glob(pattern)]
+    for name in ("CCACHE_DIR", "EASYBUILD_USE_CCACHE"):
+        if environment.get(name, "").startswith("/"):
+            Path(environment[name]).mkdir(parents=True, exist_ok=True)
+            sandbox.writable.append(Path(environment[name]))
+    for cache in source_folders(environment):
+        for folder in (cache / software[0].lower() / software, cache / software):
+            show_linked_files(sandbox, folder)
+
+
+def replace_versions(sandbox: Sandbox, installation: Path, folder: Path) -> None:
+    """Make a folder writable in place of the one above an installation, since some builds remove and create theirs."""
+    sandbox.replaced[installation.parent] = folder
+    others = (path for path in installation.parent.iterdir() if path != installation)
+    sandbox.readable += [path for path in others if path.is_dir() and not path.is_symlink()]
+
+
+def source_folders(environment: Mapping[str, str]) -> list[Path]:
+    return [Path(folder).absolute() for folder in environment["EASYBUILD_SOURCEPATH"].split(":") if folder]
+
+
+def show(sandbox: Sandbox, path: Path) -> None:
+    """Show a file or a folder. Of a home folder, or one above it, show only the plain files at its top."""
+    if not Path.home().resolve().is_relative_to(path.resolve()):
+        sandbox.readable.append(path)
+    elif os.access(path, os.R_OK):
+        files = (each for each in path.iterdir() if not each.name.startswith(".") and each.is_file())
+        sandbox.readable += [each for each in files if not _is_private_key(each)]
+
+
+def show_linked_files(sandbox: Sandbox, folder: Path) -> None:
+    """Show the archives to which links in a folder of sources lead."""
+    for entry in islice(_entries_under(folder), _MOST_ENTRIES_SEARCHED):
+        if entry.is_symlink() and entry.is_file():
+            target = Path(entry.path).resolve()
+            # A recipe may have made the link, while it could write there.
+            is_setting = target.is_relative_to(Path.home().resolve()) and "/." in str(target.parent / "x")
+            if not (_is_private_key(target) or target.name.startswith(".") or (is_setting and not target.suffix)):
+                sandbox.readable.append(Path(entry.path))
+
+
+def _show_argument(sandbox: Sandbox, argument: str, folder: Path) -> None:
+    """Show the folder of each recipe or file of code that an argument names, without the keys that lie in it."""
+    words = re.split(r"[:,]", argument.partition("=")[2]) if argument.startswith("--") else [argument]
+    for word in words:
+        path = folder / word.partition("*")[0]
+        if not ("/" in word or word.endswith((".eb", ".py"))) or not os.access(path, os.F_OK):
+            continue
+        for shown in {path.parent, path.resolve().parent} if path.suffix in (".eb", ".py") else [path]:
+            if shown in sandbox.readable or resources.lies_in(shown / "x", resources.shipped_folders()):
+                continue
+            show(sandbox, shown)
+            entries = islice(_entries_under(shown), _MOST_ENTRIES_SEARCHED if shown in sandbox.readable else 0)
+            for entry in entries:
+                if entry.is_file(follow_symlinks=False) and _is_private_key(Path(entry.path)):
+                    sandbox.replaced[Path(entry.path)] = Path(os.devnull)
+
+
+def _entries_under(top: Path) -> Iterator[os.DirEntry[str]]:
+    """Yield what lies in a folder, the shallowest first. No link is followed, and no stack is entered."""
+    folders = [str(top)]
+    for folder in folders:
+        try:
+            entries = list(os.scandir(folder))
+        except OSError:
+            continue
+        yield from entries
+        folders += [e.path for e in entries if e.is_dir(follow_symlinks=False) and e.name not in ("versions", ".work")]
+
+
+def _is_private_key(path: Path) -> bool:
+    if path.suffix not in ("", ".key", ".pem"):
+        return False
+    try:
+        with path.open("rb") as file:
+            return bool(re.match(rb"-----BEGIN [A-Z ]*PRIVATE KEY", file.read(60)))
+    except OSError:
+        return False
+
+
+def _paths_in(value: str) -> Iterator[Path]:
+    """Yield the files and folders that a variable's value names, as a list, in a command, or by a pattern."""
+    for word in {value, *re.split(r"[:,|=\s]", value.replace("file://", ""))}:
+        path = word.partition("*")[0]
+        if path.startswith("/") and not path.startswith(("//", "/proc/", "/dev/")) and os.access(path, os.F_OK):
+            yield Path(path)
+
+
+def _added_folders(environment: Mapping[str, str]) -> list[Path]:
+    folders = [Path(name).expanduser() for name in environment.get(FOLDERS_VARIABLE, "").split(":") if name]
+    for folder in folders:
+        if not (folder.is_absolute() and os.access(folder, os.F_OK)):
+            raise InputError(
+                f"{FOLDERS_VARIABLE} names {folder}, which is not the absolute path of a folder on this host. "
+                "Correct it, and put a colon between two folders."
+            )
+    return folders
+
+
+def _python_folders() -> list[Path]:
+    """Return where this Python finds its packages. If it comes from a module, its libraries are other modules'."""
+    folders = [Path(entry) for entry in sys.path if entry.startswith("/") and Path(entry) != resources.SHARE]
+    folders = [folder for folder in folders if not Path.home().is_relative_to(folder)]
+    folders += [folder.parent for folder in resources.easybuilds_recipe_folders()]
+    if sys.base_prefix != "/usr":
+        import bz2, ctypes, lzma, ssl  # noqa: E401, F401, I001
+
+        libraries = re.findall(r" (/\S+)/[^/]+\.so[.\d]*$", Path("/proc/self/maps").read_text(), re.MULTILINE)
+        folders += map(Path, set(libraries))
+    return [Path(sys.executable), *folders]
+
+
+def _tools(environment: Mapping[str, str]) -> Iterator[Path]:
+    for name in _TOOLS:
+        if program := shutil.which(name, path=callers_path()):
+            yield from program_folders(Path(program))
+    if lmod := environment.get("LMOD_CMD"):
+        yield from folders_of_lmod(Path(lmod))

@@ -3,6 +3,8 @@
 import shutil
 from typing import TextIO
 
+from archstack.plumbing.redaction import without_passwords
+
 VERBOSE_VARIABLE = "ARCHSTACK_VERBOSE"
 
 
@@ -15,6 +17,7 @@ class DownloadLine:
         self._names: set[str] = set()
 
     def start(self, address: str) -> None:
+        address = without_passwords(address)
         name = address.rpartition("/")[2]
         is_first, is_new = not self._names, name not in self._names
         self._names.add(name)

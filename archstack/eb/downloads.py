@@ -12,6 +12,8 @@ from easybuild.tools.config import build_option
 from easybuild.tools.filetools import derive_alt_pypi_url, download_file, get_source_tarball_from_git
 
 from archstack.plumbing.files import temporary_sibling
+from archstack.stack import downloaded
+from archstack.stack.layout import Stack
 
 OFFLINE_VARIABLE = "ARCHSTACK_OFFLINE"
 
@@ -67,6 +69,9 @@ def download_then_rename(filename: str, url: str, path: str, **options: Any) -> 
                 _silent_hosts.add(host)
             return None
         partial.replace(path)
+        # A file:// address may lead to a disk that will not be there again.
+        if host:
+            _mark(Path(path))
     finally:
         partial.unlink(missing_ok=True)
     return path
@@ -82,6 +87,13 @@ def clone_then_rename(filename: str, folder: str, git_config: dict[str, Any]) ->
     partial = archive.with_name(f"{temporary_sibling(archive).name}.{filename}")
     try:
         Path(get_source_tarball_from_git(partial.name, folder, git_config)).replace(archive)
+        _mark(archive)
     finally:
         partial.unlink(missing_ok=True)
     return str(archive)
+
+
+def _mark(path: Path) -> None:
+    """Let `clean` delete a download, if it lies in the root's own cache."""
+    if path.is_relative_to(Stack(Path(os.environ["ARCHSTACK_INSTALL_ROOT"])).source_cache):
+        downloaded.mark(path)

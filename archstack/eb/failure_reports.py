@@ -8,8 +8,10 @@ from easybuild.framework.easyblock import EasyBlock
 from easybuild.tools.build_log import EasyBuildExit
 from easybuild.tools.filetools import compute_checksum, verify_checksum
 
+from archstack.eb.confinement import FOLDERS_VARIABLE
 from archstack.eb.downloads import OFFLINE_VARIABLE
 from archstack.eb.failure import FAILURE_FILE_VARIABLE, Failure, describe_host, relevant_lines
+from archstack.stack.transaction import OUTBOX_VARIABLE
 
 
 def save_failure(
@@ -52,6 +54,8 @@ def missing_source(destination: Path, attempts: list[str], reason: str) -> list[
     lines += [f"{'get it from' if is_offline else 'tried'} {attempt}" for attempt in attempts]
     if not (is_offline or reason.startswith("Couldn't find file")):
         lines += relevant_lines(reason)
+    if any(attempt.startswith(("file:", "git clone /", "git clone file:")) for attempt in attempts[:1]):
+        lines.append(f"A folder on this host is seen only if {FOLDERS_VARIABLE} names it.")
     remedy = "Use `archstack sources import`" if is_offline else "Check the network"
     return [*lines, f"{remedy}, or put the file in {destination.parent} under that name."]
 
@@ -63,5 +67,8 @@ def _wrong_checksums(app: EasyBlock) -> str:
 def _failed_download(app: EasyBlock, text: str) -> str:
     summary, _, attempts = text.partition(" Paths attempted (in order): ")
     urls = [attempt.strip() for attempt in attempts.split(", ") if "://" in attempt]
-    cache = Path(os.environ["EASYBUILD_SOURCEPATH"].split(":")[0], app.name[0].lower(), app.name)
+    # In a sandbox, the first folder is only that build's own.
+    cache = Path(
+        os.environ["EASYBUILD_SOURCEPATH"].split(":")[OUTBOX_VARIABLE in os.environ], app.name[0].lower(), app.name
+    )
     return "\n".join([summary, *(f"tried {url}" for url in urls), f"Check the network, or put the file in {cache}."])

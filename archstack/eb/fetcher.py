@@ -24,6 +24,7 @@ from easybuild.tools.filetools import compute_checksum
 from easybuild.tools.systemtools import check_os_dependency
 
 from archstack.eb import (
+    audience,
     compilers,
     downloads,
     failure_reports,
@@ -37,6 +38,7 @@ from archstack.eb.offers import SHA256, Offers, files_in
 from archstack.eb.resolver import configure_easybuild
 from archstack.eb.source_reports import SourceFile, SourceReport
 from archstack.model import resources
+from archstack.model.audience import ANYONE
 from archstack.plumbing.files import copy_atomically
 
 # What EasyBuild's recipes take for granted while they bootstrap a compiler.
@@ -50,6 +52,7 @@ class Fetch:
         self._archive = archive
         self._app = get_easyblock_instance(process_easyconfig(easyconfig)[0])
         self._offers = offers
+        self._audience = audience.of_own_software(self._app)
         self._pins = _pinned_files(easyconfig) if self._offers.by_name else {}
         self._files: dict[str, SourceFile] = {}
         self._obtain: Callable[..., str | None] = self._app.obtain_file
@@ -98,13 +101,15 @@ class Fetch:
         addresses = list(downloads.attempts)
         downloads.wants_config_guess |= bool(path and addresses)
         if not path and (offer := self._offer_for(filename, addresses)):
-            copy_atomically(offer, destination)
+            copy_atomically(offer, destination, mode=None if self._audience == ANYONE else 0o640)
             path = str(destination)
         # EasyBuild has another name to try.
         if not path and options.get("warning_only"):
             return None
         problem = [] if path else failure_reports.missing_source(destination, addresses, reason)
         is_new = not was_there and path == str(destination)
+        if is_new:
+            audience.protect_source(destination, self._audience)
         self._files.setdefault(filename, SourceFile(filename, path or str(destination), is_new, problem))
         return path or os.devnull
 

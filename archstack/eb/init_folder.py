@@ -5,7 +5,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from archstack.eb import configuration
+from archstack.eb import configuration, repository_copy
 from archstack.model import resources
 from archstack.model.repository import (
     SETTINGS_FILE,
@@ -16,14 +16,10 @@ from archstack.model.repository import (
     site_repository,
 )
 from archstack.stack import base, module_rules
-from archstack.stack.initfiles import Files, are_current, files_in, names_in, write_init_files
+from archstack.stack.initfiles import Files, are_current, names_in, write_init_files
 from archstack.stack.layout import Stack, Tree
 
-# With a copy of these in the stack, archstack-extend needs only EasyBuild, and no installed archstack.
-RECIPE_FOLDERS = ("base", "benchmarks", "easyblocks", "easyconfigs", "hooks", "init", "toolchains")
 PACKAGES_OF_HOOKS = ("archstack", "archspec", "filelock")
-_COPY = Path("repository")
-_COPIED_BESIDE_RECIPES = (".eb", ".patch", ".diff", ".json", ".toml")
 
 
 def write_init(stack: Stack, trees: Iterable[Tree] | None = None) -> None:
@@ -36,16 +32,19 @@ def init_is_current(stack: Stack) -> bool:
 
 
 def _easybuild_files(stack: Stack) -> Files:
-    folders = [resources.SHARE / name for name in RECIPE_FOLDERS]
+    folders = [resources.SHARE / name for name in resources.RECIPE_FOLDERS]
     folders += [Path(spec.origin).parent for name in PACKAGES_OF_HOOKS if (spec := find_spec(name)) and spec.origin]
     for folder in folders:
         for name in names_in(folder):
             relative = f"{folder.name}/{name}"
             if not relative.startswith(("archstack/share/", "archspec/json/tests/")):
                 yield f"easybuild/{relative}", (folder / name).read_bytes()
-    if repository := site_repository():
-        yield from _repository_files(repository)
+    repository = site_repository()
     copied = _copied(stack, repository)
+    # An earlier release may have copied more.
+    if source := repository or copied:
+        for path, content in repository_copy.files_of(source, is_copy=repository is None):
+            yield stack.repository_copy.name / path, content
     yield from module_rules.init_files(stack, copied.module_rules if copied else ModuleRules(), bundled_module_rules())
     places = {name: f"{{{name}}}" for name in ("share", "root", "work", "prefix", "target", "family")}
     settings = configuration.settings(**places, base=base.chosen_base(stack), repository=copied, version=stack.version)
@@ -57,17 +56,9 @@ def _easybuild_files(stack: Stack) -> Files:
     yield "easybuild/settings.tsv", "".join("\t".join(row) + "\n" for row in rows)
 
 
-def _repository_files(repository: Repository) -> Files:
-    """Yield a copy of what builds need. It is published, so it leaves out the sources that lie beside recipes."""
-    paths = [path for path in files_in(repository.easyconfigs) if path.suffix in _COPIED_BESIDE_RECIPES]
-    paths += [path for name in ("easyblocks", "hooks", "toolchains") for path in files_in(repository.folder / name)]
-    for path in (*paths, repository.folder / SETTINGS_FILE):
-        yield _COPY / path.relative_to(repository.folder), path.read_bytes()
-
-
 def _copied(stack: Stack, repository: Repository | None) -> Repository | None:
     """Return the stack's copy of the repository. A command that is given none keeps the copy that is there."""
-    folder = stack.init / _COPY
+    folder = stack.repository_copy
     if repository is None:
         return read_repository(folder) if (folder / SETTINGS_FILE).exists() else None
     hooks = tuple(folder / path.relative_to(repository.folder) for path in repository.hooks)

@@ -94,14 +94,15 @@ def list_trees_without_lmod() -> None:
 
 
 def start_shells_through(
-    adapt: Callable[[list[str], Mapping[str, str]], tuple[list[str], Mapping[str, str]]],
+    adapt: Callable[[list[str], Mapping[str, str], str | None], tuple[list[str], Mapping[str, str]]],
 ) -> None:
     """Have each shell command and its environment adapted last of all, so that logs show it as it was written."""
 
     def start(command: Any, **options: Any) -> subprocess.Popen[bytes]:
         if options.get("shell") and isinstance(command, str):
             words = [options.get("executable") or "/bin/sh", "-c", command]
-            command, environment = adapt(words, os.environ if options.get("env") is None else options["env"])
+            environment = os.environ if options.get("env") is None else options["env"]
+            command, environment = adapt(words, environment, options.get("cwd"))
             options |= {"shell": False, "executable": None, "env": environment}
         return subprocess.Popen(command, **options)
 

@@ -20,6 +20,7 @@ from easybuild.tools.config import build_path
 from easybuild.tools.filetools import remove_dir
 
 from archstack.eb import patches
+from archstack.eb.configuration import build_folder_of
 from archstack.eb.failure import NOTE_PREFIX, RESUME_VARIABLE
 from archstack.plumbing.files import remove_tree, write_atomically
 from archstack.stack.records import key_of
@@ -56,7 +57,7 @@ class ResumableBuild:
     """Follows the steps of one build. `recipe` holds its parameters as they were parsed."""
 
     def __init__(self, app: EasyBlock, recipe: dict[str, Any], inputs: dict[str, str]) -> None:
-        self.folder = Path(build_path(), ".unfinished", app.full_mod_name)
+        self.folder = build_folder_of(build_path(), app.name) / f".unfinished-{Path(app.full_mod_name).name}"
         self.resumed_at: str | None = None
         self.progress = _Progress("", {name: key_of({name: repr(value)}) for name, value in recipe.items()})
         self.is_resumable = True

@@ -1,15 +1,19 @@
 """The software of a site that a recipe is built on: external modules, and the host's own compiler."""
 
+from __future__ import annotations
+
 import os
 import subprocess
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-
-from easybuild.framework.easyconfig.easyconfig import EasyConfig
+from typing import TYPE_CHECKING
 
 from archstack.eb.build_environment import SYSTEM_PATH
 from archstack.stack.records import HOST_COMPILER, Record
+
+if TYPE_CHECKING:
+    from easybuild.framework.easyconfig.easyconfig import EasyConfig
 
 # What a program gets from the compiler that built it.
 RUNTIME_OF_HOST_COMPILER = [
@@ -35,19 +39,24 @@ def under(easyconfig: EasyConfig, dependencies: Iterable[Record], lmod: Path) ->
     parts = {*external_modules(easyconfig), *(part for record in dependencies for part in record.site_parts)}
     if easyconfig["easyblock"] in ("SystemCompiler", "SystemCompilerGCC"):
         parts.add(HOST_COMPILER)
-    variables = _set_by_loading(sorted(parts - {HOST_COMPILER}), lmod)
+    return replace(of_modules(parts - {HOST_COMPILER}, lmod, os.environ), parts=sorted(parts))
+
+
+def of_modules(modules: Collection[str], lmod: Path, environment: Mapping[str, str]) -> SiteSoftware:
+    """Return the folders that these external modules lead to."""
+    variables = _set_by_loading(sorted(modules), lmod, environment)
     folders = {name: _folders_in(value) for name, value in variables.items() if not name.startswith(_LMODS_VARIABLES)}
     libraries = dict.fromkeys(folder for name in _LIBRARY_VARIABLES for folder in folders.get(name, []))
     # A module that only leads to its programs has its libraries beside them.
     prefixes = {folder.removesuffix("/bin") for listed in folders.values() for folder in listed} - {"", "/", "/usr"}
-    return SiteSoftware(sorted(parts), sorted(prefixes), list(libraries))
+    return SiteSoftware(sorted(modules), sorted(prefixes), list(libraries))
 
 
-def _set_by_loading(modules: list[str], lmod: Path) -> dict[str, str]:
+def _set_by_loading(modules: list[str], lmod: Path, settings: Mapping[str, str]) -> dict[str, str]:
     """Return the variables that these modules set in a bare shell. EasyBuild reports a module that does not load."""
     if not modules:
         return {}
-    environment = {name: os.environ[name] for name in ("HOME", "MODULEPATH") if name in os.environ}
+    environment = {name: settings[name] for name in ("HOME", "MODULEPATH") if name in settings}
     command = ["/bin/sh", "-c", 'eval "$("$0" sh load "$@")"; unset PWD HOME; /usr/bin/env -0', str(lmod), *modules]
     output = subprocess.run(command, env={**environment, "PATH": SYSTEM_PATH}, capture_output=True).stdout
     return {name: value for name, _, value in (entry.partition("=") for entry in os.fsdecode(output).split("\0"))}

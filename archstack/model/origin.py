@@ -1,5 +1,6 @@
 """The commits of archstack and of a site's repository."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -10,6 +11,8 @@ from archstack.model import resources
 
 # Set by the bot, whose copy of a pull request is no git checkout.
 REPO_COMMIT_VARIABLE = "ARCHSTACK_REPO_COMMIT"
+# Set for a sandbox, which has no .git.
+_KNOWN_VARIABLE = "ARCHSTACK_KNOWN_COMMITS"
 
 
 class Origin(NamedTuple):
@@ -19,15 +22,24 @@ class Origin(NamedTuple):
 
 def current() -> Origin:
     """Return archstack's commit. Only a git checkout knows it."""
+    if known := os.environ.get(_KNOWN_VARIABLE):
+        return Origin(*json.loads(known)[0])
     return _of_checkout(resources.SHARE, "no") if (resources.SHARE / ".git").exists() else Origin()
 
 
 def of_repository(folder: Path) -> Origin:
     """Return the commit of a site's repository, which may be a folder inside a git checkout."""
+    if known := os.environ.get(_KNOWN_VARIABLE):
+        return Origin(*json.loads(known)[1])
     if commit := os.environ.get(REPO_COMMIT_VARIABLE):
         return Origin(commit)
     # A recipe that git does not know yet is a change too.
     return _of_checkout(folder, "all")
+
+
+def as_variable(repository: Path | None) -> dict[str, str]:
+    """Return the variable that tells both commits to a process which cannot ask git."""
+    return {_KNOWN_VARIABLE: json.dumps([current(), of_repository(repository) if repository else Origin()])}
 
 
 def of_both(own: Origin, repository: Origin) -> Origin:

@@ -135,6 +135,11 @@ def bundled_module_rules() -> ModuleRules:
     return ModuleRules.from_table(tomllib.loads((BUNDLED.folder / SETTINGS_FILE).read_text()).get("modules", {}))
 
 
+def audience_decisions(folder: Path) -> dict[str, str]:
+    """Return the table [audiences] of a repository whose file a command has validated. The hooks have no pydantic."""
+    return dict(tomllib.loads((folder / SETTINGS_FILE).read_text(encoding="utf-8-sig")).get("audiences", {}))
+
+
 def repositories() -> list[Repository]:
     """Return the repositories in the order of look-up."""
     site = site_repository()
@@ -161,6 +166,10 @@ def find_recipe(file_name: str, folders: Iterable[Path]) -> Path | None:
     places = [*names, *(f"{letter}/{name}" for name in names), "."]
     candidates = (folder / place / file_name for folder in folders for place in places)
     return next((path for path in candidates if os.access(path, os.F_OK)), None)
+
+
+def file_name_of(module: str) -> str:
+    return f"{module.replace('/.', '/').replace('/', '-')}.eb"
 
 
 def software_of(recipe: Path) -> str:

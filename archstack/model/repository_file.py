@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, ValidationInfo
 
 from archstack.errors import InputError, did_you_mean
+from archstack.model.audience import AUDIENCE
 from archstack.model.naming import check_path, checked_version
 from archstack.model.targets import CPUS, parse_target
 from archstack.plumbing.validation import OneOrMore, from_toml, one_of, parsed_by
@@ -58,13 +59,22 @@ def _module(text: str) -> str:
     return module
 
 
+def _audience(text: str) -> str:
+    if not AUDIENCE.fullmatch(text):
+        raise InputError(f'{text[:80]!r} is no audience. Write "anyone", "site" or "group:NAME".')
+    return text
+
+
+_SoftwareOrModule = Annotated[str, parsed_by(_software_or_module)]
+
+
 @dataclass(frozen=True)
 class _ModuleRules:
     default: OneOrMore[Annotated[str, parsed_by(_module)]] = field(default_factory=list)
     hidden: OneOrMore[Annotated[str, parsed_by(_module)]] = field(default_factory=list)
     # The bot unpublishes these.
     removed: OneOrMore[Annotated[str, parsed_by(_module)]] = field(default_factory=list)
-    deprecated: dict[Annotated[str, parsed_by(_software_or_module)], str] = field(default_factory=dict)
+    deprecated: dict[_SoftwareOrModule, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -75,6 +85,7 @@ class Settings:
     hooks: OneOrMore[Annotated[Path, BeforeValidator(_hook_file)]] = field(default_factory=list)
     external_modules: OneOrMore[Annotated[Path, parsed_by(_module_folder)]] = field(default_factory=list)
     modules: _ModuleRules = field(default_factory=_ModuleRules)
+    audiences: dict[_SoftwareOrModule, Annotated[str, parsed_by(_audience)]] = field(default_factory=dict)
 
 
 def read_settings(path: Path) -> Settings:

@@ -18,6 +18,18 @@ INIT = SHARE / "init"
 BENCHMARKS = SHARE / "benchmarks"
 CHECKS = SHARE / "checks"
 HOOKS = SHARE / "hooks"
+# With a copy of these in the stack, archstack-extend needs only EasyBuild, and no installed archstack.
+RECIPE_FOLDERS = ("base", "benchmarks", "easyblocks", "easyconfigs", "hooks", "init", "toolchains")
+
+
+def own_files() -> list[Path]:
+    """Return all that archstack needs to run. That is not the whole checkout, in which a site's keys may lie."""
+    return [PACKAGE, *(SHARE / name for name in (*RECIPE_FOLDERS, "checks", "easystacks", "archstack.toml"))]
+
+
+def shipped_folders() -> list[Path]:
+    """Return the folders of the recipes that came with archstack and with EasyBuild."""
+    return [EASYCONFIGS, BASE, *easybuilds_recipe_folders()]
 
 
 def is_easybuilds_recipe(path: Path) -> bool:

@@ -3,10 +3,12 @@
 import sys
 from collections.abc import Iterable, Sequence
 
+from archstack.plumbing.redaction import without_passwords
+
 
 def say(text: str) -> None:
     """Print to standard error, so that standard output holds only a command's result."""
-    print(text, file=sys.stderr, flush=True)
+    print(without_passwords(text), file=sys.stderr, flush=True)
 
 
 def printable(text: str, limit: int = 2000) -> str:

@@ -48,8 +48,19 @@ def symlink_atomically(link: Path, destination: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
+def exchange(one: Path, other: Path) -> bool:
+    """Swap two paths in one step. Return False if the second is missing, or if their file system cannot, as NFS."""
+    import ctypes
+
+    here, as_exchange = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
+    rename = getattr(ctypes.CDLL(None), "renameat2", None)
+    return rename is not None and rename(here, bytes(one), here, bytes(other), as_exchange) == 0
+
+
 def remove_tree(path: Path) -> None:
-    """Remove a directory if it exists, read-only subdirectories included."""
+    """Remove a directory if it exists, read-only subdirectories included. Of a link, remove only the link."""
+    if path.is_symlink():
+        path.unlink()
     if not path.exists():
         return
     for directory, _, _ in os.walk(path):
@@ -63,6 +74,8 @@ def copy_atomically(source: Path, destination: Path, mode: int | None = None) ->
     destination.parent.mkdir(parents=True, exist_ok=True)
     partial = temporary_sibling(destination)
     try:
+        if mode is not None:
+            partial.touch(0o600)
         shutil.copyfile(source, partial)
         if mode is not None:
             partial.chmod(mode)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from archstack.errors import InputError, did_you_mean
+from archstack.model.audience import in_words
 from archstack.model.trees import are_related, lies_under
 from archstack.publishing.closure import Holdings, Published, closed
 from archstack.publishing.manifest import INIT, Build, Place
@@ -49,6 +50,11 @@ def plan(
         before = published.build_at(place)
         if before is None:
             coming[place] = build
+        elif before.digest == build.digest and before.audience != build.audience:
+            raise Refusal(
+                f"{place} is published for {in_words(before.audience)}, and is now for {in_words(build.audience)}. "
+                "Rebuild it, so that its new files get that audience."
+            )
         elif before.digest == build.digest:
             unchanged += 1
         elif before.key != build.key:

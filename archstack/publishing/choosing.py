@@ -4,18 +4,22 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from archstack.build.look_up import usual_folders
 from archstack.errors import InputError, did_you_mean
+from archstack.model.audience import ANYONE, groups_of
+from archstack.model.repository import SETTINGS_FILE, audience_decisions, site_repository
 from archstack.model.targets import Target
 from archstack.publishing.overlay_changes import refuse_outside_changes
 from archstack.publishing.rules import Refusal, objection_to_results
 from archstack.stack import damage
+from archstack.stack.audiences import Audiences, audience_of, explained
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.records import Record
 
 
 @dataclass
 class PackingList:
-    records: dict[Tree, list[Record]] = field(default_factory=dict)
+    records: dict[tuple[Tree, str], list[Record]] = field(default_factory=dict)  # by tree and audience
     left_out: list[str] = field(default_factory=list)
 
     @property
@@ -40,11 +44,16 @@ def named_modules(stack: Stack, target: Target, names: list[str], new_files: Pat
 
 
 def choose(
-    stack: Stack, target: Target, names: list[str], new_files: Path | None, among: Collection[str] | None = None
+    stack: Stack,
+    target: Target,
+    names: list[str],
+    new_files: Path | None,
+    among: Collection[str] | None = None,
+    for_site: bool = False,
 ) -> PackingList:
     """Return the installations of the target's trees that can be packed; if given, only the named and the new ones."""
     trees = stack.trees(target).visible
-    selection, withheld = PackingList(), _Withheld(trees)
+    selection, audiences = PackingList(), _audiences(stack, trees)
     if new_files:
         refuse_outside_changes(stack, new_files)
     for tree, module in named_modules(stack, target, names, new_files):
@@ -61,8 +70,9 @@ def choose(
             raise Refusal(f"{module} in {tree.subdir} was {harm}. Build it again.")
         if (record := Record.load(tree, module)) is None:
             raise Refusal(f"{module} in {tree.subdir} has no record of its build. Build it again.")
-        if reason := withheld.reason(record):
-            selection.left_out.append(f"{module}: {reason}")
+        audience = audience_of(audiences.of(module))
+        if audience != ANYONE and (not for_site or len(groups_of(audience)) > 1):
+            selection.left_out.append(f"{module}: {explained(module, audiences.of(module))}")
             continue
         if unlocked := [source.name for source in record.sources if not source.is_locked]:
             raise Refusal(
@@ -70,7 +80,7 @@ def choose(
             )
         if objection := objection_to_results(results_of(tree, record)):
             raise Refusal(f"{module} in {tree.subdir} {objection}.")
-        selection.records.setdefault(tree, []).append(record)
+        selection.records.setdefault((tree, audience), []).append(record)
     return selection
 
 
@@ -89,27 +99,9 @@ def results_of(tree: Tree, record: Record) -> dict[str, object]:
     return results | {name: value for name, value in origin.items() if value}
 
 
-class _Withheld:
-    def __init__(self, trees: list[Tree]) -> None:
-        self._trees = trees
-        self._reasons: dict[str, str | None] = {}
-
-    def reason(self, record: Record) -> str | None:
-        """Why it may not be passed on, or would not work without something that may not."""
-        if record.module not in self._reasons:
-            self._reasons[record.module] = self._own_reason(record) or self._inherited_reason(record)
-        return self._reasons[record.module]
-
-    @staticmethod
-    def _own_reason(record: Record) -> str | None:
-        # Only our own CUDA recipe keeps what NVIDIA does not allow out of the installation.
-        is_whole_cuda = record.module.startswith("CUDA/") and not record.module.endswith("-prebuilt")
-        is_withheld = not record.publishable or record.spdx_license == "NONE" or is_whole_cuda
-        return "it may not be redistributed" if is_withheld else None
-
-    def _inherited_reason(self, record: Record) -> str | None:
-        for module in record.dependencies:
-            dependency = next(filter(None, (Record.load(tree, module) for tree in self._trees)), None)
-            if dependency and self.reason(dependency):
-                return f"it needs {module}, which is left out"
-        return None
+def _audiences(stack: Stack, trees: list[Tree]) -> Audiences:
+    """Return the audiences by the given repository's word, or else by that of the stack's copy of one."""
+    repository = site_repository()
+    folder = repository.folder if repository else stack.repository_copy
+    decisions = audience_decisions(folder) if (folder / SETTINGS_FILE).exists() else {}
+    return Audiences(trees, usual_folders(stack), decisions)

@@ -10,7 +10,7 @@ from archstack.publishing.changes import Change, plan
 from archstack.publishing.closure import all_breaches
 from archstack.publishing.manifest import Build, Place
 from archstack.publishing.revision import Revision
-from archstack.publishing.tarballs import Tarball
+from archstack.publishing.tarballs import Tarball, refuse_restricted
 from archstack.stack.layout import Stack
 from archstack.stack.lmodcache import Spider
 from archstack.stack.promotion import check_promotion
@@ -33,6 +33,8 @@ class Destination(ABC):
     accepted: Collection[str] = field(default=(), kw_only=True)
     # The builds that the next publication takes away.
     removed: Collection[Place] = field(default=(), kw_only=True)
+    # The site's word that nobody outside it can read what is published.
+    is_closed: bool = field(default=False, kw_only=True)
 
     @property
     @abstractmethod
@@ -41,7 +43,12 @@ class Destination(ABC):
     def refresh(self) -> None:  # noqa: B027 (most destinations need nothing)
         """Make `published` show the latest revision."""
 
+    def admit(self, tarballs: list[Tarball]) -> None:
+        """Refuse a tarball whose audience is narrower than that of this place."""
+        refuse_restricted(tarballs, "this repository", self.is_closed)
+
     def plan(self, tarballs: list[Tarball]) -> list[Change]:
+        self.admit(tarballs)
         return plan(tarballs, self.published, self.prefix, self.accepted, self.say, self.removed)
 
     @abstractmethod

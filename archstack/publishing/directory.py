@@ -37,6 +37,9 @@ def live_root(path: Path) -> Path:
 class Directory(Destination):
     path: Path
 
+    def admit(self, tarballs: list[Tarball]) -> None:
+        """A directory lies within the site, and has groups, so it takes every tarball."""
+
     @property
     def published(self) -> Revision:
         return Revision(self._state / "current")
@@ -75,21 +78,17 @@ class Directory(Destination):
             self._begin([])
             self._commit([], version)
 
-    def builds_before(self, kept: int) -> dict[Path, Build]:
-        """Map the folder of each stored build to it, if only revisions have it that lie more than `kept` back."""
-        current = self.published.head["number"]
-        changes = [
-            each for step in range(self._oldest_revision + 1, current - kept + 1) for each in self._history(step)
-        ]
-        unused = self._unused(changes, range(current - kept + 1, current + 1) if changes else ())
+    def builds_before(self, oldest: int) -> dict[Path, Build]:
+        """Map the folder of each stored build to it, if only revisions before that one have it."""
+        changes = [each for step in range(self._oldest_revision + 1, oldest + 1) for each in self._history(step)]
+        unused = self._unused(changes, range(oldest + 1, self.published.head["number"] + 1) if changes else ())
         return {self._stored(build): build for build in unused if self._stored(build).exists()}
 
-    def drop_revisions(self, kept: int) -> None:
-        """Keep only that many revisions before the current one."""
+    def drop_revisions_before(self, oldest: int) -> None:
         with self._exclusive():
-            builds = self.builds_before(kept).values()
+            builds = self.builds_before(oldest).values()
             # The history goes first, so that no revision is offered whose builds are gone.
-            for step in range(self._oldest_revision + 1, self.published.head["number"] - kept + 1):
+            for step in range(self._oldest_revision + 1, oldest + 1):
                 self._history_file(step).unlink()
             self._drop(builds)
 

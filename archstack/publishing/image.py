@@ -5,15 +5,17 @@ import subprocess
 from pathlib import Path
 
 from archstack.errors import ArchstackError, InputError
+from archstack.model.audience import ANYONE, SITE, in_words
 from archstack.model.targets import Target
+from archstack.plumbing.console import say
 from archstack.plumbing.files import temporary_sibling
 from archstack.publishing.cvmfs_files import DEFAULT_INJECTIONS
 from archstack.publishing.revision import Revision
-from archstack.stack.layout import STACK_VERSION, Stack, chosen_version
+from archstack.stack.layout import STACK_VERSION, Stack, Tree, chosen_version
 
 
-def export(published: Revision, target: Target, image: Path) -> str:
-    """Return where it must be mounted."""
+def export(published: Revision, target: Target, image: Path, is_closed: bool) -> str:
+    """Write the image, without the software that is not for its readers. Return where it must be mounted."""
     if not shutil.which("mksquashfs"):
         raise InputError("An image needs mksquashfs 4.5 or later. Install the package squashfs-tools.")
     head = published.head
@@ -40,6 +42,8 @@ def export(published: Revision, target: Target, image: Path) -> str:
     command += ["-noappend", "-no-xattrs", "-exit-on-error", "-quiet", "-no-progress"]
     for link, destination in links.items():
         command += ["-p", f"{link.name} s 777 0 0 {destination}"]
+    if withheld := _withheld_paths(published, stack, trees, is_closed):
+        command += ["-e", *withheld]
     try:
         result = subprocess.run(command, cwd=stack.root, capture_output=True, text=True, errors="replace")
         if result.returncode:
@@ -50,3 +54,14 @@ def export(published: Revision, target: Target, image: Path) -> str:
     finally:
         partial.unlink(missing_ok=True)
     return str(head["prefix"])
+
+
+def _withheld_paths(published: Revision, stack: Stack, trees: list[Tree], is_closed: bool) -> list[str]:
+    paths: list[str] = []
+    for build in published.builds():
+        place, tree = build.place, build.place.tree_in(stack.root)
+        if tree in trees and build.audience not in (ANYONE, SITE if is_closed else ANYONE):
+            say(f"left out {place}: it is only for {in_words(build.audience)}")
+            # Lmod's cache and the index would still offer it.
+            paths += [*(str(stack.root / path) for path in place.paths), str(tree.lmod)]
+    return list(dict.fromkeys(paths))

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from archstack.errors import InputError
+from archstack.model.audience import ANYONE, AUDIENCE, narrowest
 from archstack.model.targets import ACCELERATORS, CPUS
 from archstack.model.trees import (
     common_tree,
@@ -22,6 +23,8 @@ from archstack.stack.layout import Stack, Tree
 FORMAT = 1
 # Of metadata in which an installation has too many members to list. Its digest still covers each of them.
 UNLISTED_FORMAT = 2
+# Of metadata for software that is not for anyone. An earlier archstack would not know to keep that closed.
+RESTRICTED_FORMAT = 3
 INIT = "init"  # in place of a tree, and of a module
 MAX_METADATA_BYTES = 32 * 2**20
 MAX_MEMBERS = 200_000  # that are listed
@@ -103,6 +106,7 @@ class Build:
     dependencies: dict[str, str] = field(default_factory=dict)  # module: key
     stands_in_for: tuple[str, ...] = ()  # the keys of the builds that a publisher has declared it compatible with
     build_only: tuple[str, ...] = ()  # those of its dependencies that it runs without
+    audience: str = ANYONE
 
     def is_older_than(self, other: Build) -> bool:
         """A late build of an early commit is older too."""
@@ -112,6 +116,8 @@ class Build:
 
     def as_json(self) -> dict[str, Any]:
         content = {**vars(self), "place": [self.place.version, self.place.tree, self.place.module]}
+        if self.audience == ANYONE:
+            del content["audience"]
         return {name: value for name, value in content.items() if value != ()}
 
     @classmethod
@@ -129,7 +135,11 @@ class Build:
         stands_in_for = tuple(map(str, content.get("stands_in_for", ())))
         build_only = tuple(map(str, content.get("build_only", ())))
         details = int(content["built"]), content["commit"], time and int(time)
-        return cls(place, content["digest"], str(content["key"]), *details, dependencies, stands_in_for, build_only)
+        audience = content.get("audience", ANYONE)
+        if not AUDIENCE.fullmatch(audience):
+            raise ValueError(f"{audience!r} is no audience")
+        relations = dependencies, stands_in_for, build_only
+        return cls(place, content["digest"], str(content["key"]), *details, *relations, audience)
 
 
 @dataclass(frozen=True)
@@ -170,9 +180,15 @@ class Manifest:
     def members(self) -> Iterator[Member]:
         return (member for unit in self.units for member in unit.members)
 
+    @property
+    def audience(self) -> str:
+        return narrowest(unit.build.audience for unit in self.units)
+
     def encode(self) -> bytes:
         units = [unit.as_json() for unit in self.units]
         version = UNLISTED_FORMAT if any(unit.unlisted for unit in self.units) else FORMAT
+        if self.audience != ANYONE:
+            version = RESTRICTED_FORMAT
         content = {"format": version, "prefix": self.prefix, "target": self.target}
         content |= {"tarball": {"size": self.size, "sha256": self.sha256}, "sbom": self.sbom, "units": units}
         return json.dumps(content, separators=(",", ":")).encode() + b"\n"
@@ -181,7 +197,7 @@ class Manifest:
     def decode(cls, data: bytes, name: Path) -> Manifest:
         try:
             content = json.loads(data)
-            if content["format"] > UNLISTED_FORMAT:
+            if content["format"] > RESTRICTED_FORMAT:
                 raise InputError(f"{name} has format {content['format']}, from a later archstack. Upgrade archstack.")
             units = [Unit.from_json(unit) for unit in content["units"]]
             tarball = content["tarball"]

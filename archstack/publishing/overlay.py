@@ -2,13 +2,12 @@
 
 import contextlib
 import os
-import shutil
 import stat
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from archstack.errors import InputError
+from archstack.plumbing import bubblewrap
 from archstack.plumbing.files import remove_tree, write_atomically
 from archstack.publishing.directory import live_root
 from archstack.publishing.revision import Revision, read_state, write_state
@@ -33,11 +32,10 @@ class Overlay:
 
     def prepare(self) -> None:
         self.stack.check_root_name()
-        usage = (
-            subprocess.run(["bwrap", "--help"], capture_output=True, text=True).stdout if shutil.which("bwrap") else ""
-        )
-        if "--overlay-src" not in usage:
-            raise InputError("An overlay needs bubblewrap 0.11 or later. Install your system's, or conda-forge's.")
+        if not bubblewrap.find(bubblewrap.FOR_OVERLAY):
+            raise InputError(
+                "An overlay needs bubblewrap 0.11, and conda-forge's could not be had. Install your system's."
+            )
         for folder in (self.stack.root, self.published):
             if self.workspace.resolve().is_relative_to(folder.resolve()) or folder.is_relative_to(self.workspace):
                 raise InputError(f"The workspace must lie apart from {folder}. Choose another.")
@@ -97,7 +95,11 @@ class Overlay:
         mounts = [*_with_room_for(root), *self.mounts(self.workspace / "work")]
         variables = ["--setenv", "ARCHSTACK_ROOT", root, "--setenv", NEW_FILES_VARIABLE, self.new_files]
         variables += ["--setenv", VERSION_VARIABLE, self.stack.version]
-        return list(map(str, ["bwrap", "--die-with-parent", *mounts, *variables, "--", *command]))
+        return list(
+            map(
+                str, [bubblewrap.find(bubblewrap.FOR_OVERLAY), "--die-with-parent", *mounts, *variables, "--", *command]
+            )
+        )
 
     def _new(self, path: Path) -> Path:
         return self.new_files / path.relative_to(self.stack.root)

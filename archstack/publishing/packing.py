@@ -6,17 +6,20 @@ import os
 import tarfile
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import IO
 
 import zstandard
 
+from archstack.eb.secrecy import PRIVATE_FILES
 from archstack.model import origin
+from archstack.model.audience import ANYONE
 from archstack.model.origin import Origin
 from archstack.model.repository import site_repository
 from archstack.plumbing.files import temporary_sibling, write_atomically
+from archstack.plumbing.redaction import without_credentials
 from archstack.publishing import rules, signing
 from archstack.publishing.choosing import results_of
 from archstack.publishing.manifest import (
@@ -42,8 +45,6 @@ LEVEL = 3
 # The output is the same for any number, and each takes some 25 MB.
 THREADS = min(4, os.cpu_count() or 1)
 CHUNK = 2**20
-# They hold the builder's whole environment, and whatever secrets were in it.
-PRIVATE_IN_EASYBUILD_FOLDER = ("*.log", "*.log.*", "*_test_report.md", "reprod")
 # What one tarball's metadata is planned to take, which leaves room for an estimate that is too low.
 METADATA_BUDGET = MAX_METADATA_BYTES * 3 // 4
 MAX_NAMED_FILES = 10
@@ -67,7 +68,7 @@ class _Load:
 
 
 def pack_tree(
-    stack: Stack, tree: Tree, records: list[Record], out: Path, key: Path | None, max_gib: float
+    stack: Stack, tree: Tree, records: list[Record], out: Path, key: Path | None, max_gib: float, audience: str = ANYONE
 ) -> list[Path]:
     """Pack the installations into as many tarballs as the limits require."""
     groups: list[list[Record]] = []
@@ -80,10 +81,18 @@ def pack_tree(
         else:
             groups.append([record])
             total = load
-    return [pack(stack, tree, group, out, key, max_gib) for group in groups]
+    return [pack(stack, tree, group, out, key, max_gib, audience) for group in groups]
 
 
-def pack(stack: Stack, tree: Tree | None, records: list[Record], out: Path, key: Path | None, max_gib: float) -> Path:
+def pack(
+    stack: Stack,
+    tree: Tree | None,
+    records: list[Record],
+    out: Path,
+    key: Path | None,
+    max_gib: float,
+    audience: str = ANYONE,
+) -> Path:
     """Write one tarball; with no tree, of the init files, and with no key, unsigned.
 
     The metadata appears last, so a tarball that has it is whole.
@@ -91,9 +100,11 @@ def pack(stack: Stack, tree: Tree | None, records: list[Record], out: Path, key:
     subdir = tree.subdir if tree else INIT
     partial = temporary_sibling(out / "archstack.tar.zst")
     try:
+        if audience != ANYONE:
+            partial.touch(0o600)
         compressor = zstandard.ZstdCompressor(level=LEVEL, threads=THREADS, write_checksum=True)
         with partial.open("wb") as file, compressor.stream_writer(file) as stream:
-            units = [_write_installation(stream, stack, tree, each) for each in records] if tree else []
+            units = [_write_installation(stream, stack, tree, each, audience) for each in records] if tree else []
             units = units or [_write_init(stream, stack)]
             stream.write(bytes(2 * tarfile.BLOCKSIZE))
         rules.check_units(units, str(stack.root), max_gib)
@@ -107,7 +118,8 @@ def pack(stack: Stack, tree: Tree | None, records: list[Record], out: Path, key:
                 f"its metadata would exceed {MAX_METADATA_BYTES >> 20} MiB. Pack fewer modules at a time"
             )
         signature = signing.sign(data, key) if key else None
-        tarball = out / f"archstack-{stack.version}-{subdir.replace('/', '-')}-{sha256[:12]}.tar.zst"
+        mark = "" if audience == ANYONE else "-for-site"
+        tarball = out / f"archstack-{stack.version}-{subdir.replace('/', '-')}{mark}-{sha256[:12]}.tar.zst"
         partial.replace(tarball)
     except rules.Refusal as refusal:
         raise rules.Refusal(f"{subdir} cannot be packed: {refusal}.") from refusal
@@ -134,7 +146,7 @@ def _listed_length(member: Member) -> int:
     return 96 + (len(text) if text.isascii() else len(json.dumps(text)))
 
 
-def _write_installation(stream: IO[bytes], stack: Stack, tree: Tree, record: Record) -> Unit:
+def _write_installation(stream: IO[bytes], stack: Stack, tree: Tree, record: Record, audience: str) -> Unit:
     if not MODULE.fullmatch(record.module):
         raise rules.Refusal(f"{record.module!r} has a character that no published module may have. Rename it")
     place = Place(stack.version, tree.subdir, record.module)
@@ -148,7 +160,7 @@ def _write_installation(stream: IO[bytes], stack: Stack, tree: Tree, record: Rec
     )
     build_only = tuple(record.build_only or ())
     build = Build(place, writer.tally.digest, record.key, built, *commit, record.dependency_keys, (), build_only)
-    return writer.unit(build, results_of(tree, record))
+    return writer.unit(replace(build, audience=audience), results_of(tree, record))
 
 
 def _check_against_inventory(tree: Tree, module: str, place: Place, members: Iterator[Member]) -> None:
@@ -219,11 +231,16 @@ class _MemberWriter:
 def _walk(root: Path, place: Place) -> Iterator[tuple[str, os.stat_result]]:
     easybuild_folder = f"{place.folder}/easybuild"
     # The metadata takes the place of the installation's own list of files.
-    left_out = (*PRIVATE_IN_EASYBUILD_FOLDER, place.tree_in(root).inventory_file(place.module).name)
+    left_out = (*PRIVATE_FILES, place.tree_in(root).inventory_file(place.module).name)
 
     def is_left_out(path: str) -> bool:
         folder, _, name = path.rpartition("/")
-        return folder == easybuild_folder and any(fnmatchcase(name, pattern) for pattern in left_out)
+        if folder != easybuild_folder:
+            return False
+        # An earlier release left the recipe's copy as it was.
+        if name.endswith(".eb") and not (root / path).is_symlink():
+            return without_credentials(recipe := (root / path).read_bytes()) != recipe
+        return any(fnmatchcase(name, pattern) for pattern in left_out)
 
     for top in place.paths:
         yield from inventory.walk(root, top, is_left_out)

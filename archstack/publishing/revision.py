@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from archstack.errors import InputError
+from archstack.model.audience import groups_of
 from archstack.plumbing.files import remove_tree, write_atomically
 from archstack.publishing.manifest import MEMBERS_FILE, Build, Place
+from archstack.stack.access import give_to_group
 from archstack.stack.inventory import CATALOG_MARKER
 from archstack.stack.layout import PUBLISHERS_FOLDER, Stack
 from archstack.stack.promotion import point_latest_at
@@ -110,7 +112,10 @@ class Revision:
             return
         for path in (entry, *(self.root / each for each in place.paths)):
             path.parent.mkdir(parents=True, exist_ok=True)
-        _copy_tree(f"{source}/{place.folder}", f"{self.root}/{place.folder}", copy)
+        # A group's software is never open to others, not even for a moment.
+        (self.root / place.folder).mkdir(0o750 if groups_of(build.audience) else 0o777)
+        _copy_entries(f"{source}/{place.folder}", f"{self.root}/{place.folder}", copy)
+        give_to_group(self.root / place.folder, build.audience)
         if place.module_file:
             copy(f"{source}/{place.module_file}", f"{self.root}/{place.module_file}")
         if (source / MEMBERS_FILE).exists():
@@ -163,14 +168,14 @@ def is_empty(folder: Path) -> bool:
         return all(entry.name == CATALOG_MARKER for entry in entries)
 
 
-def _copy_tree(source: str, destination: str, copy: Callable[[str, str], object]) -> None:
+def _copy_entries(source: str, destination: str, copy: Callable[[str, str], object]) -> None:
     """shutil.copytree takes several times as long, and this runs twice for every published file."""
-    Path(destination).mkdir()
     for entry in os.scandir(source):
         path = f"{destination}/{entry.name}"
         if entry.is_symlink():
             shutil.copy(entry.path, path, follow_symlinks=False)
         elif entry.is_dir():
-            _copy_tree(entry.path, path, copy)
+            Path(path).mkdir()
+            _copy_entries(entry.path, path, copy)
         else:
             copy(entry.path, path)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 from archstack.errors import InputError
@@ -34,6 +35,16 @@ def verify(data: bytes, signature: Path, allowed_signers: Path) -> str:
         if _ssh_keygen(["-Y", "verify", *files, "-n", NAMESPACE, "-I", principal], data).returncode == 0:
             return principal
     raise Refusal(f"its signature is not valid: the metadata was changed, or the key is not allowed for {NAMESPACE}")
+
+
+def is_by(key: Path, data: bytes, signature: Path) -> bool:
+    """Return whether this key has made the signature."""
+    with tempfile.NamedTemporaryFile() as own:
+        Path(own.name).write_bytes(sign(data, key))
+        # For a valid signature, it prints the fingerprint of the key.
+        check = ["-Y", "check-novalidate", "-n", NAMESPACE, "-s"]
+        found, wanted = (_ssh_keygen([*check, path], data) for path in (signature.absolute(), own.name))
+    return found.returncode == 0 and found.stdout == wanted.stdout
 
 
 def _ssh_keygen(arguments: list[str | Path], data: bytes) -> subprocess.CompletedProcess[bytes]:

@@ -17,6 +17,7 @@ from typing import IO
 import zstandard
 
 from archstack.errors import InputError
+from archstack.model.audience import ANYONE, groups_of, in_words
 from archstack.publishing import rules, signing
 from archstack.publishing.manifest import (
     MAX_METADATA_BYTES,
@@ -30,6 +31,7 @@ from archstack.publishing.manifest import (
 )
 from archstack.publishing.rules import Refusal
 from archstack.stack import inventory
+from archstack.stack.access import give_to_group
 from archstack.stack.inventory import Member
 
 CHUNK = 2**20
@@ -81,11 +83,15 @@ class Tarball:
         with self._reading() as (archive, stream):
             for unit in self._wanted_units(archive, folder_of_digest):
                 root = folder_of_digest[unit.build.digest]
+                if groups_of(unit.build.audience):
+                    root.mkdir(0o700, parents=True)
                 for top in unit.build.place.paths:
                     (root / top).parent.mkdir(parents=True, exist_ok=True)
                 with inventory.writing_list(root / MEMBERS_FILE) as add_to_list:
                     for member in self._checked(unit, archive, partial(_write, stream, str(root))):
                         add_to_list(member)
+                give_to_group(root / unit.build.place.folder, unit.build.audience)
+                root.chmod(0o755)
 
     def copy_builds(
         self,
@@ -149,6 +155,17 @@ def verified_tarballs(paths: list[Path], allowed_signers: Path, max_gib: float) 
     """Return the tarballs that a command names. As from `out/*`, metadata and signatures stand for their tarballs."""
     named = dict.fromkeys(Path(str(path).removesuffix(".json.sig").removesuffix(".json")) for path in paths)
     return [Tarball.verified(path, allowed_signers, max_gib).without_lists() for path in named]
+
+
+def refuse_restricted(tarballs: list[Tarball], where: str, is_closed: bool) -> None:
+    """Refuse what may not go to a place that has no groups, and that outsiders can read unless it is closed to them."""
+    for tarball in tarballs:
+        audience = tarball.manifest.audience
+        refusal = f"{tarball.path.name} is refused: it is only for {in_words(audience)}"
+        if groups_of(audience):
+            raise Refusal(f"{refusal}, and {where} cannot keep others out. Publish it to a directory.")
+        if audience != ANYONE and not is_closed:
+            raise Refusal(f"{refusal}. Leave it out, or declare {where} closed to outsiders, if it is.")
 
 
 @dataclass

@@ -15,7 +15,14 @@ from archstack.stack.locks import reading
 
 
 def pack_target(
-    stack: Stack, target: Target, names: list[str], new_files: Path | None, out: Path, key: Path, max_gib: float
+    stack: Stack,
+    target: Target,
+    names: list[str],
+    new_files: Path | None,
+    out: Path,
+    key: Path,
+    max_gib: float,
+    for_site: bool = False,
 ) -> tuple[PackingList, list[Path]]:
     """Return what was chosen, and its tarballs. Unless software is named, the init files are packed too."""
     modules = {module for _, module in named_modules(stack, target, names, new_files)}
@@ -32,10 +39,10 @@ def pack_target(
     has_new_init = not new_files or any(map(Path.is_file, Stack(new_files, stack.version).init.rglob("*")))
     out.mkdir(parents=True, exist_ok=True)
     with reading(stack.trees(target).visible, modules), tempfile.TemporaryDirectory(prefix=".", dir=out) as folder:
-        selection = choose(stack, target, names, new_files, modules)
+        selection = choose(stack, target, names, new_files, modules, for_site)
         staged = []
-        for tree, records in selection.records.items():
-            staged += packing.pack_tree(stack, tree, records, Path(folder), key, max_gib)
+        for (tree, audience), records in selection.records.items():
+            staged += packing.pack_tree(stack, tree, records, Path(folder), key, max_gib, audience)
         if not names and has_new_init:
             staged.append(packing.pack(stack, None, [], Path(folder), key, max_gib))
         for path in (each for tarball in staged for each in (tarball, signature_of(tarball), metadata_of(tarball))):

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import TopologicalSorter
+from pathlib import Path
 
 from archstack.errors import InputError, did_you_mean
 from archstack.model.repository import ModuleRules
 from archstack.model.trees import is_common, trees_seen_from
 from archstack.plumbing.files import size_of
-from archstack.stack.layout import Stack, Tree
+from archstack.stack import damage, twins
+from archstack.stack.layout import Stack, Tree, installed_trees_in
 from archstack.stack.records import Record
 
 
@@ -38,11 +40,13 @@ class Installation:
 
 
 class Installed:
-    """The installations of some trees, as they were when this was made."""
+    """The installations of some trees, as they were when this was made. The stack's own trees come first."""
 
     def __init__(self, trees: Iterable[Tree]) -> None:
         self.by_module: dict[str, list[Installation]] = defaultdict(list)
+        self._prefix: Path | None = None
         for tree in trees:
+            self._prefix = self._prefix or tree.prefix
             for module in tree.installed_modules():
                 self.by_module[module].append(Installation(tree, module))
 
@@ -54,7 +58,7 @@ class Installed:
         candidates = self.by_module.get(module, ())
         # A site's own software sees the stack's, after its own. The stack's never sees a site's.
         own = [each for each in candidates if each.tree.prefix == seen_from.prefix]
-        stacks = [each for each in candidates if each.tree.prefix.parent.name == "versions"]
+        stacks = [each for each in candidates if each.tree.prefix == self._prefix]
         for group in (own, stacks):
             by_tree = {each.tree.subdir: each for each in group}
             # A cross-build's tools are in the common tree of its build host's family.
@@ -94,6 +98,14 @@ class Installed:
             for needed in self.needs_of(installation):
                 found[needed].append(installation)
         return found
+
+
+def is_current(tree: Tree, module: str, inputs: Mapping[str, str]) -> bool:
+    """Return whether an installed module is what a build with these inputs would give, and users get it."""
+    if damage.described(tree, module) or twins.hiding_twins(tree, module, installed_trees_in(tree.prefix)):
+        return False
+    record = Record.load(tree, module)
+    return record is not None and record.staleness(inputs) is None
 
 
 def module_named(name: str, modules: Iterable[str], where: str, advice: str = "`archstack list` shows all.") -> str:

@@ -21,6 +21,7 @@ from archstack.model.trees import (
     trees_seen_from,
 )
 from archstack.plumbing.files import write_atomically
+from archstack.stack.access import close_to_others
 
 # Of a root that has no version yet, unless another is asked for.
 STACK_VERSION = "2026.12"
@@ -83,6 +84,11 @@ class Tree:
         """Return the module's folder. A hidden module has a dot before its version; its folder does not."""
         return self.software / module.replace("/.", "/")
 
+    def twin_uses_folder(self, module: str) -> bool:
+        """Return whether the hidden form of a module, or the visible form of a hidden one, is installed."""
+        twin = module.replace("/.", "/") if "/." in module else module.replace("/", "/.")
+        return self.has_module_file(twin)
+
     def record_file(self, module: str) -> Path:
         return Path(self.record_path(module))
 
@@ -117,6 +123,14 @@ class Tree:
         """Return the file that exists if a `build` has named the module, and not only needed it."""
         return self._all_pending / ".asked-for" / module
 
+    def aside(self, module: str) -> Path:
+        """Return the folder that stands for the software's own in a sandbox, and gets the new installation."""
+        return self.pending(module) / "aside"
+
+    def swap_marker(self, module: str) -> Path:
+        """Return the file that exists while the new installation and its module file take the old ones' places."""
+        return self.pending(module) / "swapping"
+
     def previous_module_file(self, module: str) -> Path:
         return self.pending(module) / "previous.lua"
 
@@ -124,6 +138,8 @@ class Tree:
         """Return whether a build, which may have been killed, is in the middle of replacing the installation."""
         if not self.has_pending(module, "previous.lua"):
             return False
+        if self.swap_marker(module).exists():
+            return True
         try:
             return self.module_file(module).read_bytes().startswith(PLACEHOLDER_MARK.encode())
         except FileNotFoundError:
@@ -305,6 +321,18 @@ class Stack:
         return self.root / ".work"
 
     @property
+    def source_cache(self) -> Path:
+        return self.work / "sources"
+
+    @property
+    def logs(self) -> Path:
+        return self.work / "logs"
+
+    @property
+    def repository_copy(self) -> Path:
+        return self.init / "repository"
+
+    @property
     def init_stamp(self) -> Path:
         """Return the file whose time says when a command last wrote the init files."""
         return self.work / "init-written"
@@ -373,6 +401,8 @@ class Stack:
                 directory.mkdir(parents=True, exist_ok=True)
                 if not os.access(directory, os.W_OK):
                     raise InputError(f"Cannot write to the root {self.root}: {directory} is read-only. {_REMEDY}")
+            # It holds licensed sources, and logs.
+            close_to_others(self.work, self.is_shared)
             self.mark_layout()
             found = self.layout_marker.read_text().strip()
         except OSError as error:

@@ -18,6 +18,7 @@ from filelock import FileLock
 from archstack.model import resources
 from archstack.plumbing.files import write_atomically
 from archstack.plumbing.lua import lua_text
+from archstack.plumbing.sandbox import Sandbox, program_folders, usable_bubblewrap
 from archstack.stack import module_index, tree_rules
 from archstack.stack.layout import Tree
 from archstack.stack.module_index import Index
@@ -140,6 +141,17 @@ def _with_addition(old: bytes, tree: Tree, spider: Spider, names: Collection[str
     return old + addition.encode().replace(b"@CACHE@", new)
 
 
+def folders_of_lmod(lmod: Path) -> list[Path]:
+    """Return what Lmod needs to run: its own folder, and that of its Lua, which its first line names."""
+    with lmod.open("rb") as script:
+        interpreter = os.fsdecode(script.readline(4096)).removeprefix("#!").split()[:1]
+    folders = [lmod.parents[1], *(folder for each in interpreter for folder in program_folders(Path(each)))]
+    # conda-forge's Lmod starts through a shell if its prefix is too long for a first line.
+    for prefix in lmod.parents[3:4]:
+        folders += program_folders(prefix / "bin/lua") if (prefix / "bin/lua").exists() else []
+    return folders
+
+
 def _spider(tree: Tree, spider: Spider, names: Collection[str], final_tree: Tree) -> bytes | None:
     """Return Lmod's cache of a copy of that software's module files."""
     with tempfile.TemporaryDirectory() as folder:
@@ -150,10 +162,17 @@ def _spider(tree: Tree, spider: Spider, names: Collection[str], final_tree: Tree
                 shutil.copytree(tree.modules / name, part.modules / name, ignore_dangling_symlinks=True, symlinks=True)
             elif (tree.modules / name).exists():
                 shutil.copy(tree.modules / name, part.modules)
-        sandbox = spider.sandbox(part.prefix) if spider.sandbox else []
-        command = [*sandbox, str(spider.lmod.with_name("spider")), "-o", "spiderT", str(part.modules)]
+        command = [str(spider.lmod.with_name("spider")), "-o", "spiderT", str(part.modules)]
         # An empty environment: the cache must hold this tree alone, whatever the builder has loaded.
-        result = subprocess.run(command, env={"PATH": os.defpath, "HOME": str(part.prefix)}, capture_output=True)
+        environment = {"PATH": os.defpath, "HOME": str(part.prefix)}
+        # A module file is a recipe's code too.
+        if spider.sandbox:
+            command = [*spider.sandbox(part.prefix), *command]
+        elif usable_bubblewrap():
+            sandbox = Sandbox(writable=[part.prefix])
+            sandbox.readable += [tree.prefix, *folders_of_lmod(spider.lmod)]
+            command, environment = sandbox.command(command, environment, part.prefix)
+        result = subprocess.run(command, env=environment, capture_output=True)
     return None if result.returncode else result.stdout.replace(bytes(part.prefix), bytes(final_tree.prefix))
 
 

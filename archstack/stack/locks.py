@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from archstack.errors import ArchstackError
 from archstack.plumbing.console import say
-from archstack.stack.layout import Tree
+from archstack.stack.layout import Stack, Tree
 from archstack.stack.records import Record
 
 
@@ -86,3 +86,23 @@ def reading(trees: list[Tree], modules: Iterable[str]) -> Iterator[None]:
         yield
     finally:
         locks.release()
+
+
+@contextlib.contextmanager
+def building_in(stack: Stack) -> Iterator[None]:
+    """Keep `clean` out of the root, whose downloads and build folders are in use. Wait for one that has begun."""
+    with (stack.work / "lock").open("a+") as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+        yield
+
+
+@contextlib.contextmanager
+def without_builds(stack: Stack) -> Iterator[None]:
+    """Keep builds from starting in the root, or refuse if one is running."""
+    stack.open_for_writing()
+    with (stack.work / "lock").open("a+") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise ArchstackError(f"A build is running in {stack.root}, so nothing was cleaned. Wait for it.") from error
+        yield

@@ -69,7 +69,7 @@ class Record:
     exceptions: Exceptions = field(default_factory=Exceptions)
     sources: list[Source] = field(default_factory=list)
     spdx_license: str | None = None
-    publishable: bool = True
+    publishable: bool = True  # whether it has no restriction
     commit: str | None = None  # of the archstack that built it; see origin.py
     commit_time: int | None = None
     # The rest is not in the key, and is None in a record of the first release.
@@ -90,6 +90,7 @@ class Record:
     size: int | None = None  # of its files, in bytes
     description: str | None = None
     homepage: str | None = None
+    restrictions: dict[str, list[str]] | None = None  # an audience and a reason, by module; see audiences.py
 
     @cached_property
     def key(self) -> str:

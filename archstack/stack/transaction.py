@@ -1,20 +1,26 @@
-"""Install or replace one module so that users get the old installation, a clear message, or the whole new one."""
+"""Install or replace one module so that users get the whole old installation, or the whole new one.
+
+A sandboxed build is made aside and swapped in. Any other has to install in place, and meanwhile users get a message.
+"""
 
 import contextlib
 import os
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from archstack.errors import ArchstackError
 from archstack.plumbing.console import say
-from archstack.plumbing.files import remove_tree, symlink_atomically
+from archstack.plumbing.files import exchange, remove_tree, symlink_atomically
 from archstack.stack import damage
 from archstack.stack.layout import PLACEHOLDER_MARK, Tree
 from archstack.stack.lmodcache import changing_modules
 from archstack.stack.locks import InstallationLocks
 
+# Names the outbox to the hooks of a sandboxed build.
+OUTBOX_VARIABLE = "ARCHSTACK_OUTBOX"
 # The old text follows this, so that whoever has the module loaded can unload it.
 _PLACEHOLDER = f"""{PLACEHOLDER_MARK}
 if mode() == "load" then
@@ -23,8 +29,34 @@ end
 """
 
 
+@dataclass(frozen=True)
+class Outbox:
+    """Where a sandboxed build leaves all but its installation."""
+
+    folder: Path
+
+    @property
+    def module_file(self) -> Path:
+        return self.folder / "module.lua"
+
+    @property
+    def default_mark(self) -> Path:
+        return self.folder / "default"
+
+    @property
+    def logs(self) -> Path:
+        return self.folder / "logs"
+
+    def drop_links(self) -> None:
+        """Remove every link, by which the build could have its worker read any file."""
+        for folder, subfolders, files in os.walk(self.folder):
+            for path in (Path(folder, name) for name in (*subfolders, *files)):
+                if path.is_symlink() or not (path.is_file() or path.is_dir()):
+                    path.unlink()
+
+
 class Transaction:
-    """The module file is the commit record: it appears last, by a rename, and gives way to a placeholder first."""
+    """The module file is the commit record: it appears last, by a rename."""
 
     def __init__(self, tree: Tree, module: str, lmod: Path | None = None, tell: Callable[[str], object] = say) -> None:
         self._lmod = lmod
@@ -38,6 +70,8 @@ class Transaction:
         self.staged_module_file = pending / "staged.lua"
         self._previous_module_file = tree.previous_module_file(module)
         self._previous_directory = pending / "previous"
+        self._built_aside = tree.aside(module) / self.directory.name
+        self._swap_marker = tree.swap_marker(module)
         self._lock = FileLock(pending / "lock")
 
     def begin(self, on_wait: Callable[[], object]) -> None:
@@ -81,6 +115,21 @@ class Transaction:
             if self.directory.exists():
                 self.directory.replace(self._previous_directory)
 
+    def swap_in(self, module_text: bytes, as_default: bool) -> None:
+        """Put the installation that was built aside in place, and commit it."""
+        self.keep_readers_out()
+        if self.module_file.exists() and self.directory.exists():
+            # After a kill, this number tells the old folder from the new.
+            self._write(self._swap_marker, str(self.directory.stat().st_ino).encode())
+            self._write(self._previous_module_file, self.module_file.read_bytes())
+        if not exchange(self._built_aside, self.directory):
+            with contextlib.suppress(FileNotFoundError):
+                self.directory.replace(self._previous_directory)
+            self._built_aside.replace(self.directory)
+        self.staged_module_file.write_bytes(module_text)
+        self.commit(as_default)
+        self._swap_marker.unlink(missing_ok=True)
+
     def commit(self, as_default: bool = False) -> None:
         self.keep_readers_out()
         self._publish(self.staged_module_file, as_default)
@@ -118,14 +167,55 @@ class Transaction:
     def _settle(self) -> None:
         if self.tree.is_set_aside(self.module):
             self.keep_readers_out()
+            if self._is_swapped_out():
+                self._built_aside.replace(self._previous_directory)
             if self._previous_directory.exists():
                 remove_tree(self.directory)
                 self._previous_directory.replace(self.directory)
             self._publish(self._previous_module_file)
         self._previous_module_file.unlink(missing_ok=True)
+        self._swap_marker.unlink(missing_ok=True)
         self.staged_module_file.unlink(missing_ok=True)
         remove_tree(self._previous_directory)
+        remove_tree(self.tree.aside(self.module))
         self.tree.change_marker(self.module).unlink(missing_ok=True)
+
+    def _is_swapped_out(self) -> bool:
+        """Return whether the old installation lies where the new one was built."""
+        if not (self._swap_marker.exists() and self._built_aside.exists()):
+            return False
+        return self._swap_marker.read_text() == str(self._built_aside.stat().st_ino)
+
+
+class TransactionInSandbox(Transaction):
+    """What is left to do in a sandbox, whose worker has begun the real transaction and will commit it."""
+
+    def __init__(self, tree: Tree, module: str, outbox: Outbox) -> None:
+        super().__init__(tree, module)
+        self._outbox = outbox
+        self.staged_module_file = outbox.folder / "staged.lua"
+
+    def begin(self, on_wait: Callable[[], object]) -> None:
+        """The worker holds the lock."""
+
+    def announce(self) -> int:
+        (marker := self._outbox.folder / "begun").touch()
+        return marker.stat().st_ctime_ns
+
+    def keep_readers_out(self) -> None:
+        """Nobody else sees this installation yet."""
+
+    def set_previous_aside(self) -> None:
+        """The previous installation is not seen here."""
+
+    def commit(self, as_default: bool = False) -> None:
+        self._outbox.module_file.write_bytes(self.staged_module_file.read_bytes())
+        if as_default:
+            self._outbox.default_mark.touch()
+        self.is_committed = True
+
+    def end(self) -> None:
+        self.locks.release()
 
 
 def put_back_abandoned(tree: Tree, lmod: Path | None) -> None:

@@ -4,9 +4,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from archstack.build.look_up import file_name_of
 from archstack.build.names import easystacks, requests_for
 from archstack.errors import InputError, did_you_mean
+from archstack.model.repository import file_name_of
 from archstack.model.targets import parse_target
 from archstack.model.trees import (
     common_tree,

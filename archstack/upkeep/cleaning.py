@@ -1,27 +1,37 @@
-"""Find what a root holds that it can do without, and how much space that takes."""
+"""Find and delete what archstack has made in a root, that nothing needs, and that can be had again."""
 
 import contextlib
+import os
+import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from archstack.build.look_up import file_name_of
+from archstack.build.bug_report import is_report
+from archstack.build.instructions import EXIT_STATUS_FILE, ORDER_FILE
 from archstack.build.names import default_easystacks, requests_for
-from archstack.build.worker import EXIT_STATUS_FILE
-from archstack.errors import ArchstackError, InputError
+from archstack.errors import ArchstackError, InputError, did_you_mean
+from archstack.model.repository import file_name_of
+from archstack.model.targets import CPUS
 from archstack.plumbing.console import say
 from archstack.plumbing.files import remove_tree, size_of, status_if_present
 from archstack.publishing.destination import Destination
 from archstack.publishing.directory import Directory
-from archstack.stack.installed import Installation, rules_of
+from archstack.stack import downloaded
+from archstack.stack.access import is_build_folder
+from archstack.stack.installed import Installation, Installed, rules_of
 from archstack.stack.layout import Stack, Tree
+from archstack.stack.locks import without_builds
 from archstack.upkeep import CleanKind, removal
 
 _SECONDS_PER_DAY = 86_400
+_LOG_OF_EASYBUILD = re.compile(r"easybuild-([\w.+-]+\.log(\.\d+|\.bz2|\.gz)?|.+_test_report(_failed)?\.md)")
+# A target's folder may lie in that of its family, its vendor and its CPU, and hold one for a version.
+_DEEPEST_BUILD_FOLDER = 8
 
 
 @dataclass(frozen=True)
@@ -30,24 +40,59 @@ class Heap:
 
     kind: CleanKind
     sizes: dict[str, int]  # in bytes, by a path or a name
-    delete: Callable[[], object]
+    delete: Callable[[Collection[str]], object]  # takes some of those paths or names
 
 
-def heap_in_root(stack: Stack, kind: CleanKind, days: int, lmod: Path | None) -> Heap:
-    """Return what can go of any kind but revisions. Logs can go once they are that many days old."""
-    removal.refuse_published(stack)
-    if kind == CleanKind.DEPENDENCIES:
-        unwanted = unwanted_installations(stack)
-        sizes = {str(each): each.size for each in unwanted}
-        return Heap(kind, sizes, lambda: removal.remove(stack, unwanted, lmod, say))
-    finders: dict[CleanKind, Callable[[], Iterable[Path]]] = {
-        # Never a folder that EASYBUILD_SOURCEPATH names, which others may share.
-        CleanKind.DOWNLOADS: lambda: [] if (stack.work / "sources").is_symlink() else stack.work.glob("sources/*/*"),
-        CleanKind.BUILDS: lambda: _build_folders(stack),
-        CleanKind.LOGS: lambda: _old_logs(stack, time.time() - days * _SECONDS_PER_DAY),
-    }
-    paths = sorted(finders[kind]())
-    return Heap(kind, {str(path): size_of(path) for path in paths}, lambda: _delete(paths))
+@dataclass(frozen=True)
+class RootCleaner:
+    stack: Stack
+    days: int  # the age at which logs go
+    archives: Collection[str]  # the names of files in the source cache that go although they were not downloaded
+    lmod: Path | None
+
+    def heap(self, kind: CleanKind) -> Heap:
+        """Return what can go now, of any kind but revisions."""
+        removal.refuse_published(self.stack)
+        if kind == CleanKind.DEPENDENCIES:
+            unwanted = {str(each): each for each in unwanted_installations(self.stack)}
+
+            def remove(names: Collection[str]) -> None:
+                removal.remove(self.stack, [each for name, each in unwanted.items() if name in names], self.lmod, say)
+
+            return Heap(kind, {name: each.size for name, each in unwanted.items()}, remove)
+        if kind == CleanKind.DOWNLOADS:
+            paths = self._downloads()
+        elif kind == CleanKind.BUILDS:
+            paths = [*_build_folders(self.stack), *_half_installed(self.stack)]
+        else:
+            paths = list(_old_logs(self.stack, time.time() - self.days * _SECONDS_PER_DAY))
+        return Heap(kind, {str(path): size_of(path) for path in sorted(paths)}, _delete)
+
+    def delete(self, agreed: list[Heap]) -> list[Heap]:
+        """Delete those of the agreed items that can still go once no build can start, and return them."""
+        deleted = []
+        _refuse_while_building(self.stack)
+        with without_builds(self.stack):
+            for shown in agreed:
+                now = self.heap(shown.kind)
+                sizes = {name: size for name, size in now.sizes.items() if name in shown.sizes}
+                if sizes:
+                    now.delete(sizes)
+                deleted.append(Heap(shown.kind, sizes, now.delete))
+        return deleted
+
+    def kept_archives(self) -> list[Path]:
+        """Return the files of the source cache that stay, because archstack did not download them."""
+        going = set(self._downloads())
+        return [path for path in downloaded.archives_in(self.stack.source_cache) if path not in going]
+
+    def _downloads(self) -> list[Path]:
+        paths = list(downloaded.archives_in(self.stack.source_cache))
+        names = {path.name for path in paths}
+        for name in self.archives:
+            if name not in names:
+                raise InputError(f"{self.stack.source_cache} has no archive {name!r}.{did_you_mean(name, names)}")
+        return [path for path in paths if path.name in self.archives or downloaded.is_marked(path)]
 
 
 def old_revisions(destination: Destination, kept: int) -> Heap:
@@ -55,21 +100,15 @@ def old_revisions(destination: Destination, kept: int) -> Heap:
     if not isinstance(destination, Directory):
         raise InputError("CernVM-FS keeps its own revisions. Delete their tags, and run `cvmfs_server gc`.")
     sizes: dict[str, int] = defaultdict(int)
-    for folder, build in destination.builds_before(kept).items():
+    # By its number, so that a revision that is published meanwhile makes no more of them go.
+    oldest = destination.published.head["number"] - kept
+    for folder, build in destination.builds_before(oldest).items():
         sizes[str(build.place)] += size_of(folder)
-    return Heap(CleanKind.REVISIONS, sizes, lambda: destination.drop_revisions(kept))
-
-
-def delete(stack: Stack, heaps: list[Heap]) -> None:
-    if any(heap.sizes and heap.kind != CleanKind.REVISIONS for heap in heaps):
-        _refuse_while_building(stack)
-    for heap in heaps:
-        if heap.sizes or heap.kind == CleanKind.REVISIONS:
-            heap.delete()
+    return Heap(CleanKind.REVISIONS, sizes, lambda _: destination.drop_revisions_before(oldest))
 
 
 def _refuse_while_building(stack: Stack) -> None:
-    """Refuse if a build of any version is running in the root, since it uses downloads and build folders."""
+    """Refuse, with its name, if a build of any version is running in the root."""
     for version in stack.versions():
         for marker in _markers(version):
             try:
@@ -82,7 +121,7 @@ def _refuse_while_building(stack: Stack) -> None:
 
 def unwanted_installations(stack: Stack) -> list[Installation]:
     """Return what was built only for other software, and that nothing needs to run. Each comes before what it needs."""
-    installed, defaults = removal.with_sites_own(stack), rules_of(stack).default
+    installed, defaults = removal.with_extensions(stack), rules_of(stack).default
     listed = {Path(request.easyconfig).name for name in default_easystacks() for request in requests_for(name)}
 
     def is_wanted(each: Installation) -> bool:
@@ -115,28 +154,45 @@ def _markers(stack: Stack) -> Iterator[Path]:
 
 def _build_folders(stack: Stack) -> Iterator[Path]:
     """Yield the folders that builds have left. A job that is still queued needs its own."""
-    yield from (path for path in stack.work.glob("build/*") if size_of(path))
-    yield from (path.parent for path in stack.jobs.glob(f"*/{EXIT_STATUS_FILE}"))
+    folders = [stack.work / "build" / family for family in {cpu.family for cpu in CPUS}]
+    for _ in range(_DEEPEST_BUILD_FOLDER):
+        own = set(filter(is_build_folder, folders))
+        yield from filter(size_of, own)
+        entries = (entry for folder in folders if folder not in own for entry in folder.glob("*"))
+        folders = [entry for entry in entries if not entry.is_symlink() and os.path.isdir(entry)]  # noqa: PTH112
+    for status_file in stack.jobs.glob(f"*/{EXIT_STATUS_FILE}"):
+        if status_file.with_name(ORDER_FILE).exists():
+            yield status_file.parent
+
+
+def _half_installed(stack: Stack) -> Iterator[Path]:
+    """Yield what a failed build, or a removal that was cut off, has left of an installation."""
+    left = []
     for tree in _trees_with_builds(stack):
         for module in set(tree.tried_modules()) - {*tree.installed_modules(), *tree.retired_modules()}:
-            # What a failed build or a removal that was cut off has left of an installation.
-            twins = (module.replace("/.", "/"), module.replace("/", "/."))
-            is_live = tree.is_set_aside(module) or any(tree.module_file(each).exists() for each in twins)
-            if tree.installation(module).exists() and not is_live:
-                yield tree.installation(module)
+            if tree.aside(module).exists():
+                yield tree.aside(module)
+            if tree.installation(module).exists() and not (tree.is_set_aside(module) or tree.twin_uses_folder(module)):
+                left.append((tree, module))
+    # Somebody may have deleted only the module file of a library, which others still find by their RPATH.
+    records = (each.record for each in Installed(stack.installed_trees() if left else []))
+    needed = {module for record in records if record for module in record.runtime_dependencies}
+    yield from (tree.installation(module) for tree, module in left if module not in needed)
 
 
 def _old_logs(stack: Stack, before: float) -> Iterator[Path]:
     """Yield the logs and reports of failures. An installation keeps the log of its own build."""
-    for path in (*stack.work.glob("logs/*"), *stack.work.glob("reports/*")):
+    logs = [path for path in stack.logs.glob("*") if _LOG_OF_EASYBUILD.fullmatch(path.name)]
+    for path in (*logs, *filter(is_report, stack.work.glob("reports/*"))):
         if (status := status_if_present(path)) and status.st_mtime < before:
             yield path
 
 
-def _delete(paths: Iterable[Path]) -> None:
-    for path in paths:
-        if path.is_dir() and not path.is_symlink():
+def _delete(names: Collection[str]) -> None:
+    for path in map(Path, names):
+        if path.is_dir():
             remove_tree(path)
         else:
             with contextlib.suppress(FileNotFoundError):
                 path.unlink()
+            downloaded.forget(path)

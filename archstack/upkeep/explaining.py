@@ -7,11 +7,11 @@ from pathlib import Path
 from archstack.build.easystack import Request
 from archstack.build.evidence import Ledger
 from archstack.build.failed import failed_builds
-from archstack.build.look_up import file_name_of, requests_in, usual_folders
+from archstack.build.look_up import requests_in, usual_folders
 from archstack.build.names import default_easystacks, requests_for
 from archstack.build.plan import Job, plan
 from archstack.errors import InputError
-from archstack.model.repository import find_recipe, repositories
+from archstack.model.repository import file_name_of, find_recipe, repositories
 from archstack.model.targets import Target, build_family, parse_target
 from archstack.model.trees import is_common
 from archstack.stack.installed import Installation, Installed, module_named, rules_of

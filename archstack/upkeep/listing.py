@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from archstack.build.look_up import file_name_of, usual_folders
+from archstack.build.look_up import usual_folders
 from archstack.model import resources
-from archstack.model.repository import ModuleRules, recipes_in, site_repository
+from archstack.model.repository import ModuleRules, file_name_of, recipes_in, site_repository
 from archstack.stack.installed import Installed, rules_of
 from archstack.stack.layout import Stack, Tree
 

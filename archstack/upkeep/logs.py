@@ -64,7 +64,7 @@ def _installed_logs(tree: Tree, module: str) -> list[Path]:
 def _log_of_plain_eb(stack: Stack, name: str) -> Path | None:
     software, _, version = name.partition("/")
     pattern = re.compile(rf"easybuild-{re.escape(software)}-(.*)-\d{{8}}\.\d{{6}}\.\w+\.log", re.IGNORECASE)
-    found = ((pattern.fullmatch(path.name), path) for path in stack.work.glob("logs/*.log"))
+    found = ((pattern.fullmatch(path.name), path) for path in stack.logs.glob("*.log"))
     paths = [path for match, path in found if match and (not version or f"{version}-".startswith(f"{match[1]}-"))]
     return max(paths, key=_time_of, default=None)
 

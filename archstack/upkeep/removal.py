@@ -23,14 +23,18 @@ def refuse_published(stack: Stack) -> None:
         raise InputError(f"{stack.root} is a published stack. Use `archstack unpublish`, with --to as for `publish`.")
 
 
-def with_sites_own(stack: Stack) -> Installed:
-    """Return the stack's installations, and those in host_injections, which are built on them."""
-    return Installed([*stack.installed_trees(), *installed_trees_in(stack.host_injections / stack.version)])
+def with_extensions(stack: Stack) -> Installed:
+    """Return the stack's installations, and what the site and this user have built on them with archstack-extend."""
+    folders = [os.environ.get(f"ARCHSTACK_{whose}_INSTALL") for whose in ("USER", "PROJECT")]
+    folders.append(os.path.expanduser("~/.local/share/archstack-extend"))  # noqa: PTH111
+    prefixes = {Stack(Path(folder), stack.version).prefix for folder in folders if folder} - {stack.prefix}
+    prefixes.add(stack.host_injections / stack.version)
+    return Installed([*stack.installed_trees(), *(tree for each in prefixes for tree in installed_trees_in(each))])
 
 
 def chosen(stack: Stack, names: Sequence[str], trees: Collection[Tree], with_dependants: bool) -> list[Installation]:
     """Return what has to go, each before what it needs. Refuse to leave anything without what it needs."""
-    installed = with_sites_own(stack)
+    installed = with_extensions(stack)
     candidates = [each for each in installed if each.tree in trees]
     where = f"in {stack.root}" if len(trees) == len(stack.installed_trees()) else "in the tree of that target"
     modules = {module_named(name, (each.module for each in candidates), where) for name in names}
@@ -38,6 +42,9 @@ def chosen(stack: Stack, names: Sequence[str], trees: Collection[Tree], with_dep
     dependants = installed.dependants_of(named)
     if dependants and not with_dependants:
         raise StillNeeded(modules, map(str, dependants), "remove")
+    for each in dependants:
+        if not each.tree.prefix.is_relative_to(stack.root):
+            raise ArchstackError(f"Nothing was changed, because {each.tree.installation(each.module)} needs it.")
     return installed.in_order([*named, *dependants])[::-1]
 
 
@@ -53,7 +60,7 @@ def remove(stack: Stack, installations: list[Installation], lmod: Path | None, t
             each.tree.pending(each.module).mkdir(parents=True, exist_ok=True)
             locks.write(each.tree, each.module)
             Transaction(each.tree, each.module).check_replaceable()
-        if late := with_sites_own(stack).dependants_of(installations):
+        if late := with_extensions(stack).dependants_of(installations):
             raise ArchstackError(f"{late[0]} has been built on it meanwhile, so nothing was removed. Run this again.")
         for tree, group in groupby(installations, key=lambda each: each.tree):
             _withdraw(tree, [each.module for each in group], lmod)
@@ -78,7 +85,7 @@ def _withdraw(tree: Tree, modules: list[str], lmod: Path | None) -> None:
 def _delete_files(stack: Stack, installation: Installation) -> None:
     tree, module = installation.tree, installation.module
     # Unless a new build of it has begun, which takes the folder over.
-    if not tree.change_marker(module).exists():
+    if not (tree.change_marker(module).exists() or tree.twin_uses_folder(module)):
         remove_tree(tree.installation(module))
         with contextlib.suppress(OSError):
             tree.installation(module).parent.rmdir()

@@ -1,0 +1,150 @@
+"""Who may have a piece of software: anyone, this site, or one of its groups.
+
+A recipe is read here as text, and never run, so that every command can afford to ask.
+"""
+
+import ast
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, NamedTuple
+
+ANYONE, SITE = "anyone", "site"
+_GROUP = "group:"
+# With several groups, as in "group:a,b", it is only for those who are in all of them.
+AUDIENCE = re.compile(rf"{ANYONE}|{SITE}|{_GROUP}[\w.@][\w.@ ,-]{{0,200}}")
+
+# EasyBuild's easyblocks for these ask for a licence, or for its acceptance, where their recipes say nothing.
+LICENSED_BY_EASYBLOCK = {
+    *("ABAQUS", "ADF", "ANSYS", "COMSOL", "Gurobi", "MATLAB", "Maple", "Mathematica", "Molpro", "optiSLang"),
+    *("Advisor", "Inspector", "VTune", "icc", "ifort", "imkl", "impi", "intel-compilers", "ipp", "itac"),
+    *("AOCC", "CUDA", "CUDAcompat", "CUDAcore", "NVHPC", "Sentaurus", "cuDNN", "nvidia-compilers"),
+}
+_REASON_OF_PARAMETER = {
+    "accept_eula": "it has a licence to accept",
+    "licence_to_accept": "it has a licence to accept",
+    "key": "it has a licence key",
+    "license_file": "it has a licence file",
+    "license_server": "it has a licence server",
+    "download_instructions": "its source cannot be downloaded",
+}
+_CLOSED_LICENCE = re.compile(r"^NONE$|proprietary|commercial|non-?free|eula|end-user|VeryRestrictive", re.IGNORECASE)
+# These know where Python's packages and Rust's crates lie.
+_EASYBLOCKS_WITH_ADDRESSES = ("*Python*", "Cargo*", "CondaPackages")
+_RECIPES_AND_PATCHES = (".eb", ".patch", ".diff", ".json")
+
+
+class Restriction(NamedTuple):
+    audience: str
+    reason: str
+
+
+def groups_of(audience: str) -> list[str]:
+    """Return the groups that a user must be in to have the software."""
+    return audience.removeprefix(_GROUP).split(",") if audience.startswith(_GROUP) else []
+
+
+def narrowest(audiences: Iterable[str]) -> str:
+    """Return the audience that lies within all of these."""
+    restricted = set(audiences) - {ANYONE}
+    if groups := sorted({group for audience in restricted for group in groups_of(audience)}):
+        return _GROUP + ",".join(groups)
+    return SITE if restricted else ANYONE
+
+
+def in_words(audience: str) -> str:
+    if groups := groups_of(audience):
+        return f"the group {' and the group '.join(groups)}"
+    return "this site" if audience == SITE else ANYONE
+
+
+def decision_on(module: str, decisions: Mapping[str, str]) -> str | None:
+    """Return the audience that a site's table gives the module, by its full name or by that of its software."""
+    visible = module.replace("/.", "/")
+    return decisions.get(module) or decisions.get(visible) or decisions.get(module.partition("/")[0])
+
+
+class RecipeText:
+    """What a recipe assigns to its parameters."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._assigned: dict[str, list[ast.expr]] = {}
+        try:
+            nodes = list(ast.walk(ast.parse(path.read_bytes())))
+        except (OSError, SyntaxError, ValueError, RecursionError):
+            self.is_readable = False
+            return
+        self.is_readable = True
+        for node in nodes:
+            if isinstance(node, ast.Assign):
+                for target in node.targets:
+                    self._assigned.setdefault(ast.unparse(target), []).append(node.value)
+            elif isinstance(node, (ast.AugAssign, ast.AnnAssign)) and node.value:
+                self._assigned.setdefault(ast.unparse(node.target), []).append(node.value)
+
+    def value(self, name: str) -> Any:
+        """Return the last value that is assigned. One that would have to be computed is returned as its code."""
+        if name not in self._assigned:
+            return None
+        node = self._assigned[name][-1]
+        try:
+            return ast.literal_eval(node)
+        except (ValueError, TypeError):
+            return ast.unparse(node)
+
+    def texts_in(self, *names: str) -> list[str]:
+        """Return every string that stands anywhere in the values of these parameters."""
+        nodes = (node for name in names for value in self._assigned.get(name, ()) for node in ast.walk(value))
+        return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+
+    @property
+    def software(self) -> str:
+        return str(self.value("name"))
+
+    def restriction(self, settled: Mapping[str, Any] | None = None, is_copy: bool = False) -> Restriction | None:
+        """Return why the recipe's own software is not for anyone, if it is not.
+
+        `settled` has the values that a build really used, which a hook may have changed. A copy of a recipe has lost
+        the sources that lay beside it.
+        """
+        values = {name: self.value(name) for name in self._assigned}
+        values |= {name: value for name, value in (settled or {}).items() if value is not None}
+        if not self.is_readable:
+            return Restriction(SITE, "its recipe cannot be read")
+        if group := values.get("group"):
+            # EasyBuild also takes a pair, of a group and a message.
+            name = group if isinstance(group, str) else str(group[0])
+            return Restriction(_GROUP + name, "its recipe names that group")
+        if values.get("publishable") is True:
+            return None
+        reason = self._reason(values, is_copy)
+        return Restriction(SITE, reason) if reason else None
+
+    def _reason(self, values: Mapping[str, Any], is_copy: bool) -> str | None:
+        licences = (str(values.get(name)) for name in ("spdx_license", "software_license") if values.get(name))
+        if values.get("publishable") is not None or any(map(_CLOSED_LICENCE.search, licences)):
+            return "it may not be redistributed"
+        for name, reason in _REASON_OF_PARAMETER.items():
+            if values.get(name):
+                return reason
+        if self.software in LICENSED_BY_EASYBLOCK and self.value("easyblock") not in ("Bundle", "Toolchain"):
+            return "it has a licence to accept"
+        if "download_instructions" in self.texts_in("sources", "components") or not (is_copy or self._can_be_had()):
+            return "its source cannot be downloaded"
+        return None
+
+    def _can_be_had(self) -> bool:
+        """Return whether the recipe has no source, gives an address for it, or comes with it."""
+        texts, easyblock = self.texts_in("sources"), str(self.value("easyblock"))
+        if not self.value("sources") or self.value("source_urls") or self.value("conda_subdir"):
+            return True
+        if any("://" in text or text in ("source_urls", "git_config") for text in texts):
+            return True
+        if any(fnmatchcase(easyblock, pattern) for pattern in _EASYBLOCKS_WITH_ADDRESSES):
+            return True
+        # A constant such as SOURCE_TAR_GZ begins with the software's name.
+        patterns = [re.sub(r"%(\(\w+\))?s", "*", text) for text in texts] + [f"{self.software}*"]
+        beside = (path.name for path in self.path.parent.iterdir() if path.suffix not in _RECIPES_AND_PATCHES)
+        return any(fnmatchcase(name.lower(), pattern.lower()) for name in beside for pattern in patterns)
