@@ -24,6 +24,8 @@ easystacks: [quick]                  # where dependants are looked for, besides 
 publish_to: /sw/stack                # or cvmfs:software.example.org
 # prefix:                            # where users see that directory, if elsewhere
 # mirror_to:                         # also deploy to this mirror, which must hold what is published
+# for_site: false                    # also deploy what is only for this site, or for a group that the bot is in
+# closed_to_outsiders: []            # publish_to, mirror_to: a repository or a mirror that only this site can read
 signing_key: key
 allowed_signers: allowed_signers
 
@@ -39,5 +41,8 @@ jobs_folder: jobs                    # with Slurm, on a file system that the nod
 
 # What pull requests can read, besides /usr, Python, the published stack and a few files of /etc.
 # sandbox_folders: []                # such as an Lmod under /opt, and external modules with their software
-# sandbox_variables: []              # of the bot's environment, such as https_proxy
+# sandbox_variables: []              # of the bot's environment, such as LM_LICENSE_FILE
 # source_cache:                      # as `archstack sources fetch --to` fills it
+
+# The bot downloads sources for pull requests, but not from its own host or from a private network.
+# download_hosts: []                 # except for these hosts and networks, such as mirror.internal or 10.1.0.0/16

@@ -45,10 +45,16 @@ class Mirror:
             raise ArchstackError(f"It conflicts with {pull.base_branch}. Merge that branch into it, and push again.")
         tree = self._output(merged).split()[0].decode()
         changed = self._output(self._git("diff-tree", "-r", "-z", "--name-only", "refs/base", tree))
-        job.checkout.mkdir(parents=True)
+        # Its logs and tarballs may be of restricted software.
+        job.path.mkdir(0o700, parents=True)
         job.changed.write_bytes(changed.replace(b"\0", b"\n"))
+        self._write_out(tree, job.checkout)
+        self._write_out("refs/base", job.base)
+
+    def _write_out(self, tree: str, folder: Path) -> None:
+        folder.mkdir()
         with tempfile.TemporaryDirectory() as scratch:
-            places = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_WORK_TREE": str(job.checkout)}
+            places = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_WORK_TREE": str(folder)}
             self._output(self._git("read-tree", "--reset", "-u", tree, **places))
 
     def holds_only_recipes(self) -> bool:

@@ -51,8 +51,11 @@ def render(name: str, pull: Pull, jobs: dict[str, Job], targets: list[Target], m
     if PLAN in jobs and (removes := jobs[PLAN].result.removes):
         lines = [f"- `{_quoted(module)}` from {len(trees)} of the trees" for module, trees in removes.items()]
         parts.append(_within(most // 10, ["**A deploy would unpublish these modules:**", *lines], "\n", "modules"))
-    parts.append(_within(most // 4, problems, "\n\n", "failures"))
-    parts.append(_within(most // 5, ["#### Answers, the latest first", *answers] if answers else [], "\n\n", "answers"))
+    if PLAN in jobs and (changed := jobs[PLAN].result.changed_checks):
+        lines = ["**It changes these checks and exceptions:**", *(f"- `{_quoted(each)}`" for each in changed)]
+        parts.append(_within(most // 10, lines, "\n", "changes"))
+    parts.append(_within(most // 5, problems, "\n\n", "failures"))
+    parts.append(_within(most // 6, ["#### Answers, the latest first", *answers] if answers else [], "\n\n", "answers"))
     return "\n\n".join(filter(None, [*parts, "`bot: help` lists the commands."]))
 
 

@@ -104,6 +104,11 @@ class Config:
         default_factory=list
     )
     source_cache: _ExistingPath | None = None
+    download_hosts: _Distinct[
+        Annotated[str, matching(r"[\w.:-]+(/[0-9]+)?", "a host, or a network as 10.1.0.0/16")]
+    ] = field(default_factory=list)
+    for_site: bool = False
+    closed_to_outsiders: _Distinct[Annotated[str, one_of(("publish_to", "mirror_to"))]] = field(default_factory=list)
 
     @classmethod
     def read(cls, path: Path) -> Config:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from archstack.binaries.mirror import Mirror
 from archstack.errors import ArchstackError
+from archstack.model.audience import ANYONE, SITE
 from archstack.plumbing.files import write_atomically
 from archstack.publishing import DEFAULT_MAX_GIB, signing
 from archstack.publishing.changes import plan
@@ -48,12 +49,14 @@ def deploy(context: Context, pull: Pull) -> None:
 
 def _mirrored(context: Context, tarballs: list[Tarball], removed: list[Place]) -> str:
     """Bring the mirror, if there is one, up to date too, and return a sentence on that."""
-    if not context.config.mirror_to:
+    config = context.config
+    if not config.mirror_to:
         return ""
+    is_closed = "mirror_to" in config.closed_to_outsiders
+    mirror = Mirror(config.mirror_to, config.signing_key, config.allowed_signers, log.info, is_closed=is_closed)
+    fitting = [each for each in tarballs if each.manifest.audience in (ANYONE, SITE if is_closed else ANYONE)]
     try:
-        outcome = Mirror(
-            context.config.mirror_to, context.config.signing_key, context.config.allowed_signers, log.info
-        ).update(tarballs, (), removed)
+        outcome = mirror.update(fitting, (), removed)
     except (ArchstackError, OSError) as error:
         return f" The mirror was not changed, so mend it and deploy again. {error}"
     return f" The mirror is at revision {outcome.revision}."

@@ -3,7 +3,7 @@
 import hashlib
 import sys
 import sysconfig
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from archstack.audit import Audit
@@ -17,11 +17,11 @@ from archstack.publishing.manifest import metadata_of
 from archstack.publishing.overlay_changes import refuse_outside_changes
 from archstack.stack.base import glibc_floor
 from archstack.stack.layout import Stack, Tree
-from archstack.stack.records import HOST_COMPILER, Exceptions, Record
+from archstack.stack.records import HOST_COMPILER, Record
 from bot.results import Problem, Result, Row
 
 
-def inspect(stack: Stack, target: Target, commit: str, time: int, new_files: Path, out: Path) -> Result:
+def inspect(stack: Stack, target: Target, commit: str, time: int, new_files: Path, out: Path, for_site: bool) -> Result:
     result = Result()
     for tree in stack.trees(target).visible:
         new = Tree(Stack(new_files, stack.version).prefix, tree.subdir)
@@ -32,7 +32,7 @@ def inspect(stack: Stack, target: Target, commit: str, time: int, new_files: Pat
     try:
         if not result.problems:
             refuse_outside_changes(stack, new_files, in_whole_root=True)
-            selection = choose(stack, target, [], new_files)
+            selection = choose(stack, target, [], new_files, for_site=for_site)
             reasons = dict(line.split(": ", 1) for line in selection.left_out)
             for row in result.rows:
                 row.note = f"left out: {reasons[row.module]}" if row.module in reasons else row.note
@@ -60,7 +60,8 @@ def _audit(stack: Stack, tree: Tree, module: str, problems: list[Problem]) -> Ro
     report = audit.check(tree.installation(module), record.exceptions)
     findings = report.findings
     # They are the pull request's word, so its reviewer must hear of them.
-    row = Row(module, tree.subdir, audit="passed", note="" if record.exceptions == Exceptions() else "with exceptions")
+    declared = ", ".join(name for name, value in asdict(record.exceptions).items() if value)
+    row = Row(module, tree.subdir, audit="passed", note=declared and f"with exceptions: {declared}")
     if record.site_parts:
         row.note = "with exceptions, and only for this site"
     if (
@@ -84,5 +85,8 @@ def _is_easybuilds(module: str) -> bool:
 
 
 if __name__ == "__main__":
-    prefix, target, commit, time, new_files, out = sys.argv[1:]
-    print(inspect(Stack.locate(prefix), parse_target(target), commit, int(time), Path(new_files), Path(out)).encode())
+    prefix, target, commit, time, new_files, out, *flags = sys.argv[1:]
+    places = Path(new_files), Path(out)
+    print(
+        inspect(Stack.locate(prefix), parse_target(target), commit, int(time), *places, "--for-site" in flags).encode()
+    )

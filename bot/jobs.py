@@ -156,6 +156,8 @@ class Jobs:
             inherited=config.sandbox_variables,
             variables={name: value for name, _, value in (each.partition("=") for each in job.variables)},
             holds_only_recipes=mirror.holds_only_recipes(),
+            download_hosts=[host.lower() for host in config.download_hosts],
+            for_site=config.for_site,
         )
         folder.write_order(order)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from archstack.plumbing.files import write_atomically
@@ -26,17 +26,27 @@ class JobInstructions:
     inherited: list[str]  # names of variables
     variables: dict[str, str]
     holds_only_recipes: bool = False  # so the bot's own archstack builds and tests it
+    download_hosts: list[str] = field(default_factory=list)
+    for_site: bool = False
 
 
 @dataclass(frozen=True)
 class JobFolder:
-    """A pull request can read `checkout` and `changed`, write to `work`, and reach nothing else."""
+    """A pull request can read `checkout`, `changed` and `downloads`, write to `work`, and reach nothing else."""
 
     path: Path
 
     @property
     def checkout(self) -> Path:
         return self.path / "checkout"
+
+    @property
+    def base(self) -> Path:
+        return self.path / "base"
+
+    @property
+    def downloads(self) -> Path:
+        return self.path / "downloads"
 
     @property
     def changed(self) -> Path:

@@ -46,6 +46,7 @@ class Result:
     revision: int | None = None  # of the published stack, when the stage began
     replaces: dict[str, str] = field(default_factory=dict)  # each published build that would go, and its key
     removes: dict[str, list[str]] = field(default_factory=dict)  # each module that a deploy unpublishes, and its trees
+    changed_checks: list[str] = field(default_factory=list)  # and exceptions to the audit; only a plan has them
 
     def encode(self) -> str:
         return json.dumps(
@@ -57,7 +58,8 @@ class Result:
         content = json.loads(text)
         problems = [Problem(**each) for each in content["problems"]]
         rows = [Row(**each) for each in content["rows"]]
-        later = {name: content[name] for name in ("version", "revision", "replaces", "removes") if name in content}
+        names = ("version", "revision", "replaces", "removes", "changed_checks")
+        later = {name: content[name] for name in names if name in content}
         return cls(rows, problems, content["artefacts"], **later)
 
     def save(self, path: Path) -> None:

@@ -18,7 +18,6 @@ def sandbox(
     mounts: Sequence[str | Path] = (),
     variables: Mapping[str, str] | None = None,
     scratch: Path | None = None,
-    with_network: bool = False,
     with_gpus: bool = False,
 ) -> list[str]:
     """Return the start of a command. `mounts` are arguments of bwrap, and `scratch` becomes /tmp."""
@@ -27,7 +26,7 @@ def sandbox(
     view.readable += readable
     command: list[str | Path] = [bubblewrap.find(bubblewrap.FOR_OVERLAY) or "bwrap"]
     command += ["--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"]
-    command += ["--die-with-parent", "--new-session", *["--share-net"] * with_network]
+    command += ["--die-with-parent", "--new-session"]
     command += [*view.mounts(), *mounts, "--chdir", "/tmp", "--clearenv"]
     # No sandbox can be made inside this one.
     usual = {"PATH": SYSTEM_PATH, "HOME": "/tmp", "LANG": "C.UTF-8", CONTAINMENT_VARIABLE: "detect"}

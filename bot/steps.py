@@ -14,21 +14,23 @@ from typing import Any
 from archstack.eb.failure import relevant_lines
 from archstack.model import resources
 from archstack.model.origin import REPO_COMMIT_VARIABLE
-from archstack.model.repository import REPO_VARIABLE
+from archstack.model.repository import REPO_VARIABLE, SETTINGS_FILE
 from archstack.model.trees import (
     has_accelerator,
 )
 from archstack.publishing.overlay import Overlay
 from archstack.publishing.revision import Revision
 from archstack.stack.layout import STACK_VERSION, VERSION_VARIABLE, Stack
+from bot.downloading import Downloader
 from bot.order import JobFolder
-from bot.results import Problem, Result
+from bot.results import Problem, Result, Row
 from bot.sandbox import sandbox
 
 # Anyone can have a plan made, by opening a pull request.
 PLAN_SECONDS, PLAN_MEMORY, PLAN_FILE_SIZE = 600, 4 * 2**30, 2**28
 MAX_ANSWER_BYTES = 8 * 2**20
 _CHECKOUT, _CHANGED, _NEW, _OUT = "/pull-request", "/changed.txt", "/new", "/artefacts"
+_BASE, _DOWNLOADS, _GIVEN, _FOLDER_OF_CHECK = "/base", "/downloads", "/given", "/check"
 _OWN_PYTHONPATH = f"{resources.PACKAGE.parent}:{resources.SHARE}"
 
 
@@ -65,6 +67,8 @@ class Steps:
         self.overlay = Overlay(Stack(Path(self.order.prefix), version), Path(self.order.published), scratch / "overlay")
         self.overlay.prepare()
         job.work.mkdir(exist_ok=True)
+        job.downloads.mkdir(exist_ok=True)
+        self.downloader = Downloader(job.downloads, self.order.download_hosts, self._deadline)
 
     @property
     def published(self) -> Revision:
@@ -76,9 +80,9 @@ class Steps:
         targets = (f"--target={target}" for target in self.order.targets)
         return [*self.order.easystacks, *targets, f"--affected-by={_CHANGED}"]
 
-    def untrusted(self, name: str, *arguments: str, with_network: bool = False) -> Step:
+    def untrusted(self, name: str, *arguments: str) -> Step:
         """Run archstack on the pull request: the bot's own for a repository of recipes, else the pull request's."""
-        order, stack = self.order, self.overlay.stack
+        order = self.order
         variables = {name: os.environ[name] for name in order.inherited if name in os.environ} | order.variables
         variables |= {"ARCHSTACK_ROOT": order.prefix, "EASYBUILD_BUILDPATH": "/tmp/build", **self._fixed_version}
         readable = list(map(Path, order.folders))
@@ -88,13 +92,12 @@ class Steps:
         else:
             variables["PYTHONPATH"] = _CHECKOUT
         variables |= {"EASYBUILD_ACCEPT_EULA_FOR": ",".join(order.licences)} if order.licences else {}
-        variables |= {} if with_network else {"ARCHSTACK_OFFLINE": "1"}
-        if order.source_cache:
-            variables["EASYBUILD_SOURCEPATH"] = f"{stack.work}/sources:{order.source_cache}"
+        caches = filter(None, [str(self.overlay.stack.source_cache), _DOWNLOADS, order.source_cache])
+        variables |= {"ARCHSTACK_OFFLINE": "1", "EASYBUILD_SOURCEPATH": ":".join(caches)}
         mounts = [*self.overlay.mounts(self.job.work), "--ro-bind", self.job.checkout, _CHECKOUT]
-        mounts += ["--ro-bind", self.job.changed, _CHANGED]
+        mounts += ["--ro-bind", self.job.changed, _CHANGED, "--ro-bind", self.job.downloads, _DOWNLOADS]
         with_gpus = name in ("build", "test") and has_accelerator(order.targets[0])
-        start = sandbox(readable, mounts, variables, self._new_tmp(), with_network, with_gpus)
+        start = sandbox(readable, mounts, variables, self._new_tmp(), with_gpus)
         return self._run(name, [*start, sys.executable, "-P", "-m", "archstack", *arguments])
 
     def inspection(self) -> Step:
@@ -110,7 +113,37 @@ class Steps:
             self._new_tmp(),
         )
         arguments = [self.order.prefix, self.order.targets[0], self.order.commit, str(self.order.time), _NEW, _OUT]
+        arguments += ["--for-site"] if self.order.for_site else []
         return self._run("audit", [*start, sys.executable, "-P", "-m", "bot.inspection", *arguments])
+
+    def list_base_checks(self, rows: list[Row]) -> Step:
+        """Ask for the base branch's checks of those installations."""
+        if not (self.job.base / SETTINGS_FILE).exists():
+            (self.job.base / SETTINGS_FILE).write_text("format = 1\n")
+        request = self._logs / "installations.json"
+        request.write_text(json.dumps([[row.module, row.tree] for row in rows]))
+        start = self._with_base([*self.overlay.mounts(None), "--ro-bind", request, _GIVEN], self._new_tmp())
+        return self._run("base-checks", [*start, sys.executable, "-P", "-m", "bot.base_checks", "list", _GIVEN])
+
+    def run_base_check(self, number: int, case: dict[str, Any]) -> tuple[Step, Step]:
+        """Run one of those checks, and then its judge, each in a sandbox of its own."""
+        folder = self._new_tmp()
+        start = self._with_base(self.overlay.mounts(None), folder)
+        program = self._run(f"base-check-{number}", [*start, "bash", "-c", case["script"]])
+        start = self._with_base(["--ro-bind", folder, _FOLDER_OF_CHECK, "--ro-bind", program.output, _GIVEN], None)
+        arguments = ["judge", json.dumps(case["check"]), _FOLDER_OF_CHECK, _GIVEN]
+        return program, self._run(
+            f"judge-{number}", [*start, sys.executable, "-P", "-m", "bot.base_checks", *arguments]
+        )
+
+    def _with_base(self, mounts: list[str | Path], scratch: Path | None) -> list[str]:
+        """Return the start of a command that sees the bot's own code, and the base branch as its repository."""
+        order = self.order
+        variables = {name: os.environ[name] for name in order.inherited if name in os.environ} | self._fixed_version
+        variables |= {"PYTHONPATH": _OWN_PYTHONPATH, "ARCHSTACK_ROOT": order.prefix, REPO_VARIABLE: _BASE}
+        readable = [*resources.own_files(), Path(__file__).parent, *map(Path, order.folders)]
+        mounts = [*mounts, "--ro-bind", self.job.base, _BASE]
+        return sandbox(readable, mounts, variables, scratch, has_accelerator(order.targets[0]))
 
     def _new_tmp(self) -> Path:
         """bwrap makes mount points there, so it must hold no link of an earlier step."""

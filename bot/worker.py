@@ -17,9 +17,11 @@ from archstack.model.trees import (
     are_related,
     is_common,
 )
+from archstack.plumbing.redaction import without_passwords
 from archstack.publishing.manifest import MAX_FILE_NAME, MODULE, TREES, Place
 from archstack.publishing.revision import Revision
 from archstack.stack.layout import STACK_VERSION
+from bot.changed_checks import changed_checks
 from bot.order import JobFolder
 from bot.removals import plan_removals
 from bot.results import Problem, Result, Row
@@ -27,6 +29,8 @@ from bot.sandbox import remove_untrusted
 from bot.steps import Step, Steps
 
 MAX_ROWS = 5000
+MAX_ROUNDS_OF_DOWNLOADS = 5
+_WITHHELD_OUTPUT = ["This software is restricted, so its output is only in the job's logs."]
 
 
 def work(job: JobFolder, stage: str) -> None:
@@ -68,6 +72,7 @@ def _plan(steps: Steps, result: Result) -> None:
         result.replaces = _replaced(steps.published, version, rows)
     if result.version and not result.problems:
         plan_removals(steps.job.checkout, steps.published, result.version, result)
+    result.changed_checks = changed_checks(steps.job)[:MAX_ROWS]
 
 
 def _replaced(published: Revision, version: str, rows: list[Row]) -> dict[str, str]:
@@ -84,9 +89,35 @@ def _replaced(published: Revision, version: str, rows: list[Row]) -> dict[str, s
 
 def _fetch(steps: Steps, result: Result) -> None:
     _plan(steps, result)
-    if result.rows and not result.problems:
-        step = steps.untrusted("fetch", "sources", "fetch", *steps.selection, with_network=True)
-        result.problems += [step.problem] if step.status != 0 else []
+    if not result.rows or result.problems:
+        return
+    tried: set[str] = set()
+    # An easyblock may learn of further sources only from its first ones.
+    for _ in range(MAX_ROUNDS_OF_DOWNLOADS):
+        step = steps.untrusted("fetch", "sources", "fetch", *steps.selection, "--json")
+        missing = {path: addresses for path, addresses in _missing_sources(steps, step).items() if path not in tried}
+        if not missing:
+            break
+        for path, addresses in missing.items():
+            tried.add(path)
+            try:
+                steps.downloader.obtain(path, addresses)
+            except ArchstackError as error:
+                message, *lines = without_passwords(str(error)).splitlines()
+                result.problems.append(Problem.clipped("fetch", message, lines))
+                return
+    if step.status != 0:
+        result.problems.append(step.problem)
+
+
+def _missing_sources(steps: Steps, step: Step) -> dict[str, list[str]]:
+    """Map the path in the cache of each source that the step lacks to its addresses."""
+    cache = f"{steps.overlay.stack.source_cache}/"
+    try:
+        files = [file for recipe in step.answer["recipes"] for file in recipe["files"] if file["addresses"]]
+        return {file["path"].removeprefix(cache): list(map(str, file["addresses"])) for file in files[:MAX_ROWS]}
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return {}
 
 
 def _build(steps: Steps, result: Result) -> None:
@@ -94,6 +125,7 @@ def _build(steps: Steps, result: Result) -> None:
     result.rows, result.version = planned.rows, planned.version
     result.revision, result.replaces = planned.revision, planned.replaces
     rows = {(row.module, row.tree): row for row in result.rows}
+    restricted: set[str] = set()
     # Now, while nothing of the pull request has touched the overlay.
     for row in result.rows:
         steps.overlay.hide(row.tree, row.module)
@@ -107,10 +139,14 @@ def _build(steps: Steps, result: Result) -> None:
                 result.problems.append(
                     Problem.clipped(failure["step"], failure["message"], failure["lines"], job["module"])
                 )
-    if not result.problems:
-        _test(steps, result)
-    if not result.problems:
-        _inspect(steps, result)
+            if job.get("is_restricted"):
+                restricted.add(job["module"])
+    for stage in (_test, _test_with_base, _inspect):
+        if not result.problems:
+            stage(steps, result)
+    for problem in result.problems:
+        if problem.module in restricted:
+            problem.message, problem.lines = "It failed.", _WITHHELD_OUTPUT
 
 
 def _test(steps: Steps, result: Result) -> None:
@@ -126,6 +162,23 @@ def _test(steps: Steps, result: Result) -> None:
             for check in failed:
                 message, lines = f"{check['check']}: {check['detail']}", check["output"].splitlines()
                 result.problems.append(Problem.clipped("test", message, lines, row.module))
+
+
+def _test_with_base(steps: Steps, result: Result) -> None:
+    """Run the base branch's checks, which the pull request can neither change nor judge."""
+    rows = {(row.module, row.tree): row for row in result.rows}
+    with _reading(listing := steps.list_base_checks(result.rows), result):
+        for number, case in enumerate(listing.answer):
+            program, judge = steps.run_base_check(number, case)
+            row = rows[case["module"], case["tree"]]
+            if program.status != 0 or judge.status != 0:
+                problem = program.problem if program.status != 0 else judge.problem
+            else:
+                problem = Problem("", judge.answer or "")
+            if problem.message:
+                message = f"{case['check']['name']}, as the base branch has it: {problem.message}"
+                result.problems.append(Problem.clipped("test", message, problem.lines, row.module))
+                row.test = "FAILED"
 
 
 def _inspect(steps: Steps, result: Result) -> None:

@@ -32,7 +32,9 @@ def main() -> None:
     server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=str(folder)))
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}"
-    entries = {entry.archive.name: entry for entry in Mirror(folder, Path(), Path(allowed), print).read()[1].entries.values()}
+    entries = {
+        entry.archive.name: entry for entry in Mirror(folder, Path(), Path(allowed), print).read()[1].entries.values()
+    }
     with tempfile.TemporaryDirectory() as work:
         root = Path(work, "root")
         pull = ["env", f"XDG_CACHE_HOME={work}", *ARCHSTACK, "pull", url, name, "--allowed-signers", allowed]

@@ -146,8 +146,11 @@ def _described(job: Job, verbose: bool) -> Iterator[str]:
 
 
 def _as_json(stack: Stack, planned: Plan, outcomes: list[Outcome]) -> dict[str, object]:
+    from archstack.build.licences import restricted_jobs
+
     outcome_of = {outcome.job: outcome for outcome in outcomes}
     jobs = []
+    restricted = restricted_jobs(planned.jobs)
     for job in dict.fromkeys([*planned.jobs, *outcome_of]):
         outcome = outcome_of.get(job)
         if outcome is None:
@@ -165,6 +168,7 @@ def _as_json(stack: Stack, planned: Plan, outcomes: list[Outcome]) -> dict[str, 
                 "reason": job.reason_to_build,
                 "outdated": job.outdated,
                 "known_problems": job.recipe.known_problems,
+                "is_restricted": job in restricted,
                 "result": result,
                 "failure": asdict(outcome.failure) if outcome and outcome.failure else None,
             }

@@ -39,7 +39,7 @@ _UNSHOWN_VARIABLES = (
 _FOR_DOWNLOADS = ("SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "NETRC", "PIP_CONFIG_FILE")
 _FILES_FOR_DOWNLOADS = (
     *("/etc/gitconfig", "/etc/pip.conf", "/etc/ssh/ssh_config", "/etc/ssh/ssh_config.d", "/etc/ssh/ssh_known_hosts"),
-    *("~/.ssh/config", "~/.ssh/known_hosts"),
+    *("~/.ssh/config", "~/.ssh/known_hosts", "~/.config/pip/pip.conf", "~/.pip/pip.conf"),
 )
 _MOST_ENTRIES_SEARCHED = 20_000
 

@@ -71,7 +71,7 @@ def download_then_rename(filename: str, url: str, path: str, **options: Any) -> 
         partial.replace(path)
         # A file:// address may lead to a disk that will not be there again.
         if host:
-            _mark(Path(path))
+            mark(Path(path))
     finally:
         partial.unlink(missing_ok=True)
     return path
@@ -87,13 +87,13 @@ def clone_then_rename(filename: str, folder: str, git_config: dict[str, Any]) ->
     partial = archive.with_name(f"{temporary_sibling(archive).name}.{filename}")
     try:
         Path(get_source_tarball_from_git(partial.name, folder, git_config)).replace(archive)
-        _mark(archive)
+        mark(archive)
     finally:
         partial.unlink(missing_ok=True)
     return str(archive)
 
 
-def _mark(path: Path) -> None:
+def mark(path: Path) -> None:
     """Let `clean` delete a download, if it lies in the root's own cache."""
     if path.is_relative_to(Stack(Path(os.environ["ARCHSTACK_INSTALL_ROOT"])).source_cache):
         downloaded.mark(path)

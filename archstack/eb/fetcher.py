@@ -100,6 +100,9 @@ class Fetch:
             path, reason = None, error.msg
         addresses = list(downloads.attempts)
         downloads.wants_config_guess |= bool(path and addresses)
+        # An easyblock may have used a client of its own, such as pip.
+        if path and addresses and "://" not in addresses[-1]:
+            downloads.mark(Path(path))
         if not path and (offer := self._offer_for(filename, addresses)):
             copy_atomically(offer, destination, mode=None if self._audience == ANYONE else 0o640)
             path = str(destination)
@@ -110,7 +113,8 @@ class Fetch:
         is_new = not was_there and path == str(destination)
         if is_new:
             audience.protect_source(destination, self._audience)
-        self._files.setdefault(filename, SourceFile(filename, path or str(destination), is_new, problem))
+        file = SourceFile(filename, path or str(destination), is_new, problem, addresses=[] if path else addresses)
+        self._files.setdefault(filename, file)
         return path or os.devnull
 
     def _offer_for(self, name: str, addresses: list[str]) -> Path | None:

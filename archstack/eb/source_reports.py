@@ -14,6 +14,7 @@ class SourceFile:
     is_locked: bool = True
     sha256: str | None = None  # only of a file that is not locked
     commit: str | None = None  # in full, where the recipe pins only its first digits
+    addresses: list[str] = field(default_factory=list)  # or commands, from which a missing file can be had
 
 
 @dataclass

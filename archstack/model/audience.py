@@ -94,6 +94,10 @@ class RecipeText:
         except (ValueError, TypeError):
             return ast.unparse(node)
 
+    def code_of(self, name: str) -> list[str]:
+        """Return the code of each assignment to the parameter."""
+        return list(map(ast.unparse, self._assigned.get(name, ())))
+
     def texts_in(self, *names: str) -> list[str]:
         """Return every string that stands anywhere in the values of these parameters."""
         nodes = (node for name in names for value in self._assigned.get(name, ()) for node in ast.walk(value))

@@ -25,7 +25,7 @@ OLDEST_LMOD, NEWEST_LMOD = "8.6.19", "8.7.60"
 NEEDED_COMMANDS = {"bash": "bash", "grep": "grep", "ldd": "libc-bin", "timeout": "coreutils"}
 OPTIONAL_COMMANDS = {
     "qemu-aarch64": "builds for CPUs that this host cannot run are not tested; install qemu-user",
-    "bwrap": "there are no overlays and no bot; install bubblewrap",
+    "bwrap": "conda-forge's is downloaded for sandboxes and overlays, on x86_64 only; install bubblewrap",
     "ssh-keygen": "tarballs cannot be signed or published; install openssh-client",
     "sbatch": "--scheduler slurm is not available",
 }

@@ -1,0 +1,67 @@
+"""Name each check, and each exception to the audit, that a pull request changes. Nothing of it is run."""
+
+import tomllib
+from collections.abc import Iterator
+from dataclasses import fields
+from pathlib import Path
+
+from archstack.model.audience import RecipeText
+from archstack.stack.records import Exceptions
+from bot.order import JobFolder
+
+MAX_FILE_BYTES = 2**20
+_EXCEPTIONS = [each.name for each in fields(Exceptions)]
+_CHECKS = ("sanity_check_commands", "sanity_check_paths", "gpu_check_commands", "checks_need", "skipsteps", "runtest")
+_AUDIENCE = ("group", "publishable")
+
+
+def changed_checks(job: JobFolder) -> list[str]:
+    found = []
+    for name in job.changed.read_text(errors="replace").splitlines():
+        before, after = _plain_file(job.base, name), _plain_file(job.checkout, name)
+        if name.startswith("checks/"):
+            changes = list(_changed_tables(before, after)) if name.endswith(".toml") else []
+            found += [f"{name}: {each}" for each in changes] or [name]
+        elif name.endswith(".eb") and after:
+            found += [f"{Path(name).name}: {each}" for each in _changed_parameters(before, after)]
+        elif name.startswith(("archstack/audit/", "archstack/testing/")):
+            found.append(name)
+    return found
+
+
+def _plain_file(top: Path, name: str) -> Path | None:
+    """Return the file, unless it is missing or huge, or a link leads to it, which could be to one of the bot's."""
+    path = top.resolve() / name
+    try:
+        return path if path.resolve() == path and path.is_file() and path.stat().st_size <= MAX_FILE_BYTES else None
+    except (OSError, RuntimeError):
+        return None
+
+
+def _changed_parameters(before: Path | None, after: Path) -> list[str]:
+    new = RecipeText(after)
+    if before is None:
+        # A new recipe's own checks replace none.
+        return [name for name in (*_EXCEPTIONS, "skipsteps", "publishable") if new.code_of(name)]
+    old = RecipeText(before)
+    return [name for name in (*_EXCEPTIONS, *_CHECKS, *_AUDIENCE) if old.code_of(name) != new.code_of(name)]
+
+
+def _changed_tables(before: Path | None, after: Path | None) -> Iterator[str]:
+    old, new = _tables_in(before), _tables_in(after)
+    for name in {**old, **new}:
+        if old.get(name) != new.get(name):
+            yield f"{name} is {'added' if name not in old else 'changed' if name in new else 'removed'}"
+
+
+def _tables_in(path: Path | None) -> dict[str, list[object]]:
+    """Return a file's checks by their names, and what they need by its path. Several may have one name."""
+    tables: dict[str, list[object]] = {}
+    try:
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
+        for kind, label in (("check", "name"), ("need", "path")):
+            for table in content.get(kind, []):
+                tables.setdefault(f"the {kind} {table[label]}", []).append(table)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return {}
+    return tables
