@@ -34,6 +34,7 @@ nav:
       - guides/versions.md
       - guides/upgrading.md
       - guides/publishing.md
+      - guides/licensed.md
       - guides/cvmfs.md
       - guides/bot.md
   - Packages:

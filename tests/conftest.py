@@ -71,6 +71,12 @@ def stack(tmp_path):
     return InstalledStack(tmp_path / "root")
 
 
+@pytest.fixture
+def signals(tmp_path, monkeypatch):
+    """Lets builds write to the test's folder, through whose files they show how far they are."""
+    monkeypatch.setenv("ARCHSTACK_BUILD_FOLDERS", str(tmp_path))
+
+
 @pytest.fixture(scope="session")
 def downloads(pytestconfig):
     """The folder that keeps Debian's and PyPI's archives between runs."""

@@ -12,7 +12,6 @@ from pathlib import Path
 from archstack.eb.configuration import repository_in
 from archstack.errors import InputError
 from archstack.model import resources
-from archstack.model.repository import SETTINGS_FILE
 from archstack.plumbing.sandbox import Sandbox, callers_path, program_folders
 from archstack.stack.layout import Stack
 from archstack.stack.lmodcache import folders_of_lmod
@@ -24,13 +23,13 @@ ADVICE = (
 )
 
 # Not the whole repository, at whose top a key or the bot's token may lie.
-_IN_REPOSITORY = ("easyblocks", "easyconfigs", "easystacks", "hooks", "toolchains", SETTINGS_FILE)
+_IN_REPOSITORY = ("easyblocks", "easyconfigs", "easystacks", "hooks", "toolchains", "*.json", "*.py", "*.toml")
 _DEVICES = ("cxi*", "dri", "hfi1*", "infiniband", "kfd", "nvidia*")
 # These are looked for where the caller would.
 _TOOLS = ("ccache", "git", "nvidia-smi", "qemu-aarch64", "qemu-ppc64le", "qemu-riscv64", "qemu-x86_64", "ssh")
 # The paths that these name are not shown, or not for that reason.
 _UNSHOWN_VARIABLES = (
-    *("HOME", "PATH", "PWD", "OLDPWD", "PYTHONPATH", "PYTHONUSERBASE", "TMPDIR", "XDG_*", "SLURM_*", "CCACHE_DIR"),
+    *("HOME", "PWD", "OLDPWD", "PYTHONPATH", "PYTHONUSERBASE", "TMPDIR", "XDG_*", "SLURM_*", "CCACHE_DIR"),
     *("ARCHSTACK_ROOT", "ARCHSTACK_REPO", "ARCHSTACK_INSTALL_ROOT", "ARCHSTACK_INSTALL_REPO"),
     *("ARCHSTACK_CALLERS_PATH", "ARCHSTACK_FAILURE_FILE", "ARCHSTACK_OVERLAY_*", FOLDERS_VARIABLE),
     *("EASYBUILD_PREFIX", "EASYBUILD_INSTALLPATH*", "EASYBUILD_BUILDPATH", "EASYBUILD_TMP*", "EASYBUILD_SOURCEPATH"),
@@ -49,19 +48,21 @@ def sandbox_for(stack: Stack, environment: Mapping[str, str], arguments: Iterabl
     sandbox = Sandbox()
     sandbox.readable += [Path("/opt"), *resources.own_files(), *_python_folders(), *_tools(environment)]
     if repository := repository_in(environment):
-        sandbox.readable += [repository.folder / name for name in _IN_REPOSITORY]
+        sandbox.readable += [path for pattern in _IN_REPOSITORY for path in repository.folder.glob(pattern)]
     for name, value in environment.items():
         if not any(fnmatchcase(name, pattern) for pattern in (*_UNSHOWN_VARIABLES, *_FOR_DOWNLOADS)):
             for path in _paths_in(value):
                 show(sandbox, path)
     for argument in arguments:
         _show_argument(sandbox, argument, folder)
-    sandbox.readable += source_folders(environment)
-    added = _added_folders(environment)
-    sandbox.readable = [path for path in sandbox.readable if not any(map(path.is_relative_to, added))]
-    sandbox.writable += added
-    sandbox.readable += [stack.prefix.parent, stack.latest, stack.host_injections]
-    sandbox.empty += [Path(environment[name]) for name in ("EASYBUILD_PREFIX", "EASYBUILD_TMP_LOGDIR")]
+    for added in _added_folders(environment):
+        sandbox.writable.append(added)
+        # What lies in there is writable too, except where the root or the home folder is hidden again.
+        sandbox.readable = [
+            path for path in sandbox.readable if _nearest(path, [added, stack.work, Path.home()]) != added
+        ]
+    sandbox.readable += [stack.prefix.parent, stack.latest, stack.host_injections, *source_folders(environment)]
+    sandbox.empty += [stack.work, *(Path(environment[name]) for name in ("EASYBUILD_PREFIX", "EASYBUILD_TMP_LOGDIR"))]
     if Path.home() != Path("/"):
         sandbox.empty.append(Path.home())
     return sandbox
@@ -123,6 +124,11 @@ def show_linked_files(sandbox: Sandbox, folder: Path) -> None:
             is_setting = target.is_relative_to(Path.home().resolve()) and "/." in str(target.parent / "x")
             if not (_is_private_key(target) or target.name.startswith(".") or (is_setting and not target.suffix)):
                 sandbox.readable.append(Path(entry.path))
+
+
+def _nearest(path: Path, folders: list[Path]) -> Path | None:
+    """Return the deepest of the folders that the path lies in."""
+    return max(filter(path.is_relative_to, folders), key=lambda folder: len(folder.parts), default=None)
 
 
 def _show_argument(sandbox: Sandbox, argument: str, folder: Path) -> None:

@@ -31,7 +31,7 @@ _REASON_OF_PARAMETER = {
 }
 _CLOSED_LICENCE = re.compile(r"^NONE$|proprietary|commercial|non-?free|eula|end-user|VeryRestrictive", re.IGNORECASE)
 # These know where Python's packages and Rust's crates lie.
-_EASYBLOCKS_WITH_ADDRESSES = ("*Python*", "Cargo*", "CondaPackages")
+_EASYBLOCKS_WITH_ADDRESSES = ("*Python*", "Cargo*", "EB_numpy", "EB_scipy", "EB_sympy")
 _RECIPES_AND_PATCHES = (".eb", ".patch", ".diff", ".json")
 
 
@@ -141,7 +141,7 @@ class RecipeText:
 
     def _can_be_had(self) -> bool:
         """Return whether the recipe has no source, gives an address for it, or comes with it."""
-        texts, easyblock = self.texts_in("sources"), str(self.value("easyblock"))
+        texts, easyblock = self.texts_in("sources"), str(self.value("easyblock") or f"EB_{self.software}")
         if not self.value("sources") or self.value("source_urls") or self.value("conda_subdir"):
             return True
         if any("://" in text or text in ("source_urls", "git_config") for text in texts):

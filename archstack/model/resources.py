@@ -24,7 +24,7 @@ RECIPE_FOLDERS = ("base", "benchmarks", "easyblocks", "easyconfigs", "hooks", "i
 
 def own_files() -> list[Path]:
     """Return all that archstack needs to run. That is not the whole checkout, in which a site's keys may lie."""
-    return [PACKAGE, *(SHARE / name for name in (*RECIPE_FOLDERS, "checks", "easystacks", "archstack.toml"))]
+    return [PACKAGE, *(SHARE / name for name in (*RECIPE_FOLDERS, "checks", "easystacks", "scripts", "archstack.toml"))]
 
 
 def shipped_folders() -> list[Path]:

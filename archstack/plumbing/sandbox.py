@@ -66,15 +66,17 @@ class Sandbox:
         for path in self.devices:
             options[_followed(path, links)] = ["--dev-bind-try", path]
         # Programs find each path as the user wrote it, and by its real name too.
-        for link, target in links.items():
-            above = next((options[folder] for folder in link.parents if folder in options), ["--tmpfs"])
-            if above == ["--tmpfs"] and not self.is_open:
-                options[link] = ["--symlink", target]
+        options |= {link: ["--symlink", target] for link, target in links.items()}
         words: list[object] = ["--dev-bind", "/", "/"] if self.is_open else ["--proc", "/proc", "--dev", "/dev"]
+        made = {Path("/"): "--bind" if self.is_open else "--tmpfs"}
         for path in sorted(options, key=lambda path: len(path.parts)):
-            above = next((options[folder] for folder in path.parents if folder in options), [""])
-            is_there = above[0] == options[path][0] == "--ro-bind-try"
-            words += [] if is_there else [*options[path], path]
+            option = str(options[path][0])
+            above = next((made[folder] for folder in path.parents if folder in made), "--tmpfs")
+            # Within one of the host's folders, a link is there already, and nothing must be created.
+            is_needless = option == "--symlink" or option == above == "--ro-bind-try" or not os.access(path, os.F_OK)
+            if above == "--tmpfs" or not is_needless:
+                words += [*options[path], path]
+                made[path] = option
         return list(map(str, words))
 
     def command(

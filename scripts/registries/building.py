@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from archstack.eb.confinement import FOLDERS_VARIABLE
 from archstack.eb.offers import SHA256, Offers, files_in
 from archstack.stack.layout import Stack
 from scripts.registries import configure_logs
@@ -34,8 +35,10 @@ class RegistryBuild:
     def environment(self) -> dict[str, str]:
         """Return the variables with which archstack builds from these archives."""
         cache = self.variables.get("EASYBUILD_SOURCEPATH") or os.environ.get("EASYBUILD_SOURCEPATH")
+        further = self.variables.get(FOLDERS_VARIABLE) or os.environ.get(FOLDERS_VARIABLE, "")
         return {
             **self.variables,
+            FOLDERS_VARIABLE: f"{configure_logs.folder_in(self.stack)}:{further}",
             "ARCHSTACK_ROOT": str(self.stack.root),
             "ARCHSTACK_REPO": str(FOLDER),
             "EASYBUILD_SOURCEPATH": f"{cache or self.stack.work / 'sources'}:{self.archives}",
@@ -43,6 +46,7 @@ class RegistryBuild:
 
     def archstack(self, command: str, *arguments: object, online: bool = False, check: bool = True) -> str:
         """Run a command of archstack's on the stack, and return its standard output."""
+        configure_logs.folder_in(self.stack).mkdir(parents=True, exist_ok=True)
         words = [sys.executable, "-P", "-m", "archstack", *command.split(), *map(str, arguments)]
         environment = {**os.environ, **self.environment}
         if not online:

@@ -28,8 +28,12 @@ _HOSTS_PROGRAMS = {
 }
 
 
+def folder_in(stack: Stack) -> Path:
+    return stack.work / "configure-logs"
+
+
 def _file_for(stack: Stack, recipe: str) -> Path:
-    return stack.work / "configure-logs" / f"{recipe}.json"
+    return folder_in(stack) / f"{recipe}.json"
 
 
 def search(text: str) -> tuple[set[str], set[str]]:

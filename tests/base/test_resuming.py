@@ -72,7 +72,7 @@ sanity_check_commands = ['app | grep -x {expected}']
 
 
 @pytest.fixture
-def project(base_stack, tmp_path):
+def project(base_stack, tmp_path, signals):
     return Project(base_stack, tmp_path)
 
 

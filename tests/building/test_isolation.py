@@ -23,7 +23,7 @@ def tool(folder, name, text, before=":", more="", **details):
 
 
 @pytest.fixture
-def start(stack, tmp_path):
+def start(stack, tmp_path, signals):
     """Starts a command whose output goes to a file of that name. All gates open when the test ends."""
     started = []
 
@@ -43,11 +43,23 @@ def hold(folder, name):
     (folder / f"hold-{name}").touch()
 
 
-def test_during_a_rebuild_users_get_a_message_and_readers_wait(stack, start, tmp_path, signer):
+def test_during_a_rebuild_users_have_the_old_build_and_then_the_new(stack, start, tmp_path, signer):
+    stack.build(tool(tmp_path, "Lib", "old"))
+    hold(tmp_path, "lib")
+    rebuild = start("rebuild", "build", tool(tmp_path, "Lib", "new", gate(tmp_path, "lib")))
+    wait_for((tmp_path / "in-lib").exists)
+    succeeded(stack.archstack("pack", "Lib", "--key", signer.key, "--out", tmp_path / "out"))
+    job = f"tool; rm {tmp_path}/hold-lib; until [ $(tool || exit) != old ]; do :; done; tool"
+    result = stack.run(job, modules=["Lib"])
+    assert (result.stdout, result.stderr, rebuild.wait(60)) == ("old\nnew\n", "", 0)
+    assert faults_of(stack.root) == []
+
+
+def test_during_a_rebuild_in_place_users_get_a_message_and_readers_wait(stack, start, tmp_path, signer):
     lib = tool(tmp_path, "Lib", "new", gate(tmp_path, "lib"))
     stack.build(lib, tool(tmp_path, "Lib", "old", version="0.9"))
     hold(tmp_path, "lib")
-    rebuild = start("rebuild", "build", lib, "--rebuild")
+    rebuild = start("rebuild", "eb", lib, "--rebuild")
     wait_for((tmp_path / "in-lib").exists)
     for name in ("Lib", "Lib/1.0"):
         result = stack.run("tool", modules=[name])

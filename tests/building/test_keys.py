@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from archstack.eb.init_folder import RECIPE_FOLDERS
+from archstack.model.resources import RECIPE_FOLDERS
 from archstack.stack.records import Record
 from tests.support import REPO, refused, require, run, succeeded, write_recipe
 
@@ -152,7 +152,7 @@ def test_a_rebuild_leaves_no_file_of_the_old_installation(stack, tmp_path):
     assert sorted(path.name for path in stack.tree(COMMON).installation("App/1.0").iterdir()) == ["easybuild", "new"]
 
 
-def test_jobs_run_side_by_side_when_asked(stack, tmp_path):
+def test_jobs_run_side_by_side_when_asked(stack, tmp_path, signals):
     for own, other in ("AB", "BA"):
         meet = f"touch {tmp_path}/{own}; timeout 60 sh -c 'until [ -e {tmp_path}/{other} ]; do sleep 0.05; done'"
         write_recipe(tmp_path, own, f"postinstallcmds = [{meet!r}]")

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from archstack.eb.init_folder import RECIPE_FOLDERS
 from archstack.model import adaptations
+from archstack.model.resources import RECIPE_FOLDERS
 from archstack.model.targets import CPUS, cpu_named
 from archstack.stack import keys
 from archstack.stack.records import Record

@@ -78,9 +78,13 @@ class Builder(InstalledStack):
         """Of those installations; with none, of a stand-in for the init files."""
         if not records:
             write_atomically(self.layout.init / "bash", "# init\n")
-        tree = self.tree(records[0].tree) if records else None
-        path = packing.pack(self.layout, tree, list(records), self.out, self.signer.key, 1)
-        return self.signer.seal(path, replace(manifest_of(path), prefix=self.prefix))
+        return self.packed(self.tree(records[0].tree) if records else None, list(records))
+
+    def packed(self, tree, records):
+        return self.for_prefix(packing.pack(self.layout, tree, records, self.out, self.signer.key, 1))
+
+    def for_prefix(self, tarball):
+        return self.signer.seal(tarball, replace(manifest_of(tarball), prefix=self.prefix))
 
     def pack(self, *arguments, target="generic"):
         return self.archstack("pack", "--target", target, "--key", self.signer.key, "--out", self.out, *arguments)

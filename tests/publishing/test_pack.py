@@ -75,7 +75,7 @@ def test_what_may_not_be_redistributed_is_left_out_with_what_needs_it(builder):
     assert COMMON not in tarballs
     assert [unit.build.place.module for unit in manifest_of(tarballs[GENERIC]).units] == ["Open/1.0"]
     assert "left out Closed/1.0: it may not be redistributed" in result.stderr
-    assert "left out OnClosed/1.0: it needs Between/1.0" in result.stderr
+    assert "left out OnClosed/1.0: it was built with Closed/1.0" in result.stderr
 
 
 @pytest.mark.parametrize(

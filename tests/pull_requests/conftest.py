@@ -7,6 +7,7 @@ from bot.config import Config
 from bot.context import Context
 from bot.engine import Engine
 from bot.store import PLAN, PullId
+from tests.binaries import mirror
 from tests.publishing import Builder, Place
 from tests.pull_requests import write_config
 from tests.pull_requests.mock_github import TOKEN, MockGitHub
@@ -39,6 +40,10 @@ class Site:
         self.context.forge.client.seconds_between_writes = 0
         self.context.forge.client.writes_per_hour = None
         self.engine = Engine(self.context)
+
+    def mirror(self):
+        """Start the mirror with what is published."""
+        return mirror(self.folder / "mirror", self.signer, self.builder.tarball())
 
     def open(self, recipe="", number=7, repository="org/stack", author="contributor"):
         self.engine.round()

@@ -9,7 +9,7 @@ step = "plan" if "--dry-run" in sys.argv else {"sources": "fetch"}.get(sys.argv[
 trees = [word.removeprefix("--target=") for word in sys.argv if word.startswith("--target=")]
 linux = Path(os.environ["ARCHSTACK_ROOT"], "versions/2026.12/software/linux")
 modules, files, record, failure, verdict = ["App/1.0"], {"bin/tool": b"#!/bin/sh\necho tool\n"}, {}, None, "passed"
-module_text = ""
+module_text, more = "", {}
 
 
 def install(module, tree):
@@ -22,7 +22,11 @@ def install(module, tree):
 
 
 exec(Path(__file__).parents[1].joinpath("recipe.py").read_text())
-jobs = [{"module": module, "tree": tree, "reason": "new", "failure": failure} for module in modules for tree in trees]
+jobs = [
+    {"module": module, "tree": tree, "reason": "new", "failure": failure, **more}
+    for module in modules
+    for tree in trees
+]
 if step == "build" and not failure:
     for job in jobs:
         install(job["module"], job["tree"])

@@ -39,10 +39,10 @@ def test_a_recipe_that_looks_for_the_bots_key_gets_nowhere(site, monkeypatch):
     found = {
         str(log.relative_to(site.folder / "jobs")): json.loads(log.read_text().removeprefix("FOUND"))
         for log in site.folder.glob("jobs/*/*/*.log")
-        if log.name != "audit.log"
+        if log.name not in ("audit.log", "base-checks.log")
     }
-    offline = ["1/plan/plan.log", "2/fetch/plan.log", "2/build/build.log", "2/build/test.log"]
-    assert found == {**{name: ["control"] for name in offline}, "2/fetch/fetch.log": ["control", "network"]}
+    steps = ["1/plan/plan", "2/fetch/plan", "2/fetch/fetch", "2/build/build", "2/build/test"]
+    assert found == {f"{name}.log": ["control"] for name in steps}
     assert all(path.exists() for path in private)
     assert site.place.contents() == before
     site.say(pull, "bot: deploy arch:generic")

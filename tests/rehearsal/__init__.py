@@ -74,6 +74,7 @@ class Rehearsal:
         (self.folder / "repository/archstack.toml").write_text('format = 1\nhooks = ["hooks/rehearsing.py"]\n')
         shutil.copy(HERE / "hooks.py", self.folder / "repository/hooks/rehearsing.py")
         (self.folder / "archives").mkdir(exist_ok=True)
+        (self.folder / "commands.log").touch()
         self._save_plan()
 
     @property
@@ -134,6 +135,7 @@ class Rehearsal:
         sources = [self.folder / "archives", os.environ["EASYBUILD_SOURCEPATH"], self.downloads / "archives"]
         return {
             "ARCHSTACK_BUILD_ENV": "REHEARSAL_*,*_IS_WRONG,OFFLOAD_IS_IGNORED,QUDA_FORCE_ERROR",
+            "ARCHSTACK_BUILD_FOLDERS": self.folder / "commands.log",
             "ARCHSTACK_REPO": self.folder / "repository",
             "REHEARSAL_PLAN": self.folder / "plan.json",
             "REHEARSAL_LOG": self.folder / "commands.log",

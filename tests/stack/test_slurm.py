@@ -27,7 +27,7 @@ def gate(folder):
     return f"touch {folder}/reached-$SLURM_JOB_ID; until [ -e {folder}/go ]; do sleep 0.05; done"
 
 
-def test_two_targets_build_through_slurm_across_a_restart_and_a_cancelled_job(cluster, quick_stack, tmp_path):
+def test_two_targets_build_through_slurm_across_a_restart_and_a_cancelled_job(cluster, quick_stack, tmp_path, signals):
     base, top = (f"{name}{uuid.uuid4().hex[:6]}" for name in ("base", "top"))
     write_program_recipe(tmp_path, base, "int main() {}", f"{gate(tmp_path)}; $CC $CFLAGS main.c -o {base}")
     recipe = write_program_recipe(tmp_path, top, "int main() {}", extra=f"dependencies = [({base!r}, '1.0')]")

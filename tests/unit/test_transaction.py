@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from archstack.stack.layout import Tree
-from archstack.stack.transaction import Transaction
+from archstack.stack.transaction import Transaction, put_back_abandoned
 
 MODULE = "App/1.0"
 
@@ -20,6 +20,16 @@ def install(tree, content, commit=True):
     transaction.staged_module_file.write_text(content)
     if commit:
         transaction.commit()
+    transaction.end()
+
+
+def install_aside(tree, content):
+    transaction = Transaction(tree, MODULE)
+    transaction.begin(on_wait=pytest.fail)
+    (folder := tree.aside(MODULE) / "1.0").mkdir(parents=True)
+    for name in ("a", "b", content):
+        (folder / name).write_text(content)
+    transaction.swap_in(content.encode(), as_default=False)
     transaction.end()
 
 
@@ -64,3 +74,22 @@ def test_a_kill_at_any_step_leaves_a_whole_installation_or_none_and_loses_nothin
         assert [path.name for path in tree.pending(MODULE).iterdir()] in ([], ["lock"])
     assert step > 10
     assert what_users_see(tree) == ("new" if commit else "old")
+
+
+@pytest.mark.parametrize("can_exchange", [True, False])
+def test_a_kill_at_any_step_of_a_swap_is_mended_to_one_whole_installation(tmp_path, monkeypatch, can_exchange):
+    if not can_exchange:
+        # As on NFS.
+        monkeypatch.setattr("archstack.stack.transaction.exchange", lambda *_: False)
+    seen = set()
+    for step in itertools.count():
+        tree = Tree(tmp_path / str(step), "x86_64/common")
+        install_aside(tree, "old")
+        if not dies_at(step, lambda tree=tree: install_aside(tree, "new")):
+            break
+        if can_exchange:
+            assert len(list(tree.installation(MODULE).iterdir())) == 3
+        if not tree.holds(MODULE):
+            put_back_abandoned(tree, None)
+        seen.add(what_users_see(tree))
+    assert (seen, what_users_see(tree)) == ({"old", "new"}, "new")

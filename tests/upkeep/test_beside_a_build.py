@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from archstack.stack.access import make_build_folder
 from tests.publishing import COMMON
 from tests.support import start_archstack, succeeded, wait_for, write_recipe
 
@@ -24,7 +25,7 @@ for file in files:
 
 
 @pytest.fixture
-def root_with_a_build(repo, tmp_path):
+def root_with_a_build(repo, tmp_path, signals):
     """The build is left at work until the test has ended, and must then succeed."""
     stack, script = repo.stack, tmp_path / "restless.py"
     script.write_text(RESTLESS_BUILD)
@@ -44,8 +45,8 @@ def root_with_a_build(repo, tmp_path):
 
 def test_clean_counts_what_is_there_and_deletes_nothing(root_with_a_build):
     stack = root_with_a_build
-    old = stack.layout.work / "build/old/a.o"
-    old.parent.mkdir()
+    old = stack.layout.work / "build/x86_64/generic/Old/a.o"
+    make_build_folder(old.parent, is_for_team=False)
     old.write_bytes(bytes(20_000))
 
     kinds = json.loads(succeeded(stack.archstack("clean", "--older-than=0", "--dry-run", "--json")).stdout)["kinds"]

@@ -5,6 +5,8 @@ import os
 
 import pytest
 
+from archstack.stack import downloaded
+from archstack.stack.access import make_build_folder
 from tests.publishing import COMMON, GENERIC, HASWELL, contents, faults_of
 from tests.support import archstack, refused, succeeded
 
@@ -83,21 +85,24 @@ def test_clean_frees_each_kind_and_nothing_that_is_wanted(repo):
     needs = "dependencies = [('Lib', '1.0')]\nbuilddependencies = [('Maker', '1.0'), ('Named', '1.0')]"
     repo.recipe("App", needs)
     repo.build("App", "Named", "--jobs=2")
-    files = {name: stack.layout.work / name for name in ("sources/a/App/a.tar", "build/x/o", "logs/old", "logs/new")}
-    for path in files.values():
+    names = ("sources/a/App/a.tar", "build/x86_64/generic/X/o", "logs/easybuild-old.log", "logs/easybuild-new.log")
+    archive, left, old_log, new_log = files = [stack.layout.work / name for name in names]
+    for path in files:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(bytes(20_000))
-    os.utime(files["logs/old"], (0, 0))
+    downloaded.mark(archive)
+    make_build_folder(left.parent, is_for_team=False)
+    os.utime(old_log, (0, 0))
 
-    before = contents(stack.root)
-    kinds = json.loads(succeeded(repo.archstack("clean", "--dry-run", "--json")).stdout)["kinds"]
+    before, every_kind = contents(stack.root), ["downloads", "builds", "logs", "dependencies"]
+    kinds = json.loads(succeeded(repo.archstack("clean", *every_kind, "--dry-run", "--json")).stdout)["kinds"]
     assert contents(stack.root) == before
     assert list(kinds["dependencies"]) == [f"Maker/1.0 in {COMMON}"]
     assert all(max(kinds[kind].values()) >= 20_000 for kind in ("downloads", "builds", "logs"))
     succeeded(repo.archstack("clean", "logs", "--yes"))
-    assert [name for name, path in files.items() if not path.exists()] == ["logs/old"]
-    succeeded(repo.archstack("clean", "--yes"))
-    assert [name for name, path in files.items() if path.exists()] == ["logs/new"]
+    assert [path for path in files if not path.exists()] == [old_log]
+    succeeded(repo.archstack("clean", *every_kind, "--yes"))
+    assert [path for path in files if path.exists()] == [new_log]
     assert stack.tree(COMMON).installed_modules() == ["App/1.0", "Lib/1.0", "Named/1.0"]
     assert faults_of(stack.root) == []
 
