@@ -44,7 +44,7 @@ def _sandbox_of_commands(app: EasyBlock, transaction: Transaction) -> Sandbox:
     # Users build their own software on whatever they have, so only the stack is kept from them.
     if placement.is_extension():
         return Sandbox([stack.prefix.parent, stack.host_injections, transaction.tree.prefix], empty=[], is_open=True)
-    sandbox = confinement.sandbox_for(stack, {**os.environ, **app.orig_environ}, [app.cfg.path], Path.cwd())
+    sandbox = confinement.sandbox_for(stack, os.environ, [app.cfg.path], Path.cwd())
     confinement.let_download(sandbox, os.environ)
     confinement.let_compile(sandbox, os.environ, app.name)
     for folder in state.current().site_software.folders:

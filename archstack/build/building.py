@@ -10,6 +10,7 @@ from archstack.build.names import lmod_easyconfig, requests_for
 from archstack.build.plan import Job, Plan, plan
 from archstack.build.progress import BuildProgress
 from archstack.build.runner import Outcome, Runner, remembered
+from archstack.eb import confinement
 from archstack.eb.configuration import users_hooks
 from archstack.eb.download_line import VERBOSE_VARIABLE
 from archstack.eb.init_folder import write_init
@@ -78,6 +79,8 @@ def carry_out(
         jobs = jobs_for_lmod(stack, target) + jobs
     for job in jobs:
         job.resumes = choices.resumes
+    if jobs and choices.builds_here:
+        confinement.added_folders(os.environ)
     if jobs:
         _note_missing_sandbox()
     with building_in(stack):

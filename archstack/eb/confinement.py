@@ -55,7 +55,7 @@ def sandbox_for(stack: Stack, environment: Mapping[str, str], arguments: Iterabl
                 show(sandbox, path)
     for argument in arguments:
         _show_argument(sandbox, argument, folder)
-    for added in _added_folders(environment):
+    for added in added_folders(environment):
         sandbox.writable.append(added)
         # What lies in there is writable too, except where the root or the home folder is hidden again.
         sandbox.readable = [
@@ -178,7 +178,7 @@ def _paths_in(value: str) -> Iterator[Path]:
             yield Path(path)
 
 
-def _added_folders(environment: Mapping[str, str]) -> list[Path]:
+def added_folders(environment: Mapping[str, str]) -> list[Path]:
     folders = [Path(name).expanduser() for name in environment.get(FOLDERS_VARIABLE, "").split(":") if name]
     for folder in folders:
         if not (folder.is_absolute() and os.access(folder, os.F_OK)):

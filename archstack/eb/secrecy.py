@@ -19,9 +19,15 @@ def secrets_of_this_process() -> list[str]:
 
 def keep_out_of_logs() -> None:
     """Have every line of every log lose the values of secret variables, and the passwords in addresses."""
-    secrets, plain = secrets_of_this_process(), logging.Formatter.format
+    secrets: set[str] = set()
+    names: set[str] = set()
+    plain = logging.Formatter.format
 
     def format_(formatter: logging.Formatter, record: logging.LogRecord) -> str:
+        # A hook or a module may set such a variable at any time.
+        if not names.issuperset(os.environ):
+            names.update(os.environ)
+            secrets.update(secrets_of_this_process())
         return without_passwords(without_values(plain(formatter, record), secrets))
 
     logging.Formatter.format = format_  # type: ignore[assignment]

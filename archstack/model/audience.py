@@ -133,7 +133,7 @@ class RecipeText:
         for name, reason in _REASON_OF_PARAMETER.items():
             if values.get(name):
                 return reason
-        if self.software in LICENSED_BY_EASYBLOCK and self.value("easyblock") not in ("Bundle", "Toolchain"):
+        if self.software in LICENSED_BY_EASYBLOCK:
             return "it has a licence to accept"
         if "download_instructions" in self.texts_in("sources", "components") or not (is_copy or self._can_be_had()):
             return "its source cannot be downloaded"

@@ -36,8 +36,10 @@ _IN_LOGS = (
 
 def secret_values(environment: Mapping[str, str], added: Iterable[str]) -> list[str]:
     """Return the values of the variables whose names suggest a secret, and of those that were let into a build."""
-    names = {name for name in environment if re.search(rf"(?i){_SECRET_WORD}|HTTP_HEADER", name)} | set(added)
-    return [environment[name] for name in names]
+    # EBROOTTOKENIZERS is only the folder of a module.
+    candidates = (name for name in environment if not name.startswith(("EBROOT", "EBVERSION")))
+    names = {name for name in candidates if re.search(rf"(?i){_SECRET_WORD}|HTTP_HEADER", name)}
+    return [environment[name] for name in (*names, *added)]
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:

@@ -122,6 +122,7 @@ class Transaction:
             # After a kill, this number tells the old folder from the new.
             self._write(self._swap_marker, str(self.directory.stat().st_ino).encode())
             self._write(self._previous_module_file, self.module_file.read_bytes())
+        self.directory.parent.mkdir(parents=True, exist_ok=True)
         if not exchange(self._built_aside, self.directory):
             with contextlib.suppress(FileNotFoundError):
                 self.directory.replace(self._previous_directory)

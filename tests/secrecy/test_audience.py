@@ -50,7 +50,7 @@ def packed(builder, *arguments):
         ("publishable = False", "site"),
         ("group = 'vasp'\npublishable = True", "group:vasp"),
         ("group = ('vasp', 'Ask the admin.')", "group:vasp"),
-        ("this is not Python", "site"),
+        ("= 1", "site"),
     ],
 )
 def test_a_recipe_gives_its_software_an_audience(tmp_path, body, expected):
@@ -80,7 +80,8 @@ def test_every_easyblock_that_asks_for_a_licences_acceptance_is_known():
             ):
                 asking.add(node.name.removeprefix("EB_").replace("_minus_", "-"))
     assert "cuDNN" in asking
-    assert asking <= LICENSED_BY_EASYBLOCK
+    # Its easyblock also serves the versions from before it became free software.
+    assert asking - {"tbb"} <= LICENSED_BY_EASYBLOCK
 
 
 def test_of_our_own_recipes_only_comprex_is_restricted():

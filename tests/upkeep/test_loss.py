@@ -22,7 +22,7 @@ def test_every_command_that_deletes_leaves_a_users_files(repo, upstream, tmp_pat
     assert "1 of 2" in stack.archstack("build", *recipes, env={"no_proxy": "127.0.0.1"}).stderr
     installation = stack.tree(COMMON).installation("App/1.0")
     (tmp_path / "data").mkdir()
-    for link in (installation / "data", work / "sources/linked", next(work.glob("build/x86_64/**/Bad")) / "data"):
+    for link in (installation / "results", work / "sources/linked", next(work.glob("build/x86_64/**/Bad")) / "data"):
         link.symlink_to(tmp_path / "data")
     names = ["build/thesis/a", "build/x86_64/notes/a", "logs/job.out", "logs/easybuild-notes.txt", "reports/mine.txt"]
     names += ["jobs/mine/exit-status", "sources/a/App/bought.tar", "sources/linked/a.tar", "notes"]
