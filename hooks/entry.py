@@ -52,6 +52,7 @@ def start_hook() -> None:
     patches.list_trees_without_lmod()
     patches.start_shells_through(containment.confine)
     launching.allow_gpu_modules()
+    installation.keep_clean_out()
     installation.put_back_abandoned()
     # A signal or a crash skips the hooks that follow an installation.
     atexit.register(installation.end)

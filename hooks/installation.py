@@ -1,5 +1,6 @@
 """Send each installation to its tree, as one transaction that ends with its record."""
 
+import atexit
 import contextlib
 import json
 import os
@@ -29,6 +30,7 @@ from archstack.stack.access import close_to_others, give_to_group, make_build_fo
 from archstack.stack.audiences import audience_of
 from archstack.stack.installed import is_current
 from archstack.stack.layout import Tree
+from archstack.stack.locks import building_in
 from archstack.stack.records import IF_STALE_VARIABLE, KEEP_VARIABLE, OPTIONS_VARIABLE, Record
 from archstack.stack.transaction import Transaction, TransactionInSandbox
 from hooks import auditing, compiler_flags, containment, evidence, runtime_needs, state
@@ -109,6 +111,14 @@ def _readable_trees() -> list[Tree]:
     """Return the trees that the build sees: its own, and under archstack-extend those of the stack too."""
     own = placement.trees()
     return list(dict.fromkeys([*own.visible, *placement.stack().trees(own.target).visible]))
+
+
+def keep_clean_out() -> None:
+    """Hold the root against `clean` until EasyBuild ends. A sandbox's worker holds it itself."""
+    if not (state.outbox() or placement.is_extension()) and os.access(placement.stack().work, os.W_OK):
+        held = contextlib.ExitStack()
+        held.enter_context(building_in(placement.stack()))
+        atexit.register(held.close)
 
 
 def put_back_abandoned() -> None:
@@ -209,6 +219,7 @@ def commit(app: EasyBlock) -> None:
     _forget_missing_modules(app)
 
 
+@_as_easybuilds_error()
 def _close_to_outsiders(transaction: Transaction) -> None:
     # In a sandbox, a file can be given only to the user's primary group, so its worker does this.
     if not state.outbox():

@@ -6,11 +6,13 @@ The worker holds the locks and changes the stack. It takes from the sandbox only
 import contextlib
 import hashlib
 import os
+import platform
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from archstack.build.instructions import FAILURE_FILE, BuildInstructions
@@ -123,6 +125,13 @@ class BuildAside:
         self._stack.logs.mkdir(exist_ok=True)
         sandbox.writable += [build_folder, temporary, self._outbox.folder]
         sandbox.replaced[self._stack.logs] = self._outbox.logs
+        # Our CUDA keeps there what NVIDIA does not let a stack carry. Its easyblock says so if it cannot.
+        if fnmatchcase(order.module, "CUDA/*-prebuilt"):
+            with contextlib.suppress(OSError):
+                (toolkits := self._stack.injected_software(platform.machine()) / software).mkdir(
+                    parents=True, exist_ok=True
+                )
+                sandbox.writable.append(toolkits)
         return sandbox
 
     def _variables(self, temporary: Path) -> dict[str, str]:

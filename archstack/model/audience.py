@@ -4,9 +4,11 @@ A recipe is read here as text, and never run, so that every command can afford t
 """
 
 import ast
+import contextlib
 import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +35,11 @@ _CLOSED_LICENCE = re.compile(r"^NONE$|proprietary|commercial|non-?free|eula|end-
 # These know where Python's packages and Rust's crates lie.
 _EASYBLOCKS_WITH_ADDRESSES = ("*Python*", "Cargo*", "EB_numpy", "EB_scipy", "EB_sympy")
 _RECIPES_AND_PATCHES = (".eb", ".patch", ".diff", ".json")
+_ADDRESSES = re.compile(r"^source_urls = \[\s*[^\]\s#]", re.MULTILINE)
+_SIGNS = re.compile(
+    rf"\b(group|publishable|software_license|spdx_license|{'|'.join(_REASON_OF_PARAMETER)})\b"
+    rf"|\bname\s*=\s*['\"]({'|'.join(LICENSED_BY_EASYBLOCK)})['\"]"
+)
 
 
 class Restriction(NamedTuple):
@@ -70,19 +77,28 @@ class RecipeText:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._assigned: dict[str, list[ast.expr]] = {}
         try:
-            nodes = list(ast.walk(ast.parse(path.read_bytes())))
-        except (OSError, SyntaxError, ValueError, RecursionError):
-            self.is_readable = False
-            return
-        self.is_readable = True
-        for node in nodes:
-            if isinstance(node, ast.Assign):
-                for target in node.targets:
-                    self._assigned.setdefault(ast.unparse(target), []).append(node.value)
-            elif isinstance(node, (ast.AugAssign, ast.AnnAssign)) and node.value:
-                self._assigned.setdefault(ast.unparse(node.target), []).append(node.value)
+            self.text = path.read_text(errors="replace")
+        except OSError:
+            self.text = ""
+
+    @cached_property
+    def _assigned(self) -> dict[str, list[ast.expr]]:
+        """Return the values by the name that they are assigned to. There are none if the recipe cannot be read."""
+        assigned: dict[str, list[ast.expr]] = {}
+        with contextlib.suppress(SyntaxError, ValueError, RecursionError):
+            for node in ast.walk(ast.parse(self.text.removeprefix("\ufeff"))):
+                if isinstance(node, ast.Assign):
+                    for target in node.targets:
+                        assigned.setdefault(ast.unparse(target), []).append(node.value)
+                elif isinstance(node, (ast.AugAssign, ast.AnnAssign)) and node.value:
+                    assigned.setdefault(ast.unparse(node.target), []).append(node.value)
+        return assigned
+
+    def _is_plainly_open(self) -> bool:
+        """Return whether no word in it could restrict it. Every build asks this of each of a site's recipes."""
+        has_address = _ADDRESSES.search(self.text) or (self.text and "sources" not in self.text)
+        return bool(has_address) and not _SIGNS.search(self.text)
 
     def value(self, name: str) -> Any:
         """Return the last value that is assigned. One that would have to be computed is returned as its code."""
@@ -113,9 +129,11 @@ class RecipeText:
         `settled` has the values that a build really used, which a hook may have changed. A copy of a recipe has lost
         the sources that lay beside it.
         """
+        if not settled and self._is_plainly_open():
+            return None
         values = {name: self.value(name) for name in self._assigned}
         values |= {name: value for name, value in (settled or {}).items() if value is not None}
-        if not self.is_readable:
+        if not self._assigned:
             return Restriction(SITE, "its recipe cannot be read")
         if group := values.get("group"):
             # EasyBuild also takes a pair, of a group and a message.

@@ -128,7 +128,7 @@ def test_sizes_past_the_limit(builder, directory):
 def test_metadata_that_is_later_or_malformed(builder, directory):
     content = json.loads(metadata_of(tarball := builder.tarball(builder.install("App"))).read_text())
     for change, phrase in [
-        ({"format": 3}, "Upgrade archstack"),
+        ({"format": 4}, "Upgrade archstack"),
         ({"units": [{**content["units"][0], "place": ["2026.12", "../..", "App/1.0"]}]}, "no version, tree and module"),
         ({"units": [{**content["units"][0], "members": [[1]]}]}, "is no member"),
     ]:

@@ -51,6 +51,7 @@ def test_a_program_is_built_audited_and_packed_as_one_for_this_site(repo, stack,
 
     elsewhere = write_external_library(tmp_path / "undeclared").parent / "answer/lib"
     stray = program(repo, "Stray", "('First', '1.0')", f"-L{elsewhere}")
-    *_, job = json.loads(repo.archstack("build", stray, "--json").stdout)["jobs"]
+    result = repo.archstack("build", stray, "--json", env={"ARCHSTACK_BUILD_FOLDERS": elsewhere})
+    *_, job = json.loads(result.stdout)["jobs"]
     assert job["failure"]["step"] == "audit"
     assert str(elsewhere) in "".join(job["failure"]["lines"])

@@ -50,7 +50,7 @@ def packed(builder, *arguments):
         ("publishable = False", "site"),
         ("group = 'vasp'\npublishable = True", "group:vasp"),
         ("group = ('vasp', 'Ask the admin.')", "group:vasp"),
-        ("= 1", "site"),
+        ("group = = 1", "site"),
     ],
 )
 def test_a_recipe_gives_its_software_an_audience(tmp_path, body, expected):

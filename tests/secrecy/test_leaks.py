@@ -104,7 +104,8 @@ def test_no_command_leaves_a_mark_where_an_outsider_can_read_it(open_folder, tmp
 
 
 def test_the_guide_takes_a_licensed_program_from_its_archive_to_a_member_and_to_nobody_else(open_folder, tmp_path):
-    bought = "mkdir -p vault/Solver-6.4/bin; printf '#!/bin/sh\\necho solved\\n' >vault/Solver-6.4/bin/solve\n"
+    bought = "unset EASYBUILD_SOURCEPATH\n"
+    bought += "mkdir -p vault/Solver-6.4/bin; printf '#!/bin/sh\\necho solved\\n' >vault/Solver-6.4/bin/solve\n"
     bought += "touch vault/Solver-6.4/README; chmod +x vault/Solver-6.4/bin/solve\n"
     bought += "tar -C vault -czf vault/Solver-6.4.tar.gz Solver-6.4\n"
     bought += 'ssh-keygen -qt ed25519 -N "" -f key; echo "builder $(cat key.pub)" >allowed_signers'
