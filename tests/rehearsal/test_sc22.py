@@ -28,13 +28,14 @@ def assert_tuned_and_differentiated(sc22, call):
 
 
 def test_llvm_is_configured_as_in_the_artifact_and_with_the_stacks_gcc(sc22):
-    definitions = sc22.configuration("LLVM/15.0.0/GCCcore-12.3.0-sc22")
+    folder = "LLVM/15.0.0/GCCcore-12.3.0-sc22"
+    definitions = sc22.configuration(folder)
     assert definitions["LLVM_ENABLE_PROJECTS"] == "clang;lld;openmp"
     assert definitions["LLVM_TARGETS_TO_BUILD"] == "X86"
     assert definitions["CMAKE_BUILD_TYPE"] == "Release"
     assert definitions["GCC_INSTALL_PREFIX"] == str(sc22.prefix("GCCcore/12.3.0"))
     assert definitions["DEFAULT_SYSROOT"] == str(sc22.prefix("GCCcore/12.3.0") / "sysroot")
-    (call,) = {call.text for call in sc22.commands("LLVM", "g++") if call.output.endswith("basic.cpp.o")}
+    (call,) = {call.text for call in sc22.commands(folder, "g++") if call.output.endswith("basic.cpp.o")}
     assert "-march=haswell" in call
 
 
