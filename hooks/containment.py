@@ -14,6 +14,7 @@ from easybuild.tools.config import build_option, build_path
 from archstack.eb import confinement, placement
 from archstack.eb.configuration import build_folder_of
 from archstack.eb.failure import NOTE_PREFIX
+from archstack.eb.showing import show
 from archstack.plumbing.sandbox import Sandbox, usable_bubblewrap
 from archstack.stack import damage, outside_changes
 from archstack.stack.layout import Tree
@@ -48,7 +49,7 @@ def _sandbox_of_commands(app: EasyBlock, transaction: Transaction) -> Sandbox:
     confinement.let_download(sandbox, os.environ)
     confinement.let_compile(sandbox, os.environ, app.name)
     for folder in state.current().site_software.folders:
-        confinement.show(sandbox, Path(folder))
+        show(sandbox, Path(folder))
     sandbox.readable += map(Path, build_option("robot_path") or ())
     sandbox.writable += [build_folder_of(build_path(), app.name), Path(tempfile.gettempdir())]
     return sandbox

@@ -18,6 +18,7 @@ from pathlib import Path
 from archstack.build.instructions import FAILURE_FILE, BuildInstructions
 from archstack.eb import configuration, confinement, site_software
 from archstack.eb.failure import FAILURE_FILE_VARIABLE, NOTE_PREFIX, RESUME_VARIABLE, Failure
+from archstack.eb.showing import show
 from archstack.errors import ArchstackError
 from archstack.model import origin
 from archstack.model.targets import parse_target
@@ -117,7 +118,7 @@ class BuildAside:
         records = filter(None, (Record.load(tree, module) for tree, module in dependencies))
         external = {*order.external_modules, *(part for record in records for part in record.site_parts)}
         for folder in site_software.of_modules(external - {HOST_COMPILER}, self._lmod, environment).folders:
-            confinement.show(sandbox, Path(folder))
+            show(sandbox, Path(folder))
         build_folder = configuration.build_folder_of(environment["EASYBUILD_BUILDPATH"], software)
         make_build_folder(build_folder, self._stack.is_shared)
         remove_tree(self._outbox.folder)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from archstack.eb import configuration, confinement
+from archstack.eb.showing import show_linked_archives
 from archstack.errors import InputError
 from archstack.model.targets import Target, build_family, cpu_named
 from archstack.plumbing.sandbox import Sandbox, callers_path, usable_bubblewrap
@@ -58,7 +59,7 @@ def ask_helper(
 def _let_fetch(sandbox: Sandbox, stack: Stack, environment: dict[str, str], files: Sequence[str]) -> None:
     confinement.let_download(sandbox, environment)
     for folder in filter(Path.is_dir, map(Path, files)):
-        confinement.show_linked_files(sandbox, folder)
+        show_linked_archives(sandbox, folder)
     # Sources are unpacked there to be checked, and may be too large for the temporary folder.
     unpacked = configuration.build_folder_of(environment["EASYBUILD_BUILDPATH"], "source_checks")
     make_build_folder(unpacked, stack.is_shared)

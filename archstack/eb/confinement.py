@@ -6,10 +6,10 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
-from itertools import islice
 from pathlib import Path
 
 from archstack.eb.configuration import repository_in
+from archstack.eb.showing import paths_in, show, show_argument, show_linked_archives
 from archstack.errors import InputError
 from archstack.model import resources
 from archstack.plumbing.sandbox import Sandbox, callers_path, program_folders
@@ -40,21 +40,23 @@ _FILES_FOR_DOWNLOADS = (
     *("/etc/gitconfig", "/etc/pip.conf", "/etc/ssh/ssh_config", "/etc/ssh/ssh_config.d", "/etc/ssh/ssh_known_hosts"),
     *("~/.ssh/config", "~/.ssh/known_hosts", "~/.config/pip/pip.conf", "~/.pip/pip.conf"),
 )
-_MOST_ENTRIES_SEARCHED = 20_000
 
 
 def sandbox_for(stack: Stack, environment: Mapping[str, str], arguments: Iterable[str], folder: Path) -> Sandbox:
     """Return a view in which EasyBuild can read all that its settings and arguments name, and keep nothing."""
     sandbox = Sandbox()
-    sandbox.readable += [Path("/opt"), *resources.own_files(), *_python_folders(), *_tools(environment)]
+    sandbox.readable += [*resources.own_files(), *_python_folders(), *_tools(environment)]
+    show(sandbox, Path("/opt"))
     if repository := repository_in(environment):
-        sandbox.readable += [path for pattern in _IN_REPOSITORY for path in repository.folder.glob(pattern)]
+        for path in (each for pattern in _IN_REPOSITORY for each in repository.folder.glob(pattern)):
+            show(sandbox, path)
     for name, value in environment.items():
         if not any(fnmatchcase(name, pattern) for pattern in (*_UNSHOWN_VARIABLES, *_FOR_DOWNLOADS)):
-            for path in _paths_in(value):
-                show(sandbox, path)
+            for path in paths_in(value):
+                if not path.is_relative_to(stack.prefix):
+                    show(sandbox, path)
     for argument in arguments:
-        _show_argument(sandbox, argument, folder)
+        show_argument(sandbox, argument, folder)
     for added in added_folders(environment):
         sandbox.writable.append(added)
         # What lies in there is writable too, except where the root or the home folder is hidden again.
@@ -72,9 +74,9 @@ def let_download(sandbox: Sandbox, environment: Mapping[str, str]) -> None:
     """Let EasyBuild fill the source cache, with the user's SSH agent and the files that their variables name."""
     cache = source_folders(environment)[0]
     sandbox.readable += [Path(name).expanduser() for name in _FILES_FOR_DOWNLOADS]
-    sandbox.readable += [path for name in _FOR_DOWNLOADS for path in _paths_in(environment.get(name, ""))]
+    sandbox.readable += [path for name in _FOR_DOWNLOADS for path in paths_in(environment.get(name, ""))]
     for folder in source_folders(environment):
-        show_linked_files(sandbox, folder)
+        show_linked_archives(sandbox, folder)
     try:
         cache.mkdir(parents=True, exist_ok=True)
     except OSError:
@@ -92,7 +94,7 @@ def let_compile(sandbox: Sandbox, environment: Mapping[str, str], software: str)
             sandbox.writable.append(Path(environment[name]))
     for cache in source_folders(environment):
         for folder in (cache / software[0].lower() / software, cache / software):
-            show_linked_files(sandbox, folder)
+            show_linked_archives(sandbox, folder)
 
 
 def replace_versions(sandbox: Sandbox, installation: Path, folder: Path) -> None:
@@ -106,76 +108,9 @@ def source_folders(environment: Mapping[str, str]) -> list[Path]:
     return [Path(folder).absolute() for folder in environment["EASYBUILD_SOURCEPATH"].split(":") if folder]
 
 
-def show(sandbox: Sandbox, path: Path) -> None:
-    """Show a file or a folder. Of a home folder, or one above it, show only the plain files at its top."""
-    if not Path.home().resolve().is_relative_to(path.resolve()):
-        sandbox.readable.append(path)
-    elif os.access(path, os.R_OK):
-        files = (each for each in path.iterdir() if not each.name.startswith(".") and each.is_file())
-        sandbox.readable += [each for each in files if not _is_private_key(each)]
-
-
-def show_linked_files(sandbox: Sandbox, folder: Path) -> None:
-    """Show the archives to which links in a folder of sources lead."""
-    for entry in islice(_entries_under(folder), _MOST_ENTRIES_SEARCHED):
-        if entry.is_symlink() and entry.is_file():
-            target = Path(entry.path).resolve()
-            # A recipe may have made the link, while it could write there.
-            is_setting = target.is_relative_to(Path.home().resolve()) and "/." in str(target.parent / "x")
-            if not (_is_private_key(target) or target.name.startswith(".") or (is_setting and not target.suffix)):
-                sandbox.readable.append(Path(entry.path))
-
-
 def _nearest(path: Path, folders: list[Path]) -> Path | None:
     """Return the deepest of the folders that the path lies in."""
     return max(filter(path.is_relative_to, folders), key=lambda folder: len(folder.parts), default=None)
-
-
-def _show_argument(sandbox: Sandbox, argument: str, folder: Path) -> None:
-    """Show the folder of each recipe or file of code that an argument names, without the keys that lie in it."""
-    words = re.split(r"[:,]", argument.partition("=")[2]) if argument.startswith("--") else [argument]
-    for word in words:
-        path = folder / word.partition("*")[0]
-        if not ("/" in word or word.endswith((".eb", ".py"))) or not os.access(path, os.F_OK):
-            continue
-        for shown in {path.parent, path.resolve().parent} if path.suffix in (".eb", ".py") else [path]:
-            if shown in sandbox.readable or resources.lies_in(shown / "x", resources.shipped_folders()):
-                continue
-            show(sandbox, shown)
-            entries = islice(_entries_under(shown), _MOST_ENTRIES_SEARCHED if shown in sandbox.readable else 0)
-            for entry in entries:
-                if entry.is_file(follow_symlinks=False) and _is_private_key(Path(entry.path)):
-                    sandbox.replaced[Path(entry.path)] = Path(os.devnull)
-
-
-def _entries_under(top: Path) -> Iterator[os.DirEntry[str]]:
-    """Yield what lies in a folder, the shallowest first. No link is followed, and no stack is entered."""
-    folders = [str(top)]
-    for folder in folders:
-        try:
-            entries = list(os.scandir(folder))
-        except OSError:
-            continue
-        yield from entries
-        folders += [e.path for e in entries if e.is_dir(follow_symlinks=False) and e.name not in ("versions", ".work")]
-
-
-def _is_private_key(path: Path) -> bool:
-    if path.suffix not in ("", ".key", ".pem"):
-        return False
-    try:
-        with path.open("rb") as file:
-            return bool(re.match(rb"-----BEGIN [A-Z ]*PRIVATE KEY", file.read(60)))
-    except OSError:
-        return False
-
-
-def _paths_in(value: str) -> Iterator[Path]:
-    """Yield the files and folders that a variable's value names, as a list, in a command, or by a pattern."""
-    for word in {value, *re.split(r"[:,|=\s]", value.replace("file://", ""))}:
-        path = word.partition("*")[0]
-        if path.startswith("/") and not path.startswith(("//", "/proc/", "/dev/")) and os.access(path, os.F_OK):
-            yield Path(path)
 
 
 def added_folders(environment: Mapping[str, str]) -> list[Path]:

@@ -46,7 +46,8 @@ class Recipe:
     @cached_property
     def is_shipped(self) -> bool:
         """Return whether it came with archstack or with EasyBuild."""
-        return resources.lies_in(Path(self.path), resources.shipped_folders())
+        folders = [resources.EASYCONFIGS, resources.BASE, *resources.easybuilds_recipe_folders()]
+        return resources.lies_in(Path(self.path), folders)
 
     def refuse_rival(self, other: Recipe) -> None:
         """Refuse another recipe of this module, when a command has named both."""

@@ -27,11 +27,6 @@ def own_files() -> list[Path]:
     return [PACKAGE, *(SHARE / name for name in (*RECIPE_FOLDERS, "checks", "easystacks", "scripts", "archstack.toml"))]
 
 
-def shipped_folders() -> list[Path]:
-    """Return the folders of the recipes that came with archstack and with EasyBuild."""
-    return [EASYCONFIGS, BASE, *easybuilds_recipe_folders()]
-
-
 def is_easybuilds_recipe(path: Path) -> bool:
     """Return whether an easyconfig is one of those that were installed with EasyBuild."""
     return lies_in(path, easybuilds_recipe_folders())

@@ -66,6 +66,15 @@ def test_further_folders_are_named_in_a_variable_which_a_failure_points_to(stack
     assert (shared / "out").read_text() == "text"
 
 
+def test_a_link_in_the_source_cache_shows_an_archive_and_nothing_else(stack, home, upstream, tmp_path_factory):
+    (cache := tmp_path_factory.mktemp("cache") / "a/App").mkdir(parents=True)
+    (cache / "App.tar.gz").symlink_to(upstream.archive)
+    (cache / "planted.tar.gz").symlink_to(home / ".ssh/secret")
+    recipe = upstream.recipe(tmp_path_factory.mktemp("recipes"), extra=f"postinstallcmds = ['! cat {cache}/planted*']")
+    stack.build(recipe, env={"EASYBUILD_SOURCEPATH": cache.parents[1], "ARCHSTACK_OFFLINE": "1"})
+    assert (stack.tree(COMMON).installation("App/1.0") / "data").read_text() == "one"
+
+
 def test_a_link_in_place_of_the_installation_is_not_swapped_in(stack, home, tmp_path):
     hook = "import atexit, os, shutil\ndef post_module_hook(app):\n    path = app.installdir\n"
     hook += f"    atexit.register(lambda: (shutil.rmtree(path), os.symlink('{home}', path)))\n"
