@@ -10,8 +10,7 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from archstack.model.launchers import Launch, LauncherName
-from archstack.model.mpi_settings import ON_ONE_NODE
+from archstack.model.launchers import ON_ONE_NODE, Launch, LauncherName
 from archstack.model.trees import has_accelerator
 from archstack.stack.layout import Stack
 from archstack.stack.selection import inspect_host

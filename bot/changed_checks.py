@@ -1,11 +1,12 @@
 """Name each check, and each exception to the audit, that a pull request changes. Nothing of it is run."""
 
-import tomllib
 from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
 
+from archstack.errors import InputError
 from archstack.model.audience import RecipeText
+from archstack.plumbing import stored
 from archstack.stack.records import Exceptions
 from bot.order import JobFolder
 
@@ -58,10 +59,10 @@ def _tables_in(path: Path | None) -> dict[str, list[object]]:
     """Return a file's checks by their names, and what they need by its path. Several may have one name."""
     tables: dict[str, list[object]] = {}
     try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
+        content = stored.load_toml(path) if path else {}
         for kind, label in (("check", "name"), ("need", "path")):
             for table in content.get(kind, []):
                 tables.setdefault(f"the {kind} {table[label]}", []).append(table)
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except (InputError, *stored.MALFORMED):
         return {}
     return tables

@@ -57,6 +57,5 @@ def _destination(config: Config) -> Destination:
         return [*start, "timeout", "--signal=KILL", str(SECONDS_FOR_SPIDER)]
 
     spider = Spider(lmod, confined)
-    destination = open_destination(config.publish_to, config.prefix, spider, SECONDS_FOR_OTHER_PUBLISHER, log.info)
-    destination.is_closed = "publish_to" in config.closed_to_outsiders
-    return destination
+    is_closed = "publish_to" in config.closed_to_outsiders
+    return open_destination(config.publish_to, config.prefix, spider, SECONDS_FOR_OTHER_PUBLISHER, log.info, is_closed)

@@ -1,7 +1,6 @@
 """Sign and publish the artefacts of a deploy that was granted. After a crash it is simply done again."""
 
 import hashlib
-from dataclasses import replace
 
 from archstack.binaries.mirror import Mirror
 from archstack.errors import ArchstackError
@@ -9,9 +8,10 @@ from archstack.model.audience import ANYONE, SITE
 from archstack.plumbing.files import write_atomically
 from archstack.publishing import DEFAULT_MAX_GIB, signing
 from archstack.publishing.changes import plan
-from archstack.publishing.manifest import Place, metadata_of, signature_of
+from archstack.publishing.manifest import metadata_of, signature_of
 from archstack.publishing.rules import Conflict
 from archstack.publishing.tarballs import Tarball
+from archstack.stack.layout import Place
 from bot.context import Context, log
 from bot.store import PLAN, Job, Pull, latest_by_target
 
@@ -28,7 +28,7 @@ def deploy(context: Context, pull: Pull) -> None:
         tarballs = [tarball for job in jobs for tarball in _signed(context, job)]
         context.destination.refresh()
         _refuse_unseen_replacements(context, jobs, tarballs)
-        outcome = replace(context.destination, removed=_removed_places(jobs)).publish(tarballs)
+        outcome = context.destination.publish(tarballs, removed=_removed_places(jobs))
         for job in jobs:
             job.deployed = outcome.revision
         answer = f"{head[:12]} is published, as of revision {outcome.revision}."

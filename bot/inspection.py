@@ -11,10 +11,10 @@ from archstack.audit.finding import heading
 from archstack.errors import ArchstackError
 from archstack.model import glibc
 from archstack.model.targets import Target, parse_target
-from archstack.publishing import DEFAULT_MAX_GIB, packing
-from archstack.publishing.choosing import choose
+from archstack.publishing import DEFAULT_MAX_GIB, pack
 from archstack.publishing.manifest import metadata_of
-from archstack.publishing.overlay_changes import refuse_outside_changes
+from archstack.publishing.overlay import refuse_outside_changes
+from archstack.publishing.pack import choose
 from archstack.stack.base import glibc_floor
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.records import HOST_COMPILER, Record
@@ -43,7 +43,7 @@ def inspect(stack: Stack, target: Target, commit: str, time: int, new_files: Pat
                     )
                     for record in records
                 ]
-                for tarball in packing.pack_tree(stack, tree, bound, out, None, DEFAULT_MAX_GIB, audience):
+                for tarball in pack.pack_tree(stack, tree, bound, out, None, DEFAULT_MAX_GIB, audience):
                     result.artefacts[tarball.name] = hashlib.sha256(metadata_of(tarball).read_bytes()).hexdigest()
     except ArchstackError as error:
         result.problems.append(Problem.clipped("pack", error))

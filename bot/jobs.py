@@ -6,8 +6,7 @@ import time
 
 from archstack.errors import ArchstackError
 from archstack.model.targets import parse_target
-from archstack.schedulers import Handle, NotNow, Scheduler, State, Status, Task, registry
-from archstack.schedulers.waiting import ResultTimer
+from archstack.schedulers import Handle, NotNow, ResultTimer, Scheduler, State, Status, Task, registry
 from bot.checkout import Mirror
 from bot.context import Context, log
 from bot.forge.interface import TryLater

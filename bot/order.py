@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from archstack.plumbing.files import write_atomically
+from archstack.plumbing import stored
 
 FORMAT = 1
 
@@ -71,8 +70,7 @@ class JobFolder:
         return self.path / stage / "stopped"
 
     def write_order(self, order: JobInstructions) -> None:
-        write_atomically(self.order_file, json.dumps({"format": FORMAT, **asdict(order)}))
+        stored.write(self.order_file, FORMAT, asdict(order))
 
     def read_order(self) -> JobInstructions:
-        content = json.loads(self.order_file.read_text())
-        return JobInstructions(**{key: value for key, value in content.items() if key != "format"})
+        return stored.checked_as(JobInstructions)(stored.parse(self.order_file.read_bytes(), FORMAT, self.order_file))

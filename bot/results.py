@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from archstack.eb.failure import MAX_LINE_LENGTH, MAX_LINES
+from archstack.plumbing import stored
 from archstack.plumbing.files import write_atomically
 
 FORMAT = 1
@@ -22,6 +23,7 @@ class Row:
     audit: str = ""
     test: str = ""
     note: str = ""
+    is_retest: bool = False  # so the published build stays, and only its checks are run
 
 
 @dataclass
@@ -55,12 +57,7 @@ class Result:
 
     @classmethod
     def decode(cls, text: str) -> Result:
-        content = json.loads(text)
-        problems = [Problem(**each) for each in content["problems"]]
-        rows = [Row(**each) for each in content["rows"]]
-        names = ("version", "revision", "replaces", "removes", "changed_checks")
-        later = {name: content[name] for name in names if name in content}
-        return cls(rows, problems, content["artefacts"], **later)
+        return stored.checked_as(cls)(stored.parse(text, FORMAT, "A job's result"))
 
     def save(self, path: Path) -> None:
         write_atomically(path, self.encode())

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from archstack.errors import InputError
+from archstack.plumbing import stored
 from bot.results import Result
 
 SCHEMA_VERSION = 1
@@ -94,8 +95,8 @@ class Store:
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._database = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
-            if (version := self._query("PRAGMA user_version")[0][0]) > SCHEMA_VERSION:
-                raise InputError(f"{path} has format {version}, from a later archstack. Upgrade archstack.")
+            version = self._query("PRAGMA user_version")[0][0]
+            stored.refuse_later(version, SCHEMA_VERSION, path)
             self._database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
             if not version:
                 self._database.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT")

@@ -11,25 +11,27 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from archstack.errors import ArchstackError
+from archstack.errors import ArchstackError, InputError
 from archstack.model.naming import is_version
+from archstack.model.repository import SETTINGS_FILE
+from archstack.model.repository_file import read_settings
 from archstack.model.trees import (
-    are_related,
     is_common,
 )
 from archstack.plumbing.redaction import without_passwords
-from archstack.publishing.manifest import MAX_FILE_NAME, MODULE, TREES, Place
+from archstack.plumbing.stored import MALFORMED
+from archstack.publishing.manifest import MAX_FILE_NAME, MODULE, TREES, Build
 from archstack.publishing.revision import Revision
-from archstack.stack.layout import STACK_VERSION
+from archstack.stack.layout import STACK_VERSION, Place
 from bot.changed_checks import changed_checks
 from bot.order import JobFolder
-from bot.removals import plan_removals
 from bot.results import Problem, Result, Row
 from bot.sandbox import remove_untrusted
 from bot.steps import Step, Steps
 
 MAX_ROWS = 5000
 MAX_ROUNDS_OF_DOWNLOADS = 5
+_WORD_FOR_RESULT = {"built": "passed", "failed": "FAILED", "current": "published", "checked": "published"}
 _WITHHELD_OUTPUT = ["This software is restricted, so its output is only in the job's logs."]
 
 
@@ -62,7 +64,8 @@ def _plan(steps: Steps, result: Result) -> None:
     result.revision = steps.published.head["number"]
     step = steps.untrusted("plan", "build", *steps.selection, "--dry-run", "--json")
     with _reading(step, result):
-        rows = [Row(job["module"], job["tree"]) for job in step.answer["jobs"] if job["reason"]]
+        jobs = [job for job in step.answer["jobs"] if job["reason"] or job.get("is_retest")]
+        rows = [Row(job["module"], job["tree"], is_retest=not job["reason"]) for job in jobs]
         if len(rows) > MAX_ROWS or not all(map(_is_well_named, rows)):
             raise ValueError(f"over {MAX_ROWS} installations, or one that is no module in a tree")
         version = step.answer.get("version", STACK_VERSION)
@@ -77,14 +80,10 @@ def _plan(steps: Steps, result: Result) -> None:
 
 def _replaced(published: Revision, version: str, rows: list[Row]) -> dict[str, str]:
     """Map each published build that the rows would replace or hide to its key."""
-    trees = published.trees(version)
-    places = (
-        Place(version, tree, row.module)
-        for row in rows
-        for tree in trees
-        if tree == row.tree or are_related(tree, row.tree)
-    )
-    return {str(place): build.key for place in places if (build := published.build_at(place))}
+    builds: list[Build | None] = []
+    for place in (Place(version, row.tree, row.module) for row in rows if not row.is_retest):
+        builds += [published.build_at(place), *published.twins_of(place)]
+    return {str(build.place): build.key for build in builds if build}
 
 
 def _fetch(steps: Steps, result: Result) -> None:
@@ -116,7 +115,7 @@ def _missing_sources(steps: Steps, step: Step) -> dict[str, list[str]]:
     try:
         files = [file for recipe in step.answer["recipes"] for file in recipe["files"] if file["addresses"]]
         return {file["path"].removeprefix(cache): list(map(str, file["addresses"])) for file in files[:MAX_ROWS]}
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except MALFORMED:
         return {}
 
 
@@ -128,13 +127,12 @@ def _build(steps: Steps, result: Result) -> None:
     restricted: set[str] = set()
     # Now, while nothing of the pull request has touched the overlay.
     for row in result.rows:
-        steps.overlay.hide(row.tree, row.module)
+        if not row.is_retest:
+            steps.overlay.hide(row.tree, row.module)
     with _reading(step := steps.untrusted("build", "build", *steps.selection, "--json"), result):
         for job in step.answer["jobs"]:
             if found := rows.get((job["module"], job["tree"])):
-                found.build = {"built": "passed", "failed": "FAILED", "current": "published"}.get(
-                    job["result"], "skipped"
-                )
+                found.build = _WORD_FOR_RESULT.get(job["result"], "skipped")
             if failure := job["failure"]:
                 result.problems.append(
                     Problem.clipped(failure["step"], failure["message"], failure["lines"], job["module"])
@@ -207,7 +205,7 @@ def _reading(step: Step, result: Result) -> Iterator[None]:
     """A step fails by its exit status, or by an answer that makes no sense; never by a word in its log."""
     try:
         yield
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+    except MALFORMED as error:
         if step.status == 0:
             result.problems.append(Problem.clipped(step.name, f"Its answer cannot be read: {error!r}"))
     if step.status != 0 and not result.problems:
@@ -216,3 +214,27 @@ def _reading(step: Step, result: Result) -> Iterator[None]:
 
 def _is_well_named(row: Row) -> bool:
     return row.tree in TREES and len(row.module) <= MAX_FILE_NAME and bool(MODULE.fullmatch(row.module))
+
+
+def plan_removals(checkout: Path, published: Revision, version: str, result: Result) -> None:
+    """Note what a deploy would unpublish, or why it must not."""
+    path = checkout / SETTINGS_FILE
+    # This runs outside the sandbox, where a link could lead to the bot's own files.
+    if path.is_symlink() or not path.is_file():
+        return
+    try:
+        listed = [module for module in read_settings(path).modules.removed if MODULE.fullmatch(module)]
+    except InputError as error:
+        result.problems.append(Problem.clipped("plan", str(error).replace(f"{checkout}/", "")))
+        return
+    builds = [build for module in listed for build in published.builds_of(version, module)]
+    rebuilt = {row.module for row in result.rows if not row.is_retest}
+    for module in sorted(rebuilt.intersection(listed)):
+        message = "It is listed as removed, but would be built. Take it out of the easystacks and of other recipes."
+        result.problems.append(Problem.clipped("plan", message, (), module))
+    needing = [build.place for build in published.dependants_of(builds, rebuilt)]
+    if needing:
+        message = "This software needs what is listed as removed. List it too, or rebuild it on something else."
+        result.problems.append(Problem.clipped("plan", message, list(map(str, needing))))
+    for place in (build.place for build in builds):
+        result.removes.setdefault(place.module, []).append(place.tree)

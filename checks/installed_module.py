@@ -16,8 +16,7 @@ from reframe.core.environments import ProgEnvironment
 from reframe.core.runtime import runtime
 from reframe.utility import sanity
 
-from archstack.model.launchers import Launch, LauncherName
-from archstack.model.mpi_settings import ON_ANY_HOST, ON_ONE_NODE
+from archstack.model.launchers import ON_ANY_HOST, ON_ONE_NODE, Launch, LauncherName
 from archstack.testing import commands
 from archstack.testing.choosing import checks_by_name, stack_under_test
 from archstack.testing.judging import observations

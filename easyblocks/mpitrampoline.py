@@ -33,7 +33,8 @@ class EB_MPItrampoline(CMakeProject):
         }
 
     def install_step(self) -> None:
-        from archstack.eb import placement, source_edits
+        from archstack.eb import placement
+        from archstack.eb.sources import edits as source_edits
 
         super().install_step()
         programs = Path(self.installdir, "bin")

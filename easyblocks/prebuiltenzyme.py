@@ -39,7 +39,7 @@ class EB_PrebuiltEnzyme(EnzymePlugin):
 
     def download_wheel(self, filename: str) -> str:
         """Use pip, so that the site's index, proxy and certificates apply."""
-        from archstack.eb import downloads
+        from archstack.eb.sources import downloads
 
         project, version, python_tag, _, platform_tag = filename.removesuffix(".whl").split("-")
         destination = Path(source_paths()[0], self.name[0].lower(), self.name, filename)

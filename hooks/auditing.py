@@ -17,6 +17,7 @@ from archstack.eb import compilers, placement
 from archstack.eb.site_software import RUNTIME_OF_HOST_COMPILER
 from archstack.model import glibc, resources
 from archstack.plumbing.files import write_atomically
+from archstack.stack.base import is_base_recipe
 from archstack.stack.module_index import INSTRUCTIONS_LABEL
 from archstack.stack.records import HOST_COMPILER, Exceptions, audit_only_warns
 from hooks import state
@@ -117,3 +118,22 @@ def _glibc_lines() -> str:
         return ""
     template = (Path(__file__).parent / "lua" / "needs_glibc.lua").read_text()
     return f'whatis("Needs glibc: {glibc_needed}")' + template.replace("@MINOR@", str(glibc.numbers(glibc_needed)[1]))
+
+
+def tidy_search_paths(app: EasyBlock) -> None:
+    """Drop the entries through which anyone could give a program a library.
+
+    CMake leaves an empty one, which means the working directory, when it takes its build folder out of an RPATH that
+    EasyBuild has added to. Some builds set a relative one, which starts from the working directory too.
+    Some of conda-forge's packages name the folder that they were built in.
+    """
+    # Through archstack-extend, these hooks may be running under a user's own EasyBuild.
+    if app.dry_run or not find_spec("elftools"):
+        return
+    from archstack.plumbing.elf import drop_from_search_paths
+
+    if is_base_recipe(Path(app.cfg.path)):
+        inside = ("$ORIGIN", str(placement.trees().prefix), str(placement.stack().prefix))
+        drop_from_search_paths(Path(app.installdir), lambda entry: not entry.startswith(inside))
+    elif not app.cfg.get("conda_subdir"):
+        drop_from_search_paths(Path(app.installdir), lambda entry: not entry.startswith(("/", "$ORIGIN", "${ORIGIN}")))

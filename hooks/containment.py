@@ -104,7 +104,7 @@ def _found_and_marked() -> list[str]:
 
 
 def _changes(transaction: Transaction, since: int) -> Iterator[OutsideChange]:
-    dependencies = state.current().dependencies
+    dependencies = [(each.tree, each.module) for each in state.current().dependencies]
     # Under a plain `eb`, an easyblock's own Python runs outside the sandbox.
     for tree, module in dependencies:
         if not state.outbox() and os.access(tree.installation(module).parent, os.W_OK):

@@ -11,31 +11,19 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from easybuild.framework.easyblock import EasyBlock
 from easybuild.framework.easyconfig.easyconfig import EasyConfig
 
-from archstack.eb import bundled_source, patches, placement, provenance, secrecy, source_edits
+from archstack.eb import patches, placement, secrecy
+from archstack.eb.sources import downloads, edits, provenance
 from hooks import (
-    accelerators,
-    applications,
     auditing,
-    build_only,
-    compiler_flags,
+    checks,
+    compilers,
     containment,
-    dry_runs,
-    emulation,
-    evidence,
-    external_modules,
-    failures,
-    host_injections,
-    host_probes,
     installation,
-    known_problems,
-    launcher_help,
-    launching,
-    module_text,
-    native_flags,
+    module_file,
     parameters,
     prebuilt_base,
-    search_defaults,
-    search_paths,
+    recording,
+    site,
     state,
 )
 
@@ -47,11 +35,11 @@ secrecy.keep_out_of_logs()
 def start_hook() -> None:
     placement.refuse_other_installpath()
     patches.mend_dry_runs()
-    accelerators.set_capabilities()
-    patches.make_downloads_atomic()
+    compilers.set_gpu_capabilities()
+    patches.make_downloads_atomic(downloads)
     patches.list_trees_without_lmod()
     patches.start_shells_through(containment.confine)
-    launching.allow_gpu_modules()
+    checks.allow_gpu_modules()
     installation.keep_clean_out()
     installation.put_back_abandoned()
     # A signal or a crash skips the hooks that follow an installation.
@@ -59,20 +47,20 @@ def start_hook() -> None:
 
 
 def parse_hook(easyconfig: EasyConfig) -> None:
-    host_probes.build_own_openssl(easyconfig)
+    compilers.build_own_openssl(easyconfig)
     prebuilt_base.adapt_dependencies(easyconfig)
 
 
 def pre_easyblock_hook(app: EasyBlock) -> None:
     state.begin(app)
-    dry_runs.begin(app)
+    installation.adapt_to_dry_run(app)
     installation.begin(app)
     prebuilt_base.replace_host(app)
-    compiler_flags.apply(app)
-    host_injections.lead_rpath(app)
-    evidence.plan_checks(app)
-    known_problems.warn(app)
-    module_text.allow_any_text(app)
+    compilers.set_target_flags(app)
+    site.lead_rpath(app)
+    checks.plan_checks(app)
+    module_file.warn_of_known_problems(app)
+    module_file.allow_any_text(app)
 
 
 def pre_fetch_hook(app: EasyBlock) -> None:
@@ -91,27 +79,27 @@ def pre_ready_hook(app: EasyBlock) -> None:
 
 def post_extract_hook(app: EasyBlock) -> None:
     provenance.refuse_stand_in(app)
-    bundled_source.copy_to_build_directory(app)
+    edits.copy_bundled_source(app)
 
 
 def post_prepare_hook(app: EasyBlock) -> None:
-    external_modules.link_with_rpath()
-    emulation.prepare(app)
-    native_flags.wrap_compilers(app)
-    launching.allow_mpi_checks(app)
-    launching.export_expected_values(app)
-    build_only.keep_cuda_tools_for_checks(app)
+    site.link_external_modules()
+    checks.prepare_emulation(app)
+    compilers.wrap_compilers(app)
+    checks.allow_mpi_checks(app)
+    checks.export_expected_values(app)
+    module_file.keep_cuda_tools_for_checks(app)
 
 
 def pre_configure_hook(app: EasyBlock) -> None:
     current = state.current()
     if not current.resumed_at:
-        source_edits.apply(app)
+        edits.apply(app)
     if current.steps:
         current.steps.note_edited_source()
-    host_probes.configure_for_target(app)
-    host_probes.keep_ucx_from_host(app)
-    host_probes.keep_open_mpi_from_host(app)
+    compilers.configure_for_target(app)
+    compilers.keep_ucx_from_host(app)
+    compilers.keep_open_mpi_from_host(app)
     prebuilt_base.give_clang_the_sysroot(app)
 
 
@@ -120,13 +108,17 @@ def pre_install_hook(app: EasyBlock) -> None:
 
 
 def post_postproc_hook(app: EasyBlock) -> None:
-    host_injections.lead_wrapper_rpath(app)
+    site.lead_wrapper_rpath(app)
     prebuilt_base.give_clang_the_linkers(app)
-    search_paths.tidy(app)
+    auditing.tidy_search_paths(app)
 
 
 def pre_sanitycheck_hook(app: EasyBlock) -> None:
-    evidence.write_launchers(app)
+    checks.write_launchers(app)
+
+
+def post_sanitycheck_hook(app: EasyBlock) -> None:
+    recording.save_retest(has_passed=True)
 
 
 def pre_module_hook(app: EasyBlock) -> None:
@@ -135,11 +127,11 @@ def pre_module_hook(app: EasyBlock) -> None:
 
 
 def module_write_hook(app: EasyBlock, path: str, text: str) -> str:
-    first_lines = external_modules.first_module_lines(app) + search_defaults.first_module_lines(text)
-    text = first_lines + applications.adapted(app, build_only.without_build_tools(app, text))
-    text = launcher_help.with_advice(app, text)
-    parts = (compiler_flags, provenance, auditing, host_injections, known_problems, prebuilt_base)
-    return text + "".join(part.module_lines(app) for part in parts)
+    first_lines = site.first_module_lines(app) + module_file.search_default_lines(text)
+    text = first_lines + module_file.adapted_for_applications(app, module_file.without_build_tools(app, text))
+    text = module_file.with_launcher_advice(app, text)
+    text += compilers.module_lines(app) + provenance.module_lines(app) + auditing.module_lines(app)
+    return text + site.module_lines(app) + module_file.known_problem_lines(app) + prebuilt_base.module_lines(app)
 
 
 def post_module_hook(app: EasyBlock) -> None:
@@ -151,16 +143,16 @@ def post_easyblock_hook(app: EasyBlock) -> None:
 
 
 def pre_run_shell_cmd_hook(command: str | list[str], **details: Any) -> str | None:
-    return evidence.adapted_command(command, details["work_dir"])
+    return checks.adapted_command(command, details["work_dir"])
 
 
 def post_run_shell_cmd_hook(command: str | list[str], **details: Any) -> None:
-    failures.note_command(details, command)
-    emulation.refuse_illegal_instruction()
+    recording.note_command(details, command)
+    checks.refuse_illegal_instruction()
 
 
 def fail_hook(error: object) -> None:
-    failures.report(error)
+    recording.report_failure(error)
 
 
 crash_hook = fail_hook

@@ -2,10 +2,8 @@
 
 import atexit
 import contextlib
-import json
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from easybuild.framework.easyblock import EasyBlock
@@ -13,27 +11,30 @@ from easybuild.framework.easyconfig.easyconfig import EasyConfig
 from easybuild.tools.build_log import EasyBuildError, print_msg
 from easybuild.tools.config import build_option, build_path
 from easybuild.tools.filetools import which
+from easybuild.tools.hooks import PREPARE_STEP
 from easybuild.tools.modules import ModulesTool, modules_tool
 from easybuild.tools.version import VERSION
 
-from archstack.eb import audience, compilers, inputs, placement, provenance, secrecy, site_software
+from archstack.eb import audience, inputs, placement, secrecy, site_software
+from archstack.eb.compilers import compiler_of
 from archstack.eb.configuration import build_folder_of
 from archstack.eb.failure import NOTE_PREFIX
 from archstack.eb.resumable import ResumableBuild
 from archstack.errors import ArchstackError, explained
-from archstack.model import origin, resources
-from archstack.plumbing.files import let_group_write, size_of
-from archstack.plumbing.redaction import without_passwords
-from archstack.stack import damage, inventory, keys, twins
+from archstack.model.targets import BUILD_HOST_VARIABLE, build_family
+from archstack.plumbing.files import let_group_write
+from archstack.stack import damage, inventory, keys, superseded
 from archstack.stack import transaction as transactions
 from archstack.stack.access import close_to_others, give_to_group, make_build_folder
 from archstack.stack.audiences import audience_of
-from archstack.stack.installed import is_current
-from archstack.stack.layout import Tree
+from archstack.stack.base import is_base_recipe
+from archstack.stack.digests import digests_of
+from archstack.stack.graph import Installed
+from archstack.stack.layout import Place, Tree
 from archstack.stack.locks import building_in
-from archstack.stack.records import IF_STALE_VARIABLE, KEEP_VARIABLE, OPTIONS_VARIABLE, Record
+from archstack.stack.records import IF_STALE_VARIABLE, KEEP_VARIABLE
 from archstack.stack.transaction import Transaction, TransactionInSandbox
-from hooks import auditing, compiler_flags, containment, evidence, runtime_needs, state
+from hooks import compilers, containment, recording, state
 
 
 def begin(app: EasyBlock) -> None:
@@ -52,30 +53,32 @@ def begin(app: EasyBlock) -> None:
         transaction.begin(on_wait=lambda: _tell("waiting for another build of this module..."))
         current.transaction = transaction
         # Before the key is made, so that it names the very builds that this one uses.
-        current.dependencies = transaction.locks.read_with_dependencies(
-            _readable_trees(), placement.dependency_files(app.cfg)
-        )
+        current.installed = Installed(_readable_trees(), placement.stack())
+        needed = placement.dependency_files(app.cfg)
+        current.dependencies = transaction.locks.read_with_dependencies(current.installed, needed)
     # Parsed anew, as the planner sees it: an easyblock may have changed its own copy by now.
     recipe = EasyConfig(app.cfg.path)
-    files = inputs.input_files(recipe)
-    current.key_inputs, current.own_digests = _key_inputs(app, files), inputs.own_digests(files)
+    current.wanted = _wanted(app, inputs.input_files(recipe))
     with recipe.disable_templating():
-        current.steps = ResumableBuild(app, recipe.asdict(), current.key_inputs)
-    current.site_software = site_software.under(app.cfg, filter(None, _dependency_records(app).values()), lmod)
+        current.steps = ResumableBuild(app, recipe.asdict(), current.wanted.inputs)
+    current.site_software = site_software.under(app.cfg, recording.dependency_records(app), lmod)
     app.mod_filepath = str(transaction.staged_module_file)
     # EasyBuild would put its link beside the staged file.
     current.becomes_default, app.set_default_module = app.set_default_module, False
-    if transaction.module_file.exists() and not _is_wanted_again(tree, app.full_mod_name):
+    if transaction.module_file.exists() and not _is_wanted_again(tree, app.full_mod_name, current.wanted):
         print_msg(f"{app.full_mod_name} is already installed", silent=app.silent)
         app.cfg["stop"] = "cfg"
         _forget_missing_modules(app)
         return
-    for dependency_tree, module in current.dependencies:
-        if harm := damage.described(dependency_tree, module):
-            raise EasyBuildError("%s", f"It needs {module}, which was {harm}. Rebuild that first.")
+    for each in current.dependencies:
+        if harm := damage.described(each.tree, each.module):
+            raise EasyBuildError("%s", f"It needs {each.module}, which was {harm}. Rebuild that first.")
     with _as_easybuilds_error():
-        transaction.check_replaceable()
-        current.restrictions = audience.restrictions_of(app, _readable_trees())
+        if build_option("sanity_check_only"):
+            _prepare_for_checks(app)
+        else:
+            transaction.check_replaceable()
+        current.restrictions = audience.restrictions_of(app, current.installed)
         make_build_folder(build_folder_of(build_path(), app.name), _is_for_team())
         close_to_others(Path(app.logfile), _is_for_team())
         # These work on the installation where it is.
@@ -129,86 +132,45 @@ def put_back_abandoned() -> None:
                 transactions.put_back_abandoned(tree, _lmod(modules_tool()))
 
 
-def _dependency_records(app: EasyBlock) -> dict[str, Record | None]:
-    return {
-        module: next(filter(None, (Record.load(tree, module) for tree in placement.trees().visible)), None)
-        for module in placement.dependency_files(app.cfg)
-    }
+def _wanted(app: EasyBlock, files: dict[str, list[str]]) -> keys.Wanted:
+    dependency_keys = dict.fromkeys(placement.dependency_files(app.cfg), "")
+    dependency_keys |= {record.module: record.key for record in recording.dependency_records(app)}
+    cpu, digests = placement.trees().target.cpu if compiler_of(app.cfg) else None, digests_of(files)
+    key_inputs = keys.inputs_of(app.name, cpu, digests, compilers.flags(app), dependency_keys)
+    return keys.Wanted(key_inputs, files, digests, str(VERSION), is_base_recipe(Path(app.cfg.path)))
 
 
-def _visible_record(module: str) -> Record | None:
-    return next(filter(None, (Record.load(tree, module) for tree in _readable_trees())), None)
+def _prepare_for_checks(app: EasyBlock) -> None:
+    """Have --sanity-check-only run the prepare step too, which gives a build's checks their environment."""
+    skips = app.skip_step
+    app.skip_step = lambda step, is_skippable: step != PREPARE_STEP and skips(step, is_skippable)
+    # No source is unpacked.
+    app.guess_start_dir = lambda: None
 
 
-def _key_inputs(app: EasyBlock, files: dict[str, list[str]]) -> dict[str, str]:
-    dependency_keys = {module: record.key if record else "" for module, record in _dependency_records(app).items()}
-    cpu = placement.trees().target.cpu if compilers.compiler_of(app.cfg) else None
-    return keys.inputs_of(app.name, cpu, inputs.digests(files), compiler_flags.flags(app), dependency_keys)
-
-
-def _is_wanted_again(tree: Tree, module: str) -> bool:
+def _is_wanted_again(tree: Tree, module: str, wanted: keys.Wanted) -> bool:
     # The worker of a sandbox has decided that.
     if state.outbox():
         return True
     if os.environ.get(KEEP_VARIABLE):
         return False
     if os.environ.get(IF_STALE_VARIABLE):
-        return not is_current(tree, module, state.current().key_inputs)
+        graph = Installed(placement.stack().installed_trees())
+        return bool(keys.judge(graph, graph.build_at(Place(tree.prefix.name, tree.subdir, module)), wanted).staleness)
     return any(build_option(option) for option in ("force", "rebuild", "sanity_check_only"))
 
 
 @_as_easybuilds_error()
 def commit(app: EasyBlock) -> None:
     current = state.current()
-    if not (transaction := current.transaction):
+    if not ((transaction := current.transaction) and current.wanted):
         return
     if not transaction.staged_module_file.exists():
         raise EasyBuildError(f"The easyblock of {app.name} writes no module file of its own, which archstack needs.")
     transaction.keep_readers_out()
     # A new module file says nothing of how the software was built.
     if not (build_option("module_only") and transaction.module_file.exists()):
-        rehearsal = provenance.rehearsal_note(app, _dependency_records(app).values())
-        level, note = evidence.level()
-        note = "; ".join(filter(None, [note, provenance.origin_note(app)]))
-        if rehearsal:
-            level, note = "rehearsed", rehearsal
-        record = Record(
-            app.full_mod_name,
-            transaction.tree.subdir,
-            current.key_inputs,
-            level,
-            note,
-            current.audit_verdict,
-            auditing.exceptions_of(app),
-            provenance.sources_of(app),
-            app.cfg["spdx_license"],
-            not current.restrictions,
-            *origin.current(),
-            easybuild_version=str(VERSION),
-            own_digests=current.own_digests,
-            options=json.loads(os.environ.get(OPTIONS_VARIABLE, "null")),
-            prebuilt_by=provenance.prebuilt_by(app.cfg),
-            glibc_floor=compilers.glibc_floor(app.cfg),
-            glibc_needed=current.glibc_needed,
-            resumed_at=current.resumed_at,
-            recipe_file=_unfindable_recipe(app),
-            site_parts=current.site_software.parts,
-            build_only=runtime_needs.build_only(app, transaction.staged_module_file.read_bytes(), _visible_record),
-            size=size_of(transaction.directory),
-            description=" ".join(str(app.cfg["description"]).split()),
-            homepage=without_passwords(str(app.cfg["homepage"])),
-            restrictions={module: list(restriction) for module, restriction in current.restrictions.items()},
-        )
-        if repository := placement.repository():
-            commit = origin.of_repository(repository.folder)
-            record = replace(
-                record,
-                repository=repository.folder.name,
-                repository_commit=commit.commit,
-                repository_commit_time=commit.commit_time,
-                repository_hooks=keys.hooks_digest(repository),
-            )
-        record.save(transaction.tree)
+        recording.record_of(app, transaction, current.wanted).save(transaction.tree)
     inventory.save(transaction.tree, app.full_mod_name)
     _close_to_outsiders(transaction)
     transaction.commit(as_default=current.becomes_default)
@@ -224,15 +186,6 @@ def _close_to_outsiders(transaction: Transaction) -> None:
     # In a sandbox, a file can be given only to the user's primary group, so its worker does this.
     if not state.outbox():
         give_to_group(transaction.directory, audience_of(state.current().restrictions))
-
-
-def _unfindable_recipe(app: EasyBlock) -> str | None:
-    """Return the recipe's path if it lies outside the folders of look-up, so that `status` can still find it."""
-    path = Path(app.cfg.path).absolute()
-    folders = filter(None, os.environ.get("EASYBUILD_ROBOT_PATHS", "").split(":"))
-    if resources.is_easybuilds_recipe(path) or any(map(path.is_relative_to, folders)):
-        return None
-    return str(path)
 
 
 def _forget_missing_modules(app: EasyBlock) -> None:
@@ -270,8 +223,19 @@ def end() -> None:
     # Only now: a reader of a twin may have been waiting for this installation.
     if transaction.is_committed and current.app and not state.outbox():
         with _as_easybuilds_error():
-            twins.retire_twins(transaction.tree, transaction.module, _lmod(current.app.modules_tool), _tell_user)
+            superseded.retire_twins(transaction.tree, transaction.module, _lmod(current.app.modules_tool), _tell_user)
 
 
 def _tell_user(text: str) -> None:
     _tell(text if text.endswith("...") else NOTE_PREFIX + text)
+
+
+def adapt_to_dry_run(app: EasyBlock) -> None:
+    if app.dry_run:
+        # Unless this scratch folder exists, EasyBuild reads the module file of each dependency.
+        Path(app.installdir_mod).mkdir(parents=True, exist_ok=True)
+        # This check insists on a loaded module, and a dry run loads none.
+        if "sanity_pip_check" in app.cfg:
+            app.cfg["sanity_pip_check"] = False
+    elif build_family() != os.uname().machine and app.cfg["stop"] != "fetch":
+        raise EasyBuildError(f"{BUILD_HOST_VARIABLE}={build_family()} is for dry runs. Unset it, or add -x.")

@@ -10,6 +10,8 @@ from archstack.eb.resumable import ResumableBuild
 from archstack.eb.site_software import SiteSoftware
 from archstack.plumbing.sandbox import Sandbox
 from archstack.stack.audiences import Restrictions
+from archstack.stack.graph import Installation, Installed
+from archstack.stack.keys import Wanted
 from archstack.stack.layout import Tree
 from archstack.stack.transaction import OUTBOX_VARIABLE, Outbox, Transaction
 
@@ -31,13 +33,13 @@ class InstallationInProgress:
     # These two are None where nothing is installed, as in a dry run.
     transaction: Transaction | None = None
     steps: ResumableBuild | None = None
-    dependencies: list[tuple[Tree, str]] = field(default_factory=list)  # direct or not; they are held for reading
+    installed: Installed = field(default_factory=lambda: Installed([]))  # the trees that the build sees
+    dependencies: list[Installation] = field(default_factory=list)  # direct or not; they are held for reading
     unchecked_since: int | None = None  # from when on the build may have changed other files
     lost_before: set[tuple[Tree, str]] = field(default_factory=set)  # modules whose files were missing by then
     sandbox: Sandbox | None = None  # of the shell commands of a plain `eb`
     restrictions: Restrictions = field(default_factory=dict)
-    key_inputs: dict[str, str] = field(default_factory=dict)
-    own_digests: dict[str, str] = field(default_factory=dict)
+    wanted: Wanted | None = None
     site_software: SiteSoftware = field(default_factory=SiteSoftware)
     checks: CheckPlan = field(default_factory=CheckPlan)
     audit_verdict: str = "skipped"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from archstack.model.mpi_settings import ON_ONE_NODE
+from archstack.model.launchers import ON_ONE_NODE
 from archstack.model.tuning import tuning_for
 from archstack.stack.layout import Stack
 from archstack.stack.selection import inspect_host

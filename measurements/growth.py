@@ -20,9 +20,9 @@ from archstack.build.easystack import read_easystack
 from archstack.build.plan import plan
 from archstack.model.targets import CPUS, Target
 from archstack.plumbing.files import write_atomically
-from archstack.publishing import packing
+from archstack.publishing import pack
 from archstack.stack.layout import Stack, Tree
-from archstack.stack.records import Record, key_inputs
+from archstack.stack.records import DEPENDENCY, Record
 from archstack.stack.selection import inspect_host
 
 ROUNDS = 5
@@ -92,8 +92,8 @@ def install(tree: Tree, module: str, inputs: dict[str, str]) -> Record:
 def fill(tree: Tree, count: int) -> list[Record]:
     records: dict[str, Record] = {}
     for number in range(count):
-        keys = {f"{name}/1.0": records[name].key for name in dependencies_of(number)}
-        records[f"Pkg{number}"] = install(tree, f"Pkg{number}/1.0", key_inputs({"recipe": str(number)}, "", keys))
+        keys = {f"{DEPENDENCY}{name}/1.0": records[name].key for name in dependencies_of(number)}
+        records[f"Pkg{number}"] = install(tree, f"Pkg{number}/1.0", {"recipe": str(number), **keys})
     return list(records.values())
 
 
@@ -179,7 +179,7 @@ def planning(work: Path) -> None:
 
 def install_all(stack: Stack, easystack: Path) -> None:
     for job in plan(stack, read_easystack(easystack), TARGETS).jobs:
-        record = install(job.tree, job.recipe.module, job.inputs)
+        record = install(job.tree, job.recipe.module, job.wanted.inputs)
         replace(record, easybuild_version=job.recipe.easybuild_version).save(job.tree)
 
 
@@ -187,9 +187,9 @@ def published_stack(work: Path, count: int) -> Path:
     stack, out, published = Stack(work / f"builder{count}"), work / f"out{count}", work / f"published{count}"
     out.mkdir()
     write_atomically(stack.init / "bash", "")
-    packing.pack(stack, None, [], out, work / "key", 1)
+    pack.write_tarball(stack, None, [], out, work / "key", 1)
     for tree in (Tree(stack.prefix, target.path) for target in TARGETS):
-        packing.pack(stack, tree, fill(tree, count), out, work / "key", 1)
+        pack.write_tarball(stack, tree, fill(tree, count), out, work / "key", 1)
     options = ["--to", published, "--prefix", stack.root, "--allowed-signers", work / "allowed"]
     measure(*ARCHSTACK, "publish", *out.iterdir(), *options)
     return published

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from archstack.model.targets import Target, cpu_named
 from archstack.plumbing.files import remove_tree, size_of, write_atomically
-from archstack.publishing import packing
+from archstack.publishing.pack import LEVEL, THREADS
 from archstack.stack.layout import Stack
-from archstack.stack.records import Record, key_inputs
+from archstack.stack.records import DEPENDENCY, Record
 
 ROUNDS = 7
 GENERIC = Target(cpu_named("generic"))
@@ -48,7 +48,7 @@ def whole_stack(stack: Stack, keys: Path, work: Path) -> dict[str, tuple[float, 
     folders = [stack.init, *(each for tree in stack.trees(GENERIC).visible for each in (tree.software, tree.modules))]
     names = [folder.relative_to(stack.root) for folder in folders]
     (work / "unpacked").mkdir(parents=True)
-    compress = f'tar -C "$0" -c "$@" | zstd -q -{packing.LEVEL} -T{packing.THREADS} >{work}/all.tar.zst'
+    compress = f'tar -C "$0" -c "$@" | zstd -q -{LEVEL} -T{THREADS} >{work}/all.tar.zst'
     found = {
         "tar | zstd": measure("sh", "-c", compress, stack.root, *names),
         "pack": pack(keys, stack, work / "out"),
@@ -81,7 +81,7 @@ def print_memory_for_many_files(keys: Path, work: Path) -> None:
         for number in range(50):
             (folder / str(number)).touch()
     write_atomically(tree.module_file("Many/1.0"), "")
-    Record("Many/1.0", tree.subdir, key_inputs({"recipe": "many"}, "", {}), "tested").save(tree)
+    Record("Many/1.0", tree.subdir, {"recipe": "many"}, "tested").save(tree)
     peaks = {
         "pack": pack(keys, stack, work / "out")[1],
         "publish": publish(keys, stack, work / "published", *(work / "out").iterdir())[1],
@@ -95,14 +95,16 @@ def small_modules(stack: Stack, keys: Path, names: list[str], edition: int = 0) 
     tree, records = stack.trees(GENERIC).visible[0], []
     base = Record.load(tree, "Base/1.0")
     for name in names:
-        inputs = key_inputs({"recipe": f"{name} {edition}"}, "", {base.module: base.key} if base else {})
+        inputs = {"recipe": f"{name} {edition}"}
+        if base:
+            inputs[DEPENDENCY + base.module] = base.key
         record = Record(f"{name}/1.0", tree.subdir, inputs, "tested")
         for number in range(20):
             write_atomically(tree.installation(record.module) / f"share/{number}", name * 100)
         write_atomically(tree.module_file(record.module), f'whatis("{name}")\n')
         record.save(tree)
         records.append(record)
-    return packing.pack(stack, tree, records, keys, keys / "key", 1)
+    return pack.write_tarball(stack, tree, records, keys, keys / "key", 1)
 
 
 def main() -> None:
@@ -119,7 +121,7 @@ def main() -> None:
 
         stack = Stack(work / "builder")
         write_atomically(stack.init / "bash", "")
-        init = packing.pack(stack, None, [], work, work / "key", 1)
+        init = pack.write_tarball(stack, None, [], work, work / "key", 1)
         base, sizes = small_modules(stack, work, ["Base"]), (100, 1000)
         for size in sizes:
             old = small_modules(stack, work, [f"Old{n}" for n in range(size)])

@@ -15,7 +15,7 @@ import archspec
 import easybuild
 import pytest
 
-from archstack.model.mpi_settings import ON_ANY_HOST
+from archstack.model.launchers import ON_ANY_HOST
 from archstack.stack.layout import Stack, Tree
 
 REPO = Path(__file__).resolve().parents[1]

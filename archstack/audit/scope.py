@@ -9,9 +9,10 @@ from archstack.model.trees import (
     common_tree,
 )
 from archstack.stack.base import glibc_floor
+from archstack.stack.graph import Installation, Installed
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.locks import reading
-from archstack.stack.records import Exceptions, Record
+from archstack.stack.records import Exceptions
 
 
 def audit_target(stack: Stack, target: Target) -> Report:
@@ -20,11 +21,10 @@ def audit_target(stack: Stack, target: Target) -> Report:
     if not stack.has_software_for(target):
         raise InputError(f"Nothing is installed for {target.path} in {stack.root}. Build it, or choose another target.")
     report = Report()
-    with reading(trees, {module for tree in trees for module in tree.installed_modules()}):
-        for tree in trees:
-            for module in tree.installed_modules():
-                audit, exceptions = _audit_of(stack, tree, module, tree.subdir, report)
-                audit.check(tree.installation(module), exceptions)
+    with reading(trees, {each.module for each in Installed(trees)}):
+        for each in Installed(trees):
+            audit, exceptions = _audit_of(stack, each, each.tree.subdir, report)
+            audit.check(each.tree.installation(each.module), exceptions)
     return report
 
 
@@ -33,23 +33,22 @@ def audit_path(stack: Stack, target: Target, path: Path) -> Report:
     report, place = Report(), path.resolve()
     common = Tree(stack.prefix, common_tree(target.cpu.family))
     overlaps_stack = False
-    for tree in stack.installed_trees():
-        against = tree.subdir if tree == common else target.path
-        for module in tree.installed_modules():
-            installation = tree.installation(module).resolve()
-            if place.is_relative_to(installation) or installation.is_relative_to(place):
-                overlaps_stack = True
-                inner = place if place.is_relative_to(installation) else installation
-                with reading(stack.trees_seen_from([tree.subdir]), [module]):
-                    audit, exceptions = _audit_of(stack, tree, module, against, report)
-                    audit.check(inner, exceptions, installation)
+    for each in Installed(stack.installed_trees()):
+        folder = each.tree.installation(each.module).resolve()
+        if place.is_relative_to(folder) or folder.is_relative_to(place):
+            overlaps_stack = True
+            with reading(stack.trees_seen_from([each.tree.subdir]), [each.module]):
+                audit, exceptions = _audit_of(
+                    stack, each, common.subdir if each.tree == common else target.path, report
+                )
+                audit.check(max(place, folder, key=lambda path: len(path.parts)), exceptions, folder)
     if overlaps_stack:
         return report
     return Audit(target.path, stack.software_folders, glibc_floor=glibc_floor(stack)).check(path, Exceptions())
 
 
-def _audit_of(stack: Stack, tree: Tree, module: str, against: str, report: Report) -> tuple[Audit, Exceptions]:
+def _audit_of(stack: Stack, built: Installation, against: str, report: Report) -> tuple[Audit, Exceptions]:
     """An installation is held to the floor that it was built under, which those of the first release had none of."""
-    record = Record.load(tree, module)
+    record = built.record
     floor, exceptions = (record.glibc_floor, record.exceptions) if record else (glibc_floor(stack), Exceptions())
     return Audit(against, stack.software_folders, report, floor), exceptions

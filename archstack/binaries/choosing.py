@@ -1,17 +1,16 @@
 """Decide which of a mirror's builds a host needs."""
 
 import tempfile
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from archstack.binaries.index import Contents
-from archstack.errors import InputError, did_you_mean
+from archstack.errors import InputError
 from archstack.model.repository import ModuleRules
 from archstack.model.targets import Target
 from archstack.model.trees import trees_seen_from
-from archstack.publishing.closure import Holdings
-from archstack.publishing.manifest import INIT, Place
-from archstack.stack.layout import Stack, Tree, tree_of_module_folder, version_order
+from archstack.stack.graph import default_among, modules_meant, suggestion_for
+from archstack.stack.layout import INIT, Place, Stack, Tree, tree_of_module_folder
 from archstack.stack.selection import select
 
 
@@ -49,31 +48,7 @@ def named_places(contents: Contents, version: str, trees: list[str], names: Sequ
 
 
 def _module_for(name: str, modules: Collection[str], rules: ModuleRules) -> str:
-    wanted = name.strip().rstrip("/")
-    if wanted in modules:
-        return wanted
-    matching = [each for each in modules if wanted.lower() in (each.lower(), each.partition("/")[0].lower())]
-    if not matching:
-        known = modules if "/" in wanted else {each.partition("/")[0] for each in modules}
-        suggestion = did_you_mean(wanted, known)
-        raise InputError(f"The mirror has no {wanted[:200]!r} for this target.{suggestion} Its catalogue lists all.")
-
-    def rank(module: str) -> tuple[object, ...]:
-        is_hidden = module in rules.hidden or "/." in module
-        order = version_order(module.partition("/")[2])
-        return module in rules.default, not is_hidden, rules.notice_for(module) is None, order, module
-
-    return max(matching, key=rank)
-
-
-def with_needs(contents: Contents, places: Iterable[Place]) -> list[Place]:
-    """Return those builds, and all that they need in order to run."""
-    holdings, found = Holdings(contents, {}), list(dict.fromkeys(places))
-    seen = set(found)
-    for place in found:
-        build = contents.entries[place].build
-        for module in (each for each in build.dependencies if each not in build.build_only):
-            if (needed := holdings.resolved(place.version, place.tree, module)) and needed.place not in seen:
-                seen.add(needed.place)
-                found.append(needed.place)
-    return found
+    if matching := modules_meant(name, modules):
+        return default_among(matching, rules)
+    suggestion = suggestion_for(name, modules)
+    raise InputError(f"The mirror has no {name[:200]!r} for this target.{suggestion} Its catalogue lists all.")

@@ -10,24 +10,26 @@ import io
 import json
 import re
 import tempfile
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import zstandard
 
-from archstack.errors import InputError
+from archstack.plumbing import stored
 from archstack.publishing import signing
-from archstack.publishing.manifest import TREES, Build, Manifest, Place, Unit
+from archstack.publishing.manifest import TREES, Build, Manifest, Unit
 from archstack.publishing.rules import Refusal
+from archstack.stack.graph import Graph
+from archstack.stack.layout import INIT, Place
 
 FORMAT = 1
 INDEX_FILE = "index.signed"
 MAX_INDEX_BYTES = 2**20
 MAX_LIST_BYTES = 64 * 2**20
 _END_OF_SIGNATURE = b"-----END SSH SIGNATURE-----\n"
-_MALFORMED = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError, zstandard.ZstdError)
+_MALFORMED = (*stored.MALFORMED, zstandard.ZstdError)
 
 
 class Blob(NamedTuple):
@@ -95,11 +97,7 @@ class Index:
                 if not (own_key and signing.is_by(own_key, data, Path(file.name))):
                     raise
         try:
-            fields = json.loads(data)
-            if fields["format"] > FORMAT:
-                raise InputError(
-                    f"The mirror has format {fields['format']}, from a later archstack. Upgrade archstack."
-                )
+            fields = stored.parse(data, FORMAT, "The mirror")
             lists = {(version, tree): Blob.from_json(blob) for version, tree, blob in fields["lists"]}
             if not all(re.fullmatch(r"[0-9][0-9.]*", version) and tree in TREES for version, tree in lists):
                 raise ValueError("it names something that is no version and tree")
@@ -138,8 +136,8 @@ def read_list(path: Path, blob: Blob) -> dict[Place, Entry]:
 
 
 @dataclass
-class Contents:
-    """A mirror's builds, or some of them, for the rules that judge a published stack's."""
+class Contents(Graph[Build]):
+    """A mirror's builds, or some of them."""
 
     entries: dict[Place, Entry]
 
@@ -147,8 +145,7 @@ class Contents:
         return self.entries[place].build if place in self.entries else None
 
     def trees(self, version: str) -> list[str]:
-        return sorted({place.tree for place in self.entries if place.version == version})
+        return sorted({place.tree for place in self.entries if place.version == version} - {INIT})
 
-    def dependants(self, version: str, modules: Collection[str]) -> set[Place]:
-        builds = (entry.build for place, entry in self.entries.items() if place.version == version)
-        return {build.place for build in builds if any(module in modules for module in build.dependencies)}
+    def builds(self, version: str | None = None) -> list[Build]:
+        return [entry.build for place, entry in self.entries.items() if version in (None, place.version)]

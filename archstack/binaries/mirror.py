@@ -17,15 +17,17 @@ from filelock import FileLock, Timeout
 from archstack.binaries.index import INDEX_FILE, Blob, Contents, Entry, Index, encoded_list, read_list
 from archstack.catalogue import Offer, pages
 from archstack.errors import ArchstackError, InputError, explained
-from archstack.model.repository import ModuleRules
+from archstack.model.repository import RULES_FORMAT, ModuleRules
+from archstack.plumbing import stored
 from archstack.plumbing.files import write_atomically
-from archstack.publishing import packing
+from archstack.publishing import pack
 from archstack.publishing.changes import Change, plan
 from archstack.publishing.destination import Outcome
-from archstack.publishing.manifest import INIT, Build, Place, Unit
+from archstack.publishing.manifest import Build, Unit
 from archstack.publishing.rules import Refusal
 from archstack.publishing.tarballs import Tarball, refuse_restricted
-from archstack.stack.layout import RECORD_FILE, version_order
+from archstack.stack.layout import INIT, RECORD_FILE, Place, version_order
+from archstack.stack.records import RECORD_FORMAT
 
 # So that a pull that has begun, or a web cache that still has the last index, finds what that names.
 SECONDS_TO_KEEP_OLD_FILES = 7 * 86_400
@@ -122,7 +124,7 @@ class Mirror:
 
     @contextlib.contextmanager
     def _new_archive(self) -> Iterator[IO[bytes]]:
-        compressor = zstandard.ZstdCompressor(level=packing.LEVEL, threads=packing.THREADS)
+        compressor = zstandard.ZstdCompressor(level=pack.LEVEL, threads=pack.THREADS)
         with compressor.stream_writer(self._partial.open("wb")) as stream:
             yield stream
 
@@ -152,7 +154,7 @@ class Mirror:
 
     def _write_catalogue(self, index: Index, contents: Contents) -> None:
         version = max((version for version, _ in index.lists), key=version_order)
-        entries = {place: entry for place, entry in contents.entries.items() if place.version == version}
+        entries = {build.place: contents.entries[build.place] for build in contents.builds(version)}
         rules = ModuleRules.from_table(entries.pop(Place(version, INIT, INIT)).about)
         offers = [
             Offer(place.module, place.tree, str(each.unit.results.get("state")), each.unit.extent.size, **each.about)
@@ -181,9 +183,9 @@ def _describing_file(place: Place) -> str:
 def _about(place: Place, described: bytes) -> dict[str, Any]:
     """Return what the catalogue needs of that file. The first release's builds have less, or none."""
     try:
-        fields = json.loads(described)
+        fields = stored.parse(described, RULES_FORMAT if place.tree == INIT else RECORD_FORMAT, _describing_file(place))
         if place.tree == INIT:
             return dict(json.loads(ModuleRules.from_table(fields).as_json()))
         return {name: fields[name] for name in _ABOUT_A_BUILD if isinstance(fields.get(name), str)}
-    except (ValueError, TypeError, AttributeError, RecursionError):
+    except stored.MALFORMED:
         return {}

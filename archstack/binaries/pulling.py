@@ -17,13 +17,13 @@ from archstack.model.trees import is_common, trees_seen_from
 from archstack.plumbing.files import copy_atomically, users_cache, write_atomically
 from archstack.publishing import DEFAULT_MAX_GIB, rules
 from archstack.publishing.changes import Change, plan
-from archstack.publishing.closure import Holdings
 from archstack.publishing.directory import Directory
-from archstack.publishing.manifest import INIT, Build, Place
+from archstack.publishing.manifest import Build
 from archstack.publishing.revision import STATE, Revision, read_state, write_state
 from archstack.publishing.rules import Refusal
 from archstack.publishing.tarballs import Tarball
-from archstack.stack.layout import Stack, chosen_version, version_order
+from archstack.stack.graph import AfterChanges
+from archstack.stack.layout import INIT, Place, Stack, chosen_version, version_order
 from archstack.stack.lmodcache import Spider
 from archstack.stack.selection import inspect_host
 
@@ -54,7 +54,7 @@ class Pull:
             offered = sorted(tree for each, tree in index.lists if each == version and tree != INIT)
             views = [choosing.trees_of_target(target, offered) for target in targets]
             views = views or [choosing.trees_of_this_host(version, offered)]
-            present = {build.place: build for build in self._published.builds() if build.place.version == version}
+            present = {build.place: build for build in self._published.builds(version)}
             trees = {tree for view in views for tree in view} | {place.tree for place in present}
             trees = {seen for tree in trees for seen in trees_seen_from(tree)} | {INIT, *filter(is_common, offered)}
             lists = [blob for (each, tree), blob in index.lists.items() if each == version and tree in trees]
@@ -65,21 +65,21 @@ class Pull:
             lmod = inspect_host(Stack(self.root, version)).lmod
             if lmod is None:
                 places += self._own_lmod(contents, {tree for view in views for tree in view})
-            entries = [contents.entries[place] for place in choosing.with_needs(contents, places)]
-            entries = [each for each in entries if not _is_present(each.build, present)]
+            builds = contents.with_needs(contents.entries[place].build for place in places)
+            entries = [contents.entries[build.place] for build in builds if not _is_present(build, present)]
 
             spider = Spider(lmod) if lmod else None
             directory = Directory(index.prefix, spider, self.wait_seconds, self.say, self.root)
-            directory.accepted = [each.build.place.module for each in entries if each.build.stands_in_for]
-            directory.accepted += _accepted_earlier(contents, entries)
-            directory.removed = self._withdrawn_and_broken(contents, present, entries)
+            accepted = [each.build.place.module for each in entries if each.build.stands_in_for]
+            accepted += _accepted_earlier(contents, entries)
+            removed = self._withdrawn_and_broken(contents, present, entries)
             tarballs = [self._tarball(each, index.prefix, downloader) for each in entries]
             # Whatever can be refused is refused before anything large is downloaded.
-            changes = plan(tarballs, self._published, index.prefix, directory.accepted, removed=directory.removed)
+            changes = plan(tarballs, self._published, index.prefix, accepted, removed=removed)
             archives = [contents.entries[each.place].archive for each in changes if each.after and not each.keeps_files]
             if not dry_run:
                 downloader.fetch(archives, shows_progress=True)
-                changes = directory.publish(tarballs).changes if changes else []
+                changes = directory.publish(tarballs, accepted, removed).changes if changes else []
                 self._remember(index, lists, downloader)
             size = sum(archive.size for archive in archives)
             return Pulled(index.prefix, version, self._published.head["number"], changes, size)
@@ -157,7 +157,7 @@ class Pull:
         """Return what the mirror no longer has, and the new builds would break. All else that is withdrawn stays."""
         coming: dict[Place, Build | None] = {entry.build.place: entry.build for entry in new}
         withdrawn = present.keys() - contents.entries.keys()
-        while broken := withdrawn & {each.dependant for each in Holdings(self._published, coming).breaches()}:
+        while broken := withdrawn & {each.dependant for each in AfterChanges(self._published, coming).new_breaches()}:
             coming |= dict.fromkeys(broken)
             withdrawn -= broken
         return [place for place, build in coming.items() if build is None]
@@ -183,8 +183,7 @@ class Pull:
 
 def _counterparts(contents: Contents, present: dict[Place, Build]) -> Iterator[Place]:
     """Yield the mirror's builds of what the root has. A module may have moved to a less specific tree."""
-    holdings = Holdings(contents, {})
-    builds = (holdings.resolved(place.version, place.tree, place.module) for place in present)
+    builds = (contents.resolved(place, place.module) for place in present)
     return (build.place for build in builds if build)
 
 

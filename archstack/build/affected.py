@@ -1,4 +1,4 @@
-"""Narrow a build to the recipes that a list of changed files affects."""
+"""Choose the recipes of a build: those that it names, or those of them that a list of changed files affects."""
 
 import os
 import sys
@@ -7,20 +7,45 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from archstack.build.easystack import Request
-from archstack.build.generations import generation_of
-from archstack.build.look_up import installed_requests, with_one_order
-from archstack.build.names import easystacks, requests_for
+from archstack.build.lookup import (
+    easystacks,
+    generation_for,
+    generation_of,
+    installed_requests,
+    requests_for,
+    requests_in,
+    with_one_order,
+)
 from archstack.build.resolution import Resolution, resolve
 from archstack.errors import InputError
 from archstack.model import resources
 from archstack.model.repository import SETTINGS_FILE, own_easyconfigs, repositories
+from archstack.plumbing.console import say
 from archstack.stack.layout import Stack
 
 MAX_LIST_BYTES = 16 * 2**20
 # A change to one of these may change any key. The plan then finds out which ones it really did.
 _RULES_FOR_KEYS = {
-    f"archstack/{name}.py" for name in ("stack/keys", "model/adaptations", "model/targets", "model/tuning")
+    f"archstack/{name}.py"
+    for name in ("stack/digests", "stack/keys", "model/adaptations", "model/targets", "model/tuning")
 }
+
+
+def chosen_requests(stack: Stack, names: list[str], affected_by: Path | None) -> list[Request]:
+    """Return the recipes that these names stand for. Given a list of changed files, only the affected ones."""
+    if affected_by:
+        requests = affected_requests(stack, names, read_changed(affected_by, names))
+        if not requests:
+            say("note: the listed files affect no recipe. Their paths must start at the top of the repository.")
+        return requests
+    generation = generation_for(stack, names)
+    requests = []
+    for name in names:
+        for request in requests_in(stack, name, generation):
+            if request.is_chosen:
+                say(f"{name}: took {request.easyconfig} (this stack's generation is {generation})")
+            requests.append(request)
+    return requests
 
 
 def read_changed(source: Path, names: Iterable[str]) -> set[Path]:

@@ -22,13 +22,14 @@ from archstack.eb.showing import show
 from archstack.errors import ArchstackError
 from archstack.model import origin
 from archstack.model.targets import parse_target
-from archstack.plumbing.files import remove_tree
+from archstack.plumbing.files import copy_atomically, remove_tree
 from archstack.plumbing.sandbox import Sandbox
-from archstack.stack import twins
+from archstack.stack import superseded
 from archstack.stack.access import close_to_others, give_to_group, make_build_folder
 from archstack.stack.audiences import audience_of_record
-from archstack.stack.installed import is_current
-from archstack.stack.layout import RECORD_FILE, Tree
+from archstack.stack.graph import Installation, Installed
+from archstack.stack.keys import judge
+from archstack.stack.layout import RECORD_FILE, RETEST_FILE, Place
 from archstack.stack.records import HOST_COMPILER, KEEP_VARIABLE, Record
 from archstack.stack.transaction import OUTBOX_VARIABLE, Outbox, Transaction, put_back_abandoned
 
@@ -52,10 +53,11 @@ class BuildAside:
         transaction.begin(on_wait=lambda: _tell("waiting for another build of this module..."))
         try:
             # Before the sandbox is made, which shows the folders that are there at that moment.
-            dependencies = transaction.locks.read_with_dependencies(trees, order.dependencies)
+            dependencies = transaction.locks.read_with_dependencies(Installed(trees), order.dependencies)
             if not self._is_wanted():
                 return 0
-            transaction.check_replaceable()
+            if "--sanity-check-only" not in order.arguments:
+                transaction.check_replaceable()
             transaction.announce()
             with self._folder_for_installation(), self._temporary_folder() as temporary:
                 sandbox = self._sandbox(dependencies, temporary, directory)
@@ -69,7 +71,7 @@ class BuildAside:
             transaction.end()
         # Only now: a reader of a twin may have been waiting for this installation.
         if transaction.is_committed:
-            twins.retire_twins(self._tree, order.module, self._lmod, _tell_user)
+            superseded.retire_twins(self._tree, order.module, self._lmod, _tell_user)
         return status
 
     def _is_wanted(self) -> bool:
@@ -78,7 +80,9 @@ class BuildAside:
             return True
         if KEEP_VARIABLE in order.variables:
             return False
-        return order.forced or not is_current(self._tree, order.module, order.inputs)
+        graph = Installed(self._stack.installed_trees())
+        installation = graph.build_at(Place(order.version, order.subdir, order.module))
+        return order.forced or bool(judge(graph, installation, order.wanted).staleness)
 
     @contextlib.contextmanager
     def _folder_for_installation(self) -> Iterator[None]:
@@ -110,12 +114,12 @@ class BuildAside:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         yield folder.absolute()
 
-    def _sandbox(self, dependencies: list[tuple[Tree, str]], temporary: Path, directory: Path) -> Sandbox:
+    def _sandbox(self, dependencies: list[Installation], temporary: Path, directory: Path) -> Sandbox:
         order, environment, software = self._order, self._environment, self._order.module.partition("/")[0]
         sandbox = confinement.sandbox_for(self._stack, environment, order.arguments, directory)
         confinement.let_compile(sandbox, environment, software)
         confinement.replace_versions(sandbox, self._transaction.directory, self._tree.aside(order.module))
-        records = filter(None, (Record.load(tree, module) for tree, module in dependencies))
+        records = filter(None, (each.record for each in dependencies))
         external = {*order.external_modules, *(part for record in records for part in record.site_parts)}
         for folder in site_software.of_modules(external - {HOST_COMPILER}, self._lmod, environment).folders:
             show(sandbox, Path(folder))
@@ -129,9 +133,8 @@ class BuildAside:
         # Our CUDA keeps there what NVIDIA does not let a stack carry. Its easyblock says so if it cannot.
         if fnmatchcase(order.module, "CUDA/*-prebuilt"):
             with contextlib.suppress(OSError):
-                (toolkits := self._stack.injected_software(platform.machine()) / software).mkdir(
-                    parents=True, exist_ok=True
-                )
+                toolkits = self._stack.injected_software(platform.machine()) / software
+                toolkits.mkdir(parents=True, exist_ok=True)
                 sandbox.writable.append(toolkits)
         return sandbox
 
@@ -152,6 +155,8 @@ class BuildAside:
     def _take_logs_and_failure(self) -> None:
         """Move them to where the command looks. Nothing runs in the sandbox any more."""
         self._outbox.drop_links()
+        if (retest := self._outbox.folder / RETEST_FILE).is_file():
+            copy_atomically(retest, self._tree.retest_file(self._order.module))
         logs = []
         for path in self._outbox.logs.glob("easybuild-*"):
             if path.is_file():

@@ -71,7 +71,7 @@ def _text(stack: Stack, job: Job, failure: Failure) -> str:
             f"EasyBuild {job.recipe.easybuild_version}, {base_of(stack)} base, stack {stack.version}",
             f"target {job.target.path}, flags: {job.tuning.flags if job.tuning else 'none'}",
             f"options: {' '.join(job.options) or 'none'}",
-            *(f"{name}: {value}" for name, value in job.inputs.items() if name != "flags"),
+            *(f"{name}: {value}" for name, value in job.wanted.inputs.items() if name != "flags"),
         ],
         f"Recipe, with the pins of its sources: {recipe.name}": [_read(recipe)],
         "Log": [_read(Path(failure.log)) if failure.log else "None: the build had not started."],

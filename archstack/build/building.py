@@ -4,16 +4,15 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from archstack.build import preflight
-from archstack.build.licences import acceptance_options
-from archstack.build.names import lmod_easyconfig, requests_for
-from archstack.build.plan import Job, Plan, plan
+from archstack.build import sources
+from archstack.build.plan import Job, Plan, jobs_for_lmod
 from archstack.build.progress import BuildProgress
 from archstack.build.runner import Outcome, Runner, remembered
+from archstack.build.sources import acceptance_options
 from archstack.eb import confinement
 from archstack.eb.configuration import users_hooks
-from archstack.eb.download_line import VERBOSE_VARIABLE
 from archstack.eb.init_folder import write_init
+from archstack.eb.sources import VERBOSE_VARIABLE
 from archstack.errors import Interrupted
 from archstack.model.repository import site_repository
 from archstack.model.targets import Target, build_family
@@ -71,7 +70,7 @@ def carry_out(
     stack: Stack, planned: Plan, target: Target, scheduler: Scheduler, choices: BuildChoices
 ) -> list[Outcome]:
     """Build what the plan says must be built. If this host has no Lmod, install one first, for that target."""
-    jobs = [job for job in planned.jobs if job.reason_to_build]
+    jobs = [job for job in planned.jobs if job.has_work]
     eb_options = acceptance_options(jobs, list(choices.accepted_licences))
     write_init(stack, {job.tree for job in planned.jobs})
     _note_requests(planned)
@@ -100,11 +99,6 @@ def _note_requests(planned: Plan) -> None:
             write_atomically(marker, "")
 
 
-def jobs_for_lmod(stack: Stack, target: Target) -> list[Job]:
-    """Nothing, if this host has an Lmod."""
-    return [] if inspect_host(stack).lmod else plan(stack, requests_for(lmod_easyconfig().name), [target]).jobs
-
-
 def run_jobs(stack: Stack, jobs: list[Job], scheduler: Scheduler, eb_options: list[str] | None = None) -> list[Outcome]:
     try:
         return Runner(stack, scheduler, BuildProgress(len(jobs)), eb_options or []).run(jobs)
@@ -122,18 +116,18 @@ def _stopped_by_sources(
 
     Sources are fetched and checked first, so that nobody learns of a wrong one after hours of compiling.
     """
-    failures = {}
+    failures, builds = {}, [job for job in jobs if not job.is_retest]
     variables = {VERBOSE_VARIABLE: "1"} if choices.is_verbose else {}
-    for survey in preflight.survey_jobs(stack, jobs, eb_options, variables, choices.checks_sources):
+    for survey in sources.survey_jobs(stack, builds, eb_options, variables, choices.checks_sources):
         for warning in survey.warnings:
             say(f"warning: {survey.module}: {warning}")
-        if failure := preflight.failure_of(survey, choices.builds_here):
+        if failure := sources.failure_of(survey, choices.builds_here):
             failures[survey.module] = failure
     stopped: dict[Job, Outcome] = {}
     progress = BuildProgress(len(failures))
     shown = set()
     for job in jobs:
-        if failure := failures.get(job.recipe.module):
+        if (failure := failures.get(job.recipe.module)) and not job.is_retest:
             stopped[job] = remembered(stack, Outcome(job, failure=failure))
             # The sources are the same for every target.
             if job.recipe.module not in shown:

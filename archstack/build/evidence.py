@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from archstack.build.names import default_easystacks, requests_for
+from archstack.build.lookup import default_easystacks, requests_for
 from archstack.build.resolution import resolve
 from archstack.eb.recipe import Recipe
 from archstack.errors import InputError
 from archstack.model import resources
 from archstack.model.repository import find_recipe, repositories
 from archstack.model.trees import accelerator_name, family_of_tree
-from archstack.plumbing.files import write_atomically
+from archstack.plumbing import stored
 from archstack.stack.layout import Stack
-from archstack.stack.records import Record, Source
+from archstack.stack.records import KEY_SCHEME, Record, Source, key_of
 
-FORMAT = 1
+FORMAT = 2
 LEVELS = ("resolved", "rehearsed", "compiled", "tested")  # weakest first
-# A run counts for as long as these are unchanged. The hooks are left out: every recipe's tests exercise them.
+# A run counts while these and the checks are unchanged. The hooks are left out: every recipe's tests exercise them.
 PROVED_INPUTS = ("recipe", "patches", "sources", "easyblock")
 
 
@@ -31,20 +30,27 @@ class Run:
     note: str
     inputs: dict[str, str]
     unlocked_sources: list[Source] = field(default_factory=list)  # what was used that the recipe does not pin
+    scheme: int = 1  # of keys, which its inputs are made as
 
     @classmethod
     def of_record(cls, record: Record) -> Run:
         family, accelerator = family_of_tree(record.tree), accelerator_name(record.tree)
         inputs = {name: record.inputs.get(name, "") for name in PROVED_INPUTS}
+        if record.scheme > 1:
+            inputs["checks"] = key_of(record.checks or {})
         unlocked = [source for source in record.sources if not source.is_locked]
-        return cls(record.evidence, f"{family}/{accelerator}".rstrip("/"), record.remarks, inputs, unlocked)
+        return cls(
+            record.evidence, f"{family}/{accelerator}".rstrip("/"), record.remarks, inputs, unlocked, record.scheme
+        )
 
     @classmethod
     def of_dry_run(cls, recipe: Recipe, target: str) -> Run:
-        return cls("resolved", target, "", {name: recipe.digests[name] for name in PROVED_INPUTS})
+        return cls("resolved", target, "", _inputs_to_prove(recipe), [], KEY_SCHEME)
 
     def proves(self, recipe: Recipe) -> bool:
-        return all(self.inputs.get(name) == recipe.digests[name] for name in PROVED_INPUTS)
+        if self.scheme == 1:
+            return self.inputs == {name: recipe.digests.of_bytes[name] for name in PROVED_INPUTS}
+        return self.inputs == _inputs_to_prove(recipe)
 
 
 @dataclass(frozen=True)
@@ -55,20 +61,9 @@ class Ledger:
 
     def runs(self, recipe: Recipe) -> list[Run]:
         """Return the runs of the recipe as it is now, strongest first."""
-        path = self._file(recipe)
-        if not path.exists():
-            return []
-        try:
-            content = json.loads(path.read_text(encoding="utf-8-sig"))
-            if content["format"] > FORMAT:
-                raise InputError(f"{path} has format {content['format']}, from a later archstack. Upgrade archstack.")
-            runs = [
-                Run(**{**run, "unlocked_sources": [Source(**source) for source in run["unlocked_sources"]]})
-                for run in content["runs"]
-            ]
-            return sorted((run for run in runs if run.proves(recipe)), key=_rank)
-        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-            raise InputError(f"{path} is no evidence record ({error}). Restore it, or delete it.") from error
+        remedy = "Restore this evidence record, or delete it."
+        runs = stored.read(self._file(recipe), FORMAT, lambda file: stored.checked_as(list[Run])(file["runs"]), remedy)
+        return sorted((run for run in runs or () if run.proves(recipe)), key=_rank)
 
     def level(self, recipe: Recipe) -> str | None:
         return next((run.level for run in self.runs(recipe)), None)
@@ -76,9 +71,9 @@ class Ledger:
     def add(self, recipe: Recipe, run: Run) -> None:
         """Record a run. It replaces a run of the same kind, and those of the recipe's earlier versions."""
         kept = [each for each in self.runs(recipe) if _rank(each) != _rank(run)]
-        content = {"format": FORMAT, "runs": [asdict(each) for each in sorted([*kept, run], key=_rank)]}
+        content = {"runs": [asdict(each) for each in sorted([*kept, run], key=_rank)]}
         try:
-            write_atomically(self._file(recipe), json.dumps(content, indent=1) + "\n")
+            stored.write(self._file(recipe), FORMAT, content)
         except OSError as error:
             raise InputError(f"Cannot write to {self.folder}: {error.strerror}. Choose another with --in.") from error
 
@@ -89,6 +84,11 @@ class Ledger:
 
     def _file(self, recipe: Recipe) -> Path:
         return self.folder / f"{Path(recipe.path).stem}.json"
+
+
+def _inputs_to_prove(recipe: Recipe) -> dict[str, str]:
+    digests = recipe.digests
+    return {**{name: digests.of_build[name] for name in PROVED_INPUTS}, "checks": key_of(digests.of_checks)}
 
 
 def _rank(run: Run) -> tuple[int, str, str]:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from archstack.eb.failure import Failure
-from archstack.plumbing.files import write_atomically
+from archstack.plumbing import stored
+from archstack.plumbing.files import status_if_present
 from archstack.stack.layout import Stack, Tree
 
 FORMAT = 1
@@ -34,7 +34,7 @@ def remember(stack: Stack, tree: Tree, module: str, key: str, failure: Failure, 
     failed = FailedBuild(module, tree.subdir, key, failure.step, failure.message, failure.log, recipe_file)
     # The failure may be that the disk is full.
     with contextlib.suppress(OSError):
-        write_atomically(_file(stack, tree, module), json.dumps({"format": FORMAT, **asdict(failed)}))
+        stored.write(_file(stack, tree, module), FORMAT, asdict(failed))
 
 
 def forget(stack: Stack, tree: Tree, module: str) -> None:
@@ -46,13 +46,10 @@ def failed_builds(stack: Stack) -> dict[tuple[str, str], FailedBuild]:
     """Return them by module and tree, without those that any kind of build has installed since."""
     found = {}
     for path in sorted(_folder(stack).rglob("*.json")):
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
-            content = json.loads(path.read_text())
-            if content.pop("format") == FORMAT:
-                failed = FailedBuild(**content)
-                record = Tree(stack.prefix, failed.tree).record_file(failed.module)
-                if not record.exists() or record.stat().st_mtime <= path.stat().st_mtime:
-                    found[failed.module, failed.tree] = failed
+        if failed := stored.read(path, FORMAT, stored.checked_as(FailedBuild)):
+            record = status_if_present(Tree(stack.prefix, failed.tree).record_file(failed.module))
+            if (written := status_if_present(path)) and not (record and record.st_mtime > written.st_mtime):
+                found[failed.module, failed.tree] = failed
     return found
 
 

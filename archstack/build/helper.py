@@ -38,7 +38,7 @@ def ask_helper(
         if usable_bubblewrap():
             sandbox = confinement.sandbox_for(stack, environment, [*options, *files], Path.cwd())
             sandbox.writable.append(Path(scratch))
-            if program == "fetcher":
+            if program == "sources.fetcher":
                 _let_fetch(sandbox, stack, environment, files)
             command, environment = sandbox.command(command, environment, Path.cwd())
         progress = sys.stderr.fileno() if shows_progress else subprocess.DEVNULL
@@ -46,7 +46,7 @@ def ask_helper(
             command, input=json.dumps(request), env=environment, stdout=progress, stderr=subprocess.PIPE, text=True
         )
         if not result_file.is_file() or result_file.is_symlink():
-            reason = process.stderr.strip().rpartition("\n")[2].removeprefix(f"{program}.py: error: ")
+            reason = process.stderr.strip().rpartition("\n")[2].split(".py: error: ", 1)[-1]
             names = request[:5] if isinstance(request, list) else []
             what = " ".join([*names, *options]) or "these recipes"
             raise InputError(f"EasyBuild refused {what}: {reason}. See `archstack eb -H`.")

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from archstack.plumbing.files import write_atomically
+from archstack.plumbing import stored
+from archstack.stack.digests import Digests
+from archstack.stack.keys import Wanted
 from archstack.stack.layout import Stack, Tree
 
+FORMAT = 1
 ORDER_FILE = "order.json"
 FAILURE_FILE = "failure.json"
 EXIT_STATUS_FILE = "exit-status"
@@ -21,7 +23,7 @@ class BuildInstructions:
     target: str
     subdir: str  # of the tree that gets the installation
     module: str
-    inputs: dict[str, str]  # of its key, as it was planned
+    wanted: Wanted  # as it was planned
     dependencies: list[str]
     external_modules: list[str]
     arguments: list[str]
@@ -38,8 +40,11 @@ class BuildInstructions:
         return Tree(self.stack.prefix, self.subdir)
 
     def save(self, folder: Path) -> None:
-        write_atomically(folder / ORDER_FILE, json.dumps(asdict(self)))
+        stored.write(folder / ORDER_FILE, FORMAT, asdict(self))
 
     @classmethod
     def load(cls, folder: Path) -> BuildInstructions:
-        return cls(**json.loads((folder / ORDER_FILE).read_text()))
+        # Without pydantic, which would take longer to import than all else in a worker.
+        content = stored.parse((folder / ORDER_FILE).read_bytes(), FORMAT, folder / ORDER_FILE)
+        content["wanted"]["digests"] = Digests(**content["wanted"]["digests"])
+        return cls(**{**content, "wanted": Wanted(**content["wanted"])})

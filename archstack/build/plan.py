@@ -9,19 +9,20 @@ from functools import cache, cached_property
 from itertools import compress
 
 from archstack.build.easystack import Request
-from archstack.build.look_up import with_one_order
+from archstack.build.lookup import lmod_easyconfig, requests_for, with_one_order
 from archstack.build.resolution import Resolution, resolve
 from archstack.eb.recipe import Recipe
 from archstack.errors import InputError
 from archstack.model.repository import site_repository
 from archstack.model.targets import Target, build_family
-from archstack.model.trees import TreeKind, are_related, lies_under
+from archstack.model.trees import TreeKind
 from archstack.model.tuning import Tuning, tuning_for
-from archstack.stack import damage, keys
-from archstack.stack.layout import Stack, Tree
-from archstack.stack.records import DEPENDENCY, Record, key_of
-
-_NO_CHANGES = keys.Changes([], [])
+from archstack.plumbing.console import say
+from archstack.stack import keys
+from archstack.stack.graph import Installed
+from archstack.stack.layout import Place, Stack, Tree
+from archstack.stack.records import Record, key_of
+from archstack.stack.selection import inspect_host
 
 
 @cache
@@ -38,84 +39,78 @@ class Job:
     target: Target
     options: tuple[str, ...]
     dependencies: list[Job]
+    installed: Installed  # the stack as it was before the build
     forced: bool = False
     is_requested: bool = False  # otherwise its options are only those of something that needs it
     keeps_installed: bool = False
     rebuilds_outdated: bool = False
     resumes: bool = False  # at the step in which its last build failed
-    twins: list[Tree] = field(default_factory=list)  # the trees above or under this one that hold the module too
 
     def __post_init__(self) -> None:
+        self.place = Place(self.tree.prefix.name, self.tree.subdir, self.recipe.module)
+        self.installation = self.installed.build_at(self.place)
         self.tuning: Tuning | None = None
         if self.recipe.compiler:
             self.tuning = tuning_for(self.target.cpu, *self.recipe.compiler)
 
     def __str__(self) -> str:
-        return f"{self.recipe.module} in {self.tree.subdir}"
+        return str(self.place)
 
     @cached_property
-    def inputs(self) -> dict[str, str]:
-        """Return what the key would be made of if it were built now."""
+    def wanted(self) -> keys.Wanted:
+        """Return what it would be made of if it were built now."""
+        recipe = self.recipe
         cpu, flags = (self.target.cpu, self.tuning.flags) if self.tuning else (None, "")
         dependency_keys = {job.recipe.module: job.key for job in self.dependencies}
-        return keys.inputs_of(self.recipe.software, cpu, self.recipe.digests, flags, dependency_keys)
+        inputs = keys.inputs_of(recipe.software, cpu, recipe.digests, flags, dependency_keys)
+        return keys.Wanted(inputs, recipe.input_files, recipe.digests, recipe.easybuild_version, recipe.is_base)
+
+    @cached_property
+    def verdict(self) -> keys.Verdict:
+        absent = [job.recipe.module for job in self.dependencies if not job.is_installed]
+        return keys.judge(self.installed, self.installation, self.wanted, absent)
 
     @cached_property
     def key(self) -> str:
         """Return the key that it has once the plan is carried out. What is not rebuilt keeps its own."""
-        if self.reason_to_build:
-            return key_of(self.inputs)
-        return self.record.key if self.record else ""
+        if self.installation and not self.reason_to_build:
+            return self.installation.key
+        return self.verdict.lasting_key or key_of(self.wanted.inputs)
 
-    @cached_property
+    @property
     def record(self) -> Record | None:
-        return Record.read(self.tree.record_path(self.recipe.module)) if self.is_installed else None
+        return self.installation.record if self.installation else None
 
     @cached_property
     def is_installed(self) -> bool:
-        return self.tree.holds(self.recipe.module)
+        return bool(self.installation) and not self.tree.is_set_aside(self.recipe.module)
 
     @cached_property
     def reason_to_build(self) -> str | None:
         if self.keeps_installed and self.is_installed:
             return None
-        outdated = self.outdated if self.rebuilds_outdated else None
-        return self.staleness or outdated or ("asked for" if self.forced else None)
-
-    @cached_property
-    def changed_inputs(self) -> list[str]:
-        """Return the inputs for whose change any build would rebuild it."""
-        if self.record is None or not self._changes.pressing:
-            return []
-        # What has been cleaned away is built again only when this is.
-        gone = {DEPENDENCY + job.recipe.module for job in self.dependencies if self.runs_without(job)}
-        return [name for name in self._changes.pressing if name not in gone]
-
-    def runs_without(self, dependency: Job) -> bool:
-        """Return whether only its build needed that, and that is no longer installed."""
-        build_only = self.record.build_only if self.record else None
-        return dependency.recipe.module in (build_only or ()) and not dependency.is_installed
-
-    @cached_property
-    def staleness(self) -> str | None:
-        """Return why any build would build it."""
-        if self.record is None:
-            return "it has no record" if self.is_installed else "not installed"
-        if reason := self.record.reason_to_rebuild(self.changed_inputs):
+        if reason := self.verdict.staleness or (self.rebuilds_outdated and self.outdated):
             return reason
-        if hiding := [tree.subdir for tree in self.twins if lies_under(tree.subdir, self.tree.subdir)]:
-            return f"another build hides it, in {', '.join(hiding)}"
-        return damage.described(self.tree, self.recipe.module)
+        return "asked for" if self.forced else None
+
+    @property
+    def is_retest(self) -> bool:
+        """Return whether it stays as it is, and only has its checks run again, because they have changed."""
+        return self.verdict.has_new_checks and not (self.reason_to_build or self.keeps_installed)
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.reason_to_build) or self.is_retest
 
     @cached_property
     def outdated(self) -> str | None:
         """Return why it would be built differently today, although it is rebuilt only on request."""
-        if self.record is None or self.staleness:
+        if self.record is None or self.verdict.staleness:
             return None
         reasons = []
         if (version := self.record.built_with(self.tree)) not in (None, self.recipe.easybuild_version):
             reasons.append(f"built with EasyBuild {version}, and this is {self.recipe.easybuild_version}")
-        elif changed := self._changes.optional:
+        elif changed := self.verdict.optional:
             reasons.append(f"changed outside the stack's own files: {', '.join(changed)}")
         if self.is_requested and self.record.options is not None:
             different = self.record.options.items() ^ keys.option_digests(self.options).items()
@@ -124,19 +119,6 @@ class Job:
         if self.record.repository_hooks != _current_hooks():
             reasons.append("built with other hooks of a repository")
         return f"outdated: {'; '.join(reasons)}" if reasons else None
-
-    @cached_property
-    def _changes(self) -> keys.Changes:
-        record = self.record
-        if record is None:
-            return _NO_CHANGES
-        if self.recipe.is_base and not record.prebuilt_by:
-            # It was compiled before the stack had a prebuilt base, and is as good as it was.
-            return keys.Changes([], ["recipe"])
-        if record.inputs == self.inputs:
-            return _NO_CHANGES
-        same_easybuild = record.built_with(self.tree) == self.recipe.easybuild_version
-        return keys.changes(record, self.inputs, self.recipe.own_digests, same_easybuild)
 
 
 @dataclass(frozen=True)
@@ -164,7 +146,7 @@ def plan(
     names_by_options: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for request in with_one_order(requests):
         names_by_options[request.options].append(request.easyconfig)
-    graph = _Graph(stack)
+    graph = _Jobs(stack)
     result, family = Plan(), build_family()
     for options, names in names_by_options.items():
         plain_options = Request(names[0], options).plain_options
@@ -185,15 +167,42 @@ def plan(
                 result.requested.append(job)
     for job in graph.jobs:
         job.keeps_installed, job.rebuilds_outdated = keep_installed, rebuild_outdated
-    # Each comes after its dependencies, so no key is worked out by a deep recursion. With no record, none is compared.
-    for job in graph.jobs if any(job.record for job in graph.jobs) else ():
-        job.forced |= rebuild_outdated and bool(job.outdated)
-        _ = job.key if job.reason_to_build else None
+        # Each comes after its dependencies, so none is judged by a deep recursion.
+        if not job.verdict.staleness and rebuild_outdated and job.outdated:
+            job.forced = True
     result.jobs = _needed(graph.jobs)
     for job in result.jobs:
-        if keep_installed and job.reason_to_build and job.twins:
-            raise InputError(f"{job} would replace its build in {job.twins[0].subdir}. Leave out --keep-installed.")
+        if keep_installed and job.reason_to_build and (twins := job.installed.twins_of(job.place)):
+            raise InputError(f"{job} would replace its build in {twins[0].tree.subdir}. Leave out --keep-installed.")
     return result
+
+
+def report_unsupported(planned: Plan, may_be_empty: bool) -> None:
+    """Say which recipes are not for which targets, and refuse a plan that is left with nothing."""
+    targets_by_cause: dict[tuple[str, str], list[str]] = {}
+    served = {job.recipe.software for job in planned.requested}
+    for item in planned.unsupported:
+        # Among several targets, nobody expects GPU software on those that have no GPU.
+        if item.recipe.support.gpu_vendor and not item.target.accelerator and item.recipe.software in served:
+            continue
+        targets_by_cause.setdefault((item.recipe.module, item.reason), []).append(item.target.path)
+    lines = [
+        f"{module} is not for {', '.join(paths[:3])}{f' and {len(paths) - 3} more' if paths[3:] else ''}: {reason}."
+        for (module, reason), paths in targets_by_cause.items()
+    ]
+    # Tools from the common tree are no answer to a request for a target that none of its software supports.
+    is_empty = all(job.recipe.support.kind == TreeKind.COMMON for job in planned.requested)
+    if lines and is_empty and not may_be_empty:
+        raise InputError("\n".join([*lines, "Choose another target with --target."]))
+    if lines:
+        say("\n".join(f"note: {line}" for line in lines))
+
+
+def jobs_for_lmod(stack: Stack, target: Target) -> list[Job]:
+    """Return the jobs that install Lmod, if this host has none."""
+    if inspect_host(stack).lmod:
+        return []
+    return plan(stack, requests_for(lmod_easyconfig().name), [target]).jobs
 
 
 def _needed(jobs: list[Job]) -> list[Job]:
@@ -202,14 +211,16 @@ def _needed(jobs: list[Job]) -> list[Job]:
     for job in reversed(jobs):
         if job in needed:
             others = [each for each in job.dependencies if each not in needed]
-            needed.update(each for each in others if job.reason_to_build or _was_built_on(job, each))
+            needed.update(each for each in others if job.has_work or _was_built_on(job, each))
     return [job for job in jobs if job in needed]
 
 
 def _was_built_on(job: Job, dependency: Job) -> bool:
-    if job.record is None:
+    """Return whether the job's installation has that dependency, unless that was a tool which has been cleaned away."""
+    if not (job.installation and job.record):
         return True
-    return DEPENDENCY + dependency.recipe.module in job.record.inputs and not job.runs_without(dependency)
+    is_gone = dependency.recipe.module in job.installation.build_only and not dependency.is_installed
+    return dependency.recipe.module in job.installation.dependencies and not is_gone
 
 
 def _variants_for(recipes: list[Recipe], target: Target, host_family: str) -> list[Recipe]:
@@ -221,43 +232,27 @@ def _variants_for(recipes: list[Recipe], target: Target, host_family: str) -> li
     ]
 
 
-@dataclass(frozen=True)
-class _Place:
-    """Where one kind of recipe is built for a target."""
+class _Jobs:
+    """The jobs of one plan. All targets that share a tree share its jobs."""
 
-    tree: Tree
-    relatives: list[Tree]  # the installed trees above and under it
-    jobs: dict[str, Job]  # by module; all targets that share the tree share this
-
-
-class _Graph:
     def __init__(self, stack: Stack) -> None:
-        self.stack = stack
         self.jobs: list[Job] = []  # each after its dependencies
-        self._installed = stack.installed_trees()
-        self._places: dict[Tree, _Place] = {}
-
-    def _places_for(self, target: Target) -> dict[TreeKind, _Place]:
-        trees = {kind: self.stack.trees(target).of_kind(kind) for kind in TreeKind}
-        for tree in trees.values():
-            relatives = [each for each in self._installed if are_related(each.subdir, tree.subdir)]
-            self._places.setdefault(tree, _Place(tree, relatives, {}))
-        return {kind: self._places[tree] for kind, tree in trees.items()}
+        self._stack, self._installed = stack, Installed(stack.installed_trees())
+        self._by_place: dict[tuple[str, str], Job] = {}
 
     def jobs_for(self, resolution: Resolution, target: Target, options: tuple[str, ...]) -> Callable[[str], Job]:
         """Return a function that gives a module's job for that target, and adds it if it is new."""
-        places, cpu_target = self._places_for(target), Target(target.cpu)
+        trees, cpu_target = {kind: self._stack.trees(target).of_kind(kind) for kind in TreeKind}, Target(target.cpu)
 
         def job_for(module: str) -> Job:
             recipe = resolution.recipes[module]
-            place = places[recipe.support.kind]
-            if module not in place.jobs:
+            tree = trees[recipe.support.kind]
+            if (tree.subdir, module) not in self._by_place:
                 dependencies = list(map(job_for, recipe.dependencies))
                 # A CPU job is shared by the CPU's accelerator targets, and must not depend on which came first.
                 own_target = target if recipe.support.gpu_vendor else cpu_target
-                twins = [each for each in place.relatives if each.has_module_file(module)]
-                place.jobs[module] = Job(recipe, place.tree, own_target, options, dependencies, twins=twins)
-                self.jobs.append(place.jobs[module])
-            return place.jobs[module]
+                self.jobs.append(Job(recipe, tree, own_target, options, dependencies, self._installed))
+                self._by_place[tree.subdir, module] = self.jobs[-1]
+            return self._by_place[tree.subdir, module]
 
         return job_for

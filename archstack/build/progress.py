@@ -32,7 +32,10 @@ class BuildProgress:
             return
         if job not in self._started:
             self._started[job] = now
-            self._print(f"building {job} ({job.reason_to_build})")
+            if job.is_retest:
+                self._print(f"checking {job} (its checks have changed)")
+            else:
+                self._print(f"building {job} ({job.reason_to_build})")
             if job.tuning and job.tuning.notice:
                 self._print(f"  note: {job.tuning.notice}")
         if is_new or job not in self._next_line:
@@ -51,7 +54,7 @@ class BuildProgress:
         if outcome.record:
             took = f" in {time.monotonic() - started:.0f} s" if started else ""
             note = f": {outcome.record.remarks}" if outcome.record.remarks else ""
-            self._print(f"{count} built {job}{took} ({outcome.record.evidence}{note})")
+            self._print(f"{count} {outcome.result} {job}{took} ({outcome.record.evidence}{note})")
         elif outcome.failure:
             failure = outcome.failure
             lines = [f"{count} FAILED {job}", f"  step: {failure.step}", f"  {failure.message}"]

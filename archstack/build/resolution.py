@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from archstack.build.helper import ask_helper
-from archstack.build.look_up import folders_in
+from archstack.build.lookup import folders_in
 from archstack.eb import configuration
 from archstack.eb.build_environment import SYSTEM_PATH
 from archstack.eb.recipe import Recipe
@@ -20,8 +20,8 @@ from archstack.model.repository import SETTINGS_FILE, own_easyconfigs, recipes_i
 from archstack.model.targets import build_family
 from archstack.plumbing.files import write_atomically
 from archstack.stack.base import base_of
+from archstack.stack.digests import digest
 from archstack.stack.layout import Stack
-from archstack.stack.records import digest
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ def _candidate_files(options: tuple[str, ...]) -> list[str]:
     files += [path for folder in folders for path in recipes_in(folder)]
     easybuild = find_spec("easybuild")
     programs = [resources.PACKAGE / "eb", resources.PACKAGE / "model", resources.KNOWN_PROBLEMS, resources.HOOKS]
+    programs.append(resources.PACKAGE / "stack/digests.py")
     programs += [Path(option.partition("=")[2]) for option in options if option.startswith("--hooks=")]
     if site := site_repository():
         # Its hooks may read the files beside them.
@@ -65,7 +66,7 @@ def _candidate_files(options: tuple[str, ...]) -> list[str]:
 def _is_current(resolution: Resolution) -> bool:
     digest_once = cache(digest)
     return all(
-        digest_once(tuple(paths)) == recipe.digests[name]
+        digest_once(tuple(paths)) == recipe.digests.of_bytes[name]
         for recipe in resolution.recipes.values()
         for name, paths in recipe.input_files.items()
     )

@@ -16,11 +16,10 @@ from archstack.eb.failure import NOTE_PREFIX, RESUME_VARIABLE, Failure, relevant
 from archstack.errors import ArchstackError
 from archstack.model.trees import TreeKind
 from archstack.plumbing.files import remove_tree
-from archstack.schedulers import OUTPUT_FILE, Handle, Scheduler, State, Status, Task
-from archstack.schedulers.waiting import watch
+from archstack.schedulers import OUTPUT_FILE, Handle, Scheduler, State, Status, Task, watch
 from archstack.stack import keys
 from archstack.stack.layout import Stack
-from archstack.stack.records import KEEP_VARIABLE, OPTIONS_VARIABLE, Record
+from archstack.stack.records import KEEP_VARIABLE, LASTING_KEY_VARIABLE, OPTIONS_VARIABLE, Record, key_of
 
 _FULL_BELOW_BYTES = 2**18
 
@@ -32,6 +31,12 @@ class Outcome:
     failure: Failure | None = None
     blocked_by: Job | None = None
     notes: tuple[str, ...] = ()
+
+    @property
+    def result(self) -> str:
+        if self.record:
+            return "checked" if self.job.is_retest else "built"
+        return "failed" if self.failure else "skipped"
 
 
 class Progress(Protocol):
@@ -85,6 +90,10 @@ class Runner:
         variables = {OPTIONS_VARIABLE: json.dumps(keys.option_digests(job.options))}
         if job.keeps_installed:
             variables[KEEP_VARIABLE] = "1"
+        if job.is_retest:
+            arguments.insert(0, "--sanity-check-only")
+        elif job.verdict.lasting_key:
+            variables[LASTING_KEY_VARIABLE] = json.dumps({key_of(job.wanted.inputs): job.key})
         if job.resumes:
             variables[RESUME_VARIABLE] = "1"
         order = BuildInstructions(
@@ -93,11 +102,11 @@ class Runner:
             target=job.target.path,
             subdir=job.tree.subdir,
             module=job.recipe.module,
-            inputs=job.inputs,
+            wanted=job.wanted,
             dependencies=job.recipe.dependencies,
             external_modules=job.recipe.external_modules,
             arguments=arguments,
-            forced=job.forced,
+            forced=job.forced or job.is_retest,
             directory=str(Path.cwd()),
             variables=variables,
         )
@@ -162,7 +171,7 @@ def _judge(job: Job, folder: Path, status: Status) -> Outcome:
     # Another command that was waiting for the same Slurm job may have removed its folder already.
     if record and (exit_status == "0" or (not folder.exists() and record.key == job.key)):
         remove_tree(folder)
-        return Outcome(job, record=record)
+        return Outcome(job, record=record.standing(job.tree).record)
     # Then the job could write neither its log nor its reason.
     if folder.exists() and shutil.disk_usage(folder).free < _FULL_BELOW_BYTES:
         message = "The disk of the stack is full. Free some space, and run this again."

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from archstack.build.aside import BuildAside
 from archstack.build.instructions import EXIT_STATUS_FILE, FAILURE_FILE, BuildInstructions
-from archstack.build.names import lmod_easyconfig
+from archstack.build.lookup import lmod_easyconfig
 from archstack.eb import configuration
 from archstack.eb.failure import FAILURE_FILE_VARIABLE, Failure
 from archstack.errors import ArchstackError, explained

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from archstack.catalogue import Offer
 from archstack.model.repository import ModuleRules
-from archstack.stack.installed import Installed
+from archstack.stack.graph import Installed
 from archstack.stack.layout import Stack, version_order
 
 

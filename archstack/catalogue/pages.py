@@ -14,6 +14,7 @@ from archstack.catalogue.content import Software, Version, software_in
 from archstack.errors import InputError
 from archstack.model.repository import ModuleRules
 from archstack.model.trees import TreeKind, is_common, kind_of, short_name
+from archstack.plumbing import stored
 from archstack.plumbing.console import in_units
 from archstack.plumbing.files import write_atomically
 
@@ -64,10 +65,8 @@ def page_of(name: str) -> str:
 
 
 def _pages_in(folder: Path) -> set[str]:
-    try:
-        return {page_of(each["name"]) for each in json.loads((folder / JSON_FILE).read_bytes())["software"]}
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        return set()
+    pages = stored.read(folder / JSON_FILE, FORMAT, lambda file: {page_of(each["name"]) for each in file["software"]})
+    return pages or set()
 
 
 def _page(title: str, body: str) -> bytes:

@@ -41,7 +41,7 @@ def audit(
             f"Found no binary in {path or chosen.path}, so nothing was checked. Check the path and target."
         )
     if as_json:
-        print_json({"format": 1, "target": chosen.path, **asdict(report)})
+        print_json({"target": chosen.path, **asdict(report)})
     else:
         for finding in report.findings:
             print(finding)
@@ -57,7 +57,7 @@ def _verify(stack: Stack, as_json: bool) -> None:
 
     result = verify(stack.root, chosen_version())
     if as_json:
-        print_json({"format": 1, **asdict(result)})
+        print_json({**asdict(result)})
     else:
         for fault in result.faults:
             # A file's name need not be text.

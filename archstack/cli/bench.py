@@ -182,7 +182,7 @@ def _show_plan(planned: Results, as_json: bool) -> None:
 
 def _list_studies(studies: list[Study], as_json: bool) -> None:
     if as_json:
-        print_json({"format": 1, "studies": {study.name: study.description for study in studies}})
+        print_json({"studies": {study.name: study.description for study in studies}})
         return
     for study in studies:
         print(f"{study.name:23} {study.description}")

@@ -48,14 +48,12 @@ def mirror(
     from archstack.binaries.mirror import Mirror
     from archstack.publishing import signing
     from archstack.publishing.tarballs import verified_tarballs
-    from archstack.stack.installed import module_named
+    from archstack.stack.graph import module_named
 
     signing.sign(b"Does this key work?", key)
     folder = Mirror(to.expanduser().absolute(), key, allowed_signers, say, wait, closed_to_outsiders)
     tarballs = verified_tarballs(paths or [], allowed_signers, max_gib)
-    places = (
-        [place for place in folder.read()[1].entries if chosen_version() in (None, place.version)] if remove else []
-    )
+    places = [build.place for build in folder.read()[1].builds(chosen_version())] if remove else []
     offered = {place.module for place in places if "/" in place.module}
     unwanted = {module_named(name, offered, "in the mirror", "Its index.html shows all.") for name in remove or ()}
     removed = [place for place in places if place.module in unwanted]
@@ -88,7 +86,7 @@ def pull(
     except KeyboardInterrupt:
         raise Interrupted("Run the same command again to carry on.") from None
     if as_json:
-        print_json({"format": 1, **vars(pulled), "dry_run": dry_run, "changes": changes_as_json(pulled.changes)})
+        print_json({**vars(pulled), "dry_run": dry_run, "changes": changes_as_json(pulled.changes)})
         return
     for change in pulled.changes:
         print(f"{change.verb:8} {change.place}")
@@ -124,11 +122,11 @@ def catalogue(
 ) -> None:
     """Write web pages that show a stack's users what it offers. They need no server."""
     from archstack.catalogue import content, pages
-    from archstack.stack.installed import rules_of
+    from archstack.stack.module_rules import rules_of
 
     stack, folder = existing_stack(root), out.expanduser().absolute()
     count = pages.write(folder, stack.version, content.offers_of(stack), rules_of(stack))
     if as_json:
-        print_json({"format": 1, "page": str(folder / "index.html"), "software": count})
+        print_json({"page": str(folder / "index.html"), "software": count})
     else:
         print(folder / "index.html")

@@ -72,10 +72,10 @@ def build(
     ] = False,
 ) -> None:
     """Build what is missing or stale, with its dependencies, for the repository's targets or for this host."""
+    from archstack.build.affected import chosen_requests
     from archstack.build.building import BuildChoices, carry_out, warn_about
-    from archstack.build.names import default_easystacks
-    from archstack.build.plan import plan
-    from archstack.build.requests import chosen_requests, report_unsupported
+    from archstack.build.lookup import default_easystacks
+    from archstack.build.plan import plan, report_unsupported
 
     if keep_installed and (rebuild or rebuild_outdated):
         raise InputError("--keep-installed replaces nothing, so it cannot go with a rebuild. Leave one of them out.")
@@ -106,17 +106,19 @@ def build(
     built = sum(1 for outcome in outcomes if outcome.record)
     if built < len(outcomes):
         raise ArchstackError(f"{len(outcomes) - built} of {len(outcomes)} installations were not built.")
-    _summarise(stack, planned, built)
+    _summarise(stack, planned, [outcome.result for outcome in outcomes])
 
 
-def _summarise(stack: Stack, planned: Plan, built: int) -> None:
+def _summarise(stack: Stack, planned: Plan, results: list[str]) -> None:
     from archstack.plumbing.console import say
 
-    unchanged = [job for job in planned.jobs if not job.reason_to_build]
-    kept = [job for job in unchanged if job.staleness]
+    unchanged = [job for job in planned.jobs if not job.has_work]
+    kept = [job for job in unchanged if job.verdict.staleness]
     if outdated := [job for job in unchanged if job.outdated]:
         say(f"note: {len(outdated)} outdated. `archstack status` says why, and --rebuild-outdated rebuilds them.")
-    counts = [f"{built} built", f"{len(unchanged) - len(kept)} up to date"]
+    counts = [f"{results.count('built')} built", f"{len(unchanged) - len(kept)} up to date"]
+    if "checked" in results:
+        counts.append(f"{results.count('checked')} checked again")
     if kept:
         counts.append(f"{len(kept)} kept although stale")
     say(f"{', '.join(counts)}. To use them: source {stack.init_for_users}/bash")
@@ -132,8 +134,11 @@ def _show_plan(stack: Stack, planned: Plan, as_json: bool, verbose: bool) -> Non
 
 
 def _described(job: Job, verbose: bool) -> Iterator[str]:
+    if job.is_retest:
+        yield f"check    {job} (its checks have changed)"
+        return
     if not job.reason_to_build:
-        remark = job.staleness or job.outdated
+        remark = job.verdict.staleness or job.outdated
         yield f"keep     {job} ({remark})" if remark else f"current  {job}"
         return
     yield f"build    {job} ({job.reason_to_build})"
@@ -146,17 +151,18 @@ def _described(job: Job, verbose: bool) -> Iterator[str]:
 
 
 def _as_json(stack: Stack, planned: Plan, outcomes: list[Outcome]) -> dict[str, object]:
-    from archstack.build.licences import restricted_jobs
+    from archstack.build.sources import restricted_jobs
 
     outcome_of = {outcome.job: outcome for outcome in outcomes}
     jobs = []
     restricted = restricted_jobs(planned.jobs)
     for job in dict.fromkeys([*planned.jobs, *outcome_of]):
         outcome = outcome_of.get(job)
-        if outcome is None:
-            result = "planned" if job.reason_to_build else "kept" if job.staleness else "current"
-        else:
-            result = "built" if outcome.record else "failed" if outcome.failure else "skipped"
+        result = "kept" if job.verdict.staleness else "current"
+        if outcome:
+            result = outcome.result
+        elif job.has_work:
+            result = "planned"
         jobs.append(
             {
                 "module": job.recipe.module,
@@ -166,6 +172,7 @@ def _as_json(stack: Stack, planned: Plan, outcomes: list[Outcome]) -> dict[str, 
                 "key": job.key,
                 "flags": job.tuning.flags if job.tuning else None,
                 "reason": job.reason_to_build,
+                "is_retest": job.is_retest,
                 "outdated": job.outdated,
                 "known_problems": job.recipe.known_problems,
                 "is_restricted": job in restricted,
@@ -177,4 +184,4 @@ def _as_json(stack: Stack, planned: Plan, outcomes: list[Outcome]) -> dict[str, 
         {"module": item.recipe.module, "target": item.target.path, "reason": item.reason}
         for item in planned.unsupported
     ]
-    return {"format": 1, "version": stack.version, "jobs": jobs, "unsupported": unsupported}
+    return {"version": stack.version, "jobs": jobs, "unsupported": unsupported}

@@ -22,6 +22,6 @@ def compare(
 
     Exit 0: they agree. 1: they differ. 2: unreadable, or nothing in common.
     """
-    from archstack.compare.command import run
+    from archstack.compare.report import print_comparison
 
-    raise typer.Exit(run(a, b, Tolerances(plaquette, dh, energy, gradient), in_json=as_json))
+    raise typer.Exit(print_comparison(a, b, Tolerances(plaquette, dh, energy, gradient), in_json=as_json))

@@ -9,7 +9,7 @@ from archstack.stack.layout import Stack
 
 
 def recipe_names(incomplete: str) -> list[str]:
-    from archstack.build.names import easystacks
+    from archstack.build.lookup import easystacks
     from archstack.model.repository import own_easyconfigs
 
     names = [*easystacks(), *sorted({software_of(path) for path in own_easyconfigs()})]
@@ -17,7 +17,7 @@ def recipe_names(incomplete: str) -> list[str]:
 
 
 def software_names(incomplete: str) -> list[str]:
-    from archstack.build.generations import software_folders
+    from archstack.build.lookup import software_folders
 
     return sorted({*recipe_names(incomplete), *(name for name in software_folders() if name.startswith(incomplete))})
 

@@ -22,7 +22,8 @@ def eb(
     root: Root = None,
 ) -> None:
     """Run EasyBuild, configured for the stack. All other arguments go to it; -H lists them."""
-    from archstack.build.building import jobs_for_lmod, run_jobs
+    from archstack.build.building import run_jobs
+    from archstack.build.plan import jobs_for_lmod
     from archstack.eb import configuration
     from archstack.eb.init_folder import write_init
     from archstack.schedulers import registry

@@ -36,7 +36,7 @@ def show(folder: Folder = None, root: Root = None, as_json: AsJson = False) -> N
     recipes = recipes_to_prove(Stack.locate(root), ledger.easybuilds_recipes())
     runs = {recipe.module: ledger.runs(recipe) for recipe in recipes}
     if as_json:
-        print_json({"format": 1, "recipes": {module: list(map(asdict, each)) for module, each in runs.items()}})
+        print_json({"recipes": {module: list(map(asdict, each)) for module, each in runs.items()}})
         return
     print("| Module | Level | For | Remarks | Dry run passes for |\n|---|---|---|---|---|")
     for module in sorted(runs, key=str.lower):

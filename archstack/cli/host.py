@@ -52,7 +52,7 @@ def detect(
     }
     if as_json:
         module_path = [entry for entry in selection.pairs("path").get("MODULEPATH", "").split(":") if entry]
-        print_json({"format": 1, **facts, "module_path": module_path, "notes": notes, "trees": verdicts})
+        print_json({**facts, "module_path": module_path, "notes": notes, "trees": verdicts})
         return
     for name, value in facts.items():
         if value or name != "accelerator_under":
@@ -111,7 +111,7 @@ def targets(root: Root = None, as_json: AsJson = False) -> None:
         for accelerator in ACCELERATORS
     ]
     if as_json:
-        print_json({"format": 1, "targets": rows})
+        print_json({"targets": rows})
         return
     print(f"{'TARGET':30}{'RUNS HERE':11}INSTALLED")
     for row in rows:
@@ -124,7 +124,7 @@ def doctor(root: Root = None, as_json: AsJson = False) -> None:
 
     findings = examine(Stack.locate(root))
     if as_json:
-        print_json({"format": 1, "checks": [asdict(finding) for finding in findings]})
+        print_json({"checks": [asdict(finding) for finding in findings]})
     else:
         for finding in findings:
             print(f"{finding.level:9}{finding.subject:12}{finding.text}")

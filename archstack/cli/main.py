@@ -17,15 +17,15 @@ from archstack.cli import (
     binaries,
     bot,
     build,
-    common_options,
     compare,
     easybuild,
     evidence,
-    finding,
     help_pages,
     host,
+    options,
     overlay,
     publishing,
+    query,
     removing,
     report,
     site,
@@ -42,10 +42,10 @@ app = typer.Typer(
 app.command()(build.build)
 app.command(context_settings=easybuild.PASS_THROUGH)(easybuild.eb)
 app.command()(status.status)
-app.command("list")(finding.list_modules)
-app.command()(finding.search)
-app.command()(finding.show)
-app.command()(finding.log)
+app.command("list")(query.list_modules)
+app.command()(query.search)
+app.command()(query.show)
+app.command()(query.log)
 app.command()(removing.remove)
 app.command()(removing.clean)
 app.command()(audit.audit)
@@ -74,7 +74,7 @@ app.add_typer(sources.app, name="sources")
 app.add_typer(evidence.app, name="evidence")
 app.add_typer(site.app, name="site")
 app.add_typer(bot.app, name="bot")
-common_options.add_to_every_command(app)
+options.add_to_every_command(app)
 help_pages.add_examples(app)
 
 

@@ -1,21 +1,27 @@
 """The options that several commands share, and what they mean."""
 
 import json
+import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
+from typer.main import get_command
 
 from archstack.cli.completion import target_names
 from archstack.errors import InputError
 from archstack.model.launchers import LauncherName
-from archstack.model.repository import site_repository
+from archstack.model.naming import checked_version
+from archstack.model.repository import REPO_VARIABLE, repository_folder, site_repository
 from archstack.model.targets import ACCELERATORS, CPUS, Target, cpu_named, parse_target
 from archstack.plumbing.redaction import without_passwords
 from archstack.stack.base import Base, check_choice
-from archstack.stack.layout import Stack
+from archstack.stack.layout import VERSION_VARIABLE, Stack
 
+JSON_FORMAT = 1
 Root = Annotated[
     str | None,
     typer.Option("--root", metavar="DIR", help="The stack. Default: $ARCHSTACK_ROOT, else ~/.local/share/archstack."),
@@ -55,8 +61,8 @@ Targets = Annotated[
 ]
 
 
-def print_json(content: object) -> None:
-    print(without_passwords(json.dumps(content, indent=2)))
+def print_json(content: Mapping[str, object]) -> None:
+    print(without_passwords(json.dumps({"format": JSON_FORMAT, **content}, indent=2)))
 
 
 def existing_stack(root: str | None) -> Stack:
@@ -107,3 +113,55 @@ def chosen_target(stack: Stack, text: str | None) -> Target:
     if text and (text.strip().lower() == "all" or "," in text):
         raise InputError("This command takes one target. Run it once for each.")
     return parse_target(text, inspect_host(stack).runnable[0]) if text else host_target(stack)
+
+
+def _use_repository(folder: str | None) -> None:
+    # A worker runs in another folder, so the variable must be an absolute path too.
+    if folder := folder or os.environ.get(REPO_VARIABLE):
+        os.environ[REPO_VARIABLE] = str(repository_folder(folder))
+
+
+def _use_version(version: str | None) -> None:
+    if version is not None:
+        os.environ[VERSION_VARIABLE] = checked_version(version.strip())
+
+
+_declarations = typer.Typer(add_completion=False, rich_markup_mode=None)
+
+
+@_declarations.command()
+def _declare(
+    repo: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DIR",
+            callback=_use_repository,
+            expose_value=False,
+            help=f"A site's repository. Default: ${REPO_VARIABLE}.",
+        ),
+    ] = None,
+    stack_version: Annotated[
+        str | None,
+        typer.Option(
+            metavar="V", callback=_use_version, expose_value=False, help="Default: the repository's, else the live one."
+        ),
+    ] = None,
+) -> None:
+    """Declare the options. This is never run."""
+
+
+_OPTIONS = get_command(_declarations).params
+
+
+class _CommandWithCommonOptions(TyperCommand):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params = [*self.params, *_OPTIONS]
+
+
+def add_to_every_command(app: typer.Typer) -> None:
+    for command in app.registered_commands:
+        command.cls = _CommandWithCommonOptions
+    for group in app.registered_groups:
+        if group.typer_instance:
+            add_to_every_command(group.typer_instance)

@@ -52,7 +52,7 @@ def pack(
     """Write signed tarballs of a target's trees, of common and of the init files. In an overlay, only what is new."""
     from archstack.publishing import signing
     from archstack.publishing.overlay import NEW_FILES_VARIABLE
-    from archstack.publishing.target_packing import pack_target
+    from archstack.publishing.pack import pack_target
 
     stack = Stack.locate(root)
     signing.sign(b"Does this key work?", key)
@@ -70,7 +70,6 @@ def pack(
     if as_json:
         print_json(
             {
-                "format": 1,
                 "tarballs": list(map(str, tarballs)),
                 "left_out": selection.left_out,
                 "site_only": selection.site_only,
@@ -101,15 +100,13 @@ def publish(
     from archstack.publishing.destination import Outcome
     from archstack.publishing.tarballs import verified_tarballs
 
-    destination = destination_named(to, prefix, wait, root)
-    destination.accepted = accept_replacement or []
-    destination.is_closed = closed_to_outsiders
+    destination, accepted = destination_named(to, prefix, wait, root, closed_to_outsiders), accept_replacement or []
     tarballs = verified_tarballs(paths, allowed_signers, max_gib)
     if dry_run:
         destination.refresh()
-        outcome = Outcome(destination.published.head["number"], destination.plan(tarballs))
+        outcome = Outcome(destination.published.head["number"], destination.plan(tarballs, accepted))
     else:
-        outcome = destination.publish(tarballs)
+        outcome = destination.publish(tarballs, accepted)
     show_outcome(outcome, to, dry_run, as_json)
     if live := destination.published.live_version:
         for version in sorted({change.place.version for change in outcome.changes} - {live}):
@@ -127,8 +124,7 @@ def rollback(
 ) -> None:
     """Return a published stack to an earlier revision."""
     destination = destination_named(to, None, wait, root)
-    destination.accepted = accept_replacement or []
-    show_outcome(destination.roll_back(revision, dry_run), to, dry_run, as_json)
+    show_outcome(destination.roll_back(revision, dry_run, accept_replacement or []), to, dry_run, as_json)
 
 
 def promote(
@@ -156,7 +152,7 @@ def promote(
         previous = destination.published.live_version
         revision = destination.promote(version, force, dry_run).revision
     if as_json:
-        print_json({"format": 1, "version": version, "previous": previous, "revision": revision, "dry_run": dry_run})
+        print_json({"version": version, "previous": previous, "revision": revision, "dry_run": dry_run})
     elif previous == version:
         print(f"Users already get {version}.")
     elif dry_run:
@@ -207,7 +203,7 @@ def cvmfs_client(
         raise InputError(f"Cannot use {error.filename}: {error.strerror}. Check --key and --out.") from error
 
 
-def destination_named(to: str, prefix: str | None, wait: int, root: str | None) -> Destination:
+def destination_named(to: str, prefix: str | None, wait: int, root: str | None, is_closed: bool = False) -> Destination:
     from archstack.publishing.opening import open_destination
     from archstack.stack.lmodcache import Spider
     from archstack.stack.selection import inspect_host
@@ -216,7 +212,7 @@ def destination_named(to: str, prefix: str | None, wait: int, root: str | None) 
         raise InputError(
             "Publishing needs Lmod for its caches. Install it, or name with --root a stack that has its own."
         )
-    return open_destination(to, prefix, Spider(lmod), wait, say)
+    return open_destination(to, prefix, Spider(lmod), wait, say, is_closed)
 
 
 def changes_as_json(changes: list[Change]) -> list[dict[str, str]]:
@@ -227,7 +223,6 @@ def show_outcome(outcome: Outcome, to: str, dry_run: bool, as_json: bool) -> Non
     if as_json:
         print_json(
             {
-                "format": 1,
                 "revision": outcome.revision,
                 "dry_run": dry_run,
                 "changes": changes_as_json(outcome.changes),

@@ -48,7 +48,7 @@ def remove(
         removal.remove(stack, going, inspect_host(stack).lmod, say)
     if as_json:
         removed = [{"module": each.module, "tree": each.tree.subdir, "size": size} for each, size in sizes.items()]
-        print_json({"format": 1, "dry_run": dry_run, "removed": removed})
+        print_json({"dry_run": dry_run, "removed": removed})
         return
     print(*lines, sep="\n")
     print(f"{in_units(sum(sizes.values()))} {'would be' if dry_run else 'were'} freed.")
@@ -66,7 +66,7 @@ def unpublish(
     as_json: AsJson = False,
 ) -> None:
     """Take modules out of a published stack, as one revision that `rollback` undoes."""
-    from archstack.publishing import unpublishing
+    from archstack.publishing import changes
     from archstack.publishing.destination import Outcome
 
     destination = destination_named(to, None, wait, root)
@@ -74,12 +74,12 @@ def unpublish(
     if not (version := chosen_version() or destination.published.live_version):
         raise InputError(f"Nothing is published in {to}. Check --to.")
     trees = _named_trees(Stack.locate(root), target)
-    destination.removed = unpublishing.chosen(destination.published, version, modules, trees, with_dependants)
+    removed = changes.to_unpublish(destination.published, version, modules, trees, with_dependants)
     if dry_run:
-        outcome = Outcome(destination.published.head["number"], destination.plan([]))
+        outcome = Outcome(destination.published.head["number"], destination.plan([], removed=removed))
     else:
-        _confirm([f"remove   {place}" for place in destination.removed], yes)
-        outcome = destination.publish([])
+        _confirm([f"remove   {place}" for place in removed], yes)
+        outcome = destination.publish([], removed=removed)
     show_outcome(outcome, to, dry_run, as_json)
 
 
@@ -126,7 +126,7 @@ def clean(
         for heap in published:
             heap.delete(heap.sizes)
     if as_json:
-        print_json({"format": 1, "dry_run": dry_run, "kinds": {heap.kind: heap.sizes for heap in heaps}})
+        print_json({"dry_run": dry_run, "kinds": {heap.kind: heap.sizes for heap in heaps}})
         return
     for heap in heaps:
         print(*_described(heap.kind, heap.sizes), sep="\n")

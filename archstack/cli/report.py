@@ -26,7 +26,7 @@ def report(
 ) -> None:
     """Show the run time, speed-up, efficiency and gradient overhead of studies."""
     from archstack.plumbing.console import printable
-    from archstack.report import document, folder, inputs, table
+    from archstack.report import document, inputs, table
 
     if out:
         require_studies_extra("matplotlib", "jinja2")
@@ -35,7 +35,7 @@ def report(
     if out:
         from archstack.report.page import report_files
 
-        written = folder.write_files(out, report_files(studies))
+        written = document.write_files(out, report_files(studies))
     if as_json:
         print_json(document.as_json(studies, written))
         return

@@ -24,7 +24,7 @@ from archstack.errors import ArchstackError, InputError
 from archstack.stack.layout import Stack
 
 if TYPE_CHECKING:
-    from archstack.eb.source_reports import SourceReport
+    from archstack.eb.sources import SourceReport
 
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Download, carry over, pin and check source archives."
@@ -48,7 +48,7 @@ def fetch(
     base: ChosenBase = None,
 ) -> None:
     """Download and verify every source of these recipes and their dependencies."""
-    from archstack.build.obtaining import obtain_named
+    from archstack.build.sources import obtain_named
 
     if to and ":" in str(to.absolute()):
         raise InputError(f"{to.absolute()} holds ':', at which EasyBuild would split it. Choose another folder.")
@@ -71,8 +71,8 @@ def import_(
     base: ChosenBase = None,
 ) -> None:
     """Copy the archives in a folder into the cache, whatever their names. Given names, list what those still lack."""
-    from archstack.build.names import lmod_easyconfig
-    from archstack.build.obtaining import obtain_named
+    from archstack.build.lookup import lmod_easyconfig
+    from archstack.build.sources import obtain_named
 
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the one that holds the archives.")
@@ -94,8 +94,7 @@ def lock(
     as_json: AsJson = False,
 ) -> None:
     """Download the sources that have no checksum yet, and write their checksums into the recipes."""
-    from archstack.build.locking import lock_sources
-    from archstack.build.obtaining import obtain_named
+    from archstack.build.sources import lock_sources, obtain_named
 
     stack = Stack.locate(root)
     surveys = obtain_named(stack, names, chosen_targets(stack, target), accept_eula_for, None)
@@ -115,9 +114,8 @@ def check(
     base: ChosenBase = None,
 ) -> None:
     """Try every edit, patch, submodule, file, make target and CMake option on the sources, compiling nothing."""
-    from archstack.build.locking import lock_sources
-    from archstack.build.preflight import check_requests
-    from archstack.build.requests import chosen_requests
+    from archstack.build.affected import chosen_requests
+    from archstack.build.sources import check_requests, lock_sources
     from archstack.plumbing.console import say
 
     if archive and not archive.is_file():
@@ -129,7 +127,7 @@ def check(
     if also_lock:
         lock_sources(surveys)
     if as_json:
-        print_json({"format": 1, "recipes": [asdict(survey) for survey in surveys]})
+        print_json({"recipes": [asdict(survey) for survey in surveys]})
     failed = 0
     for survey in surveys:
         findings = [*("\n    ".join(problem) for problem in survey.problems), *survey.mismatches, *survey.warnings]
@@ -146,7 +144,7 @@ def _finish(surveys: list[SourceReport], as_json: bool, verb: str) -> None:
     from archstack.plumbing.console import say
 
     if as_json:
-        print_json({"format": 1, "recipes": [asdict(survey) for survey in surveys]})
+        print_json({"recipes": [asdict(survey) for survey in surveys]})
     for survey in surveys:
         for first, *rest in survey.problems:
             say("\n  ".join([f"{survey.module}: {first}", *rest]))

@@ -13,7 +13,7 @@ from archstack.model.trees import kind_of, short_name
 from archstack.stack.layout import Stack
 
 if TYPE_CHECKING:
-    from archstack.build.matrix import Cell
+    from archstack.build.status import Cell
 
 LEVEL_WIDTH = len("rehearsed")
 
@@ -38,7 +38,6 @@ def status(
     if as_json:
         print_json(
             {
-                "format": 1,
                 "version": stack.version,
                 "live_version": stack.live_version,
                 "cells": [vars(cell) for cell in matrix],

@@ -51,9 +51,9 @@ def test(
     from archstack.stack.locks import reading
     from archstack.testing import runner
     from archstack.testing.cases import TreeChecks
-    from archstack.testing.junit import as_junit
     from archstack.testing.keeping import ResultRecorder
-    from archstack.testing.workspace import workspace
+    from archstack.testing.results import as_junit
+    from archstack.testing.runner import workspace
 
     stack, is_local = Stack.locate(root), scheduler == SchedulerName.LOCAL
     if only_list and junit:
@@ -108,7 +108,7 @@ def _chosen_cases(stack: Stack, names: list[str], targets: list[str], is_local: 
 
 def _show_list(cases: list[Case], as_json: bool) -> None:
     if as_json:
-        print_json({"format": 1, "checks": [case.as_json() for case in cases]})
+        print_json({"checks": [case.as_json() for case in cases]})
         return
     for (tree, module), group in groupby(cases, lambda case: (case.tree, case.module)):
         checks = (case.check.name if case.check.judges_values else "only that it loads" for case in group)
@@ -138,7 +138,7 @@ def _conclude(results: list[Result], installations: list[dict[str, object]], as_
     if as_json:
         summary = {word: counts[word] for word in ("passed", "loads", "failed", "skipped", "error")}
         checks = [result.as_json() for result in results]
-        print_json({"format": 1, "summary": summary, "checks": checks, "installations": installations})
+        print_json({"summary": summary, "checks": checks, "installations": installations})
     for reason, number in Counter(each["not_kept"] for each in installations if each["not_kept"]).items():
         say(f"note: the result was not kept for {number} of {len(installations)} installations: {reason}.")
     line = (

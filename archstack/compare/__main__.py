@@ -4,7 +4,7 @@ import argparse
 import signal
 import sys
 
-from archstack.compare.command import run
+from archstack.compare.report import print_comparison
 from archstack.compare.tolerances import HELP, Tolerances
 from archstack.errors import ArchstackError
 
@@ -23,7 +23,9 @@ def main() -> int:
     parser.add_argument("--json", action="store_true", help="Print JSON.")
     given = parser.parse_args()
     try:
-        return run(given.a, given.b, Tolerances(**{name: getattr(given, name) for name in HELP}), in_json=given.json)
+        return print_comparison(
+            given.a, given.b, Tolerances(**{name: getattr(given, name) for name in HELP}), in_json=given.json
+        )
     except ArchstackError as error:
         print(f"archstack: {error}", file=sys.stderr)
         return error.exit_status

@@ -4,7 +4,9 @@ import json
 import math
 from dataclasses import asdict
 
+from archstack.compare.formats import compare_files
 from archstack.compare.result import Comparison, Difference
+from archstack.compare.tolerances import Tolerances
 
 
 def as_text(comparison: Comparison) -> str:
@@ -73,3 +75,10 @@ def _fields(difference: Difference) -> dict[str, object]:
         key: str(value) if isinstance(value, float) and not math.isfinite(value) else value
         for key, value in asdict(difference).items()
     }
+
+
+def print_comparison(a: str, b: str, tolerances: Tolerances, *, in_json: bool) -> int:
+    """Print the report, and return the exit status."""
+    comparison = compare_files(a, b, tolerances)
+    print(as_json(comparison) if in_json else as_text(comparison))
+    return 0 if comparison.agrees else 1

@@ -1,7 +1,6 @@
 """The audience of the software that EasyBuild is working on."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 
 from easybuild.framework.easyblock import EasyBlock
@@ -14,7 +13,7 @@ from archstack.model.audience import ANYONE, RecipeText
 from archstack.model.repository import audience_decisions
 from archstack.stack.access import close_to_others, give_to_group
 from archstack.stack.audiences import Audiences, Restrictions, audience_of
-from archstack.stack.layout import Tree
+from archstack.stack.graph import Installed
 
 # A hook may set any of these.
 _PARAMETERS = (
@@ -23,15 +22,15 @@ _PARAMETERS = (
 )
 
 
-def restrictions_of(app: EasyBlock, trees: Sequence[Tree]) -> Restrictions:
-    """Return what restricts the software: its own recipe, and its dependencies in those trees."""
+def restrictions_of(app: EasyBlock, installed: Installed) -> Restrictions:
+    """Return what restricts the software: its own recipe, and those of its dependencies that are installed."""
     repository = placement.repository()
     folders = [Path(folder) for folder in os.environ.get("EASYBUILD_ROBOT_PATHS", "").split(":") if folder]
     decisions = audience_decisions(repository.folder) if repository else {}
-    audiences = Audiences(trees, [*folders, *resources.easybuilds_recipe_folders()], decisions)
+    audiences = Audiences(installed, [*folders, *resources.easybuilds_recipe_folders()], decisions)
     found: Restrictions = {}
     for module in placement.dependency_files(app.cfg):
-        if any(tree.has_module_file(module) for tree in trees):
+        if installed.loaded(module):
             found |= audiences.of(module)
     settled = {name: app.cfg.get_ref(name) for name in _PARAMETERS}
     settled["group"] = app.cfg["group"] or build_option("group")
@@ -42,7 +41,7 @@ def restrictions_of(app: EasyBlock, trees: Sequence[Tree]) -> Restrictions:
 
 def of_own_software(app: EasyBlock) -> str:
     """Return the audience that the software has whatever it is built with, which is that of its sources."""
-    return audience_of(restrictions_of(app, []))
+    return audience_of(restrictions_of(app, Installed([])))
 
 
 def protect_source(path: Path, audience: str) -> None:

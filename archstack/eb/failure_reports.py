@@ -8,8 +8,8 @@ from easybuild.framework.easyblock import EasyBlock
 from easybuild.tools.build_log import EasyBuildExit
 from easybuild.tools.filetools import compute_checksum, verify_checksum
 
+from archstack.eb.configuration import OFFLINE_VARIABLE
 from archstack.eb.confinement import FOLDERS_VARIABLE
-from archstack.eb.downloads import OFFLINE_VARIABLE
 from archstack.eb.failure import FAILURE_FILE_VARIABLE, Failure, describe_host, relevant_lines
 from archstack.stack.transaction import OUTBOX_VARIABLE
 

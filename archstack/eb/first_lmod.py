@@ -14,13 +14,14 @@ from archstack.eb import (
     failure_reports,
     patches,
 )
-from archstack.eb.resolver import configure_easybuild
+from archstack.eb.patches import configure_easybuild
+from archstack.eb.sources import downloads
 
 
 def main() -> None:
     easyconfig, folder = sys.argv[1:]
     configure_easybuild([])
-    patches.make_downloads_atomic()
+    patches.make_downloads_atomic(downloads)
     app = get_easyblock_instance(process_easyconfig(easyconfig)[0])
     app.current_step = "fetch"
     try:

@@ -1,25 +1,31 @@
 """Write a stack's init folder, with the copy of our recipes, hooks and settings that archstack-extend builds with."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from archstack.eb import configuration, repository_copy
+from archstack.eb import configuration
 from archstack.model import resources
+from archstack.model.audience import ANYONE, RecipeText, decision_on
 from archstack.model.repository import (
     SETTINGS_FILE,
     ModuleRules,
     Repository,
+    audience_decisions,
     bundled_module_rules,
     read_repository,
     site_repository,
 )
+from archstack.plumbing.redaction import without_credentials
 from archstack.stack import base, module_rules
-from archstack.stack.initfiles import Files, are_current, names_in, write_init_files
+from archstack.stack.initfiles import Files, are_current, files_in, names_in, write_init_files
 from archstack.stack.layout import Stack, Tree
 
 PACKAGES_OF_HOOKS = ("archstack", "archspec", "filelock")
+# Not the sources that lie there.
+_BESIDE_RECIPES = (".patch", ".diff", ".json", ".toml")
 
 
 def write_init(stack: Stack, trees: Iterable[Tree] | None = None) -> None:
@@ -43,7 +49,7 @@ def _easybuild_files(stack: Stack) -> Files:
     copied = _copied(stack, repository)
     # An earlier release may have copied more.
     if source := repository or copied:
-        for path, content in repository_copy.files_of(source, is_copy=repository is None):
+        for path, content in files_of(source, is_copy=repository is None):
             yield stack.repository_copy.name / path, content
     yield from module_rules.init_files(stack, copied.module_rules if copied else ModuleRules(), bundled_module_rules())
     places = {name: f"{{{name}}}" for name in ("share", "root", "work", "prefix", "target", "family")}
@@ -63,3 +69,51 @@ def _copied(stack: Stack, repository: Repository | None) -> Repository | None:
         return read_repository(folder) if (folder / SETTINGS_FILE).exists() else None
     hooks = tuple(folder / path.relative_to(repository.folder) for path in repository.hooks)
     return replace(repository, folder=folder, hooks=hooks)
+
+
+def files_of(repository: Repository, is_copy: bool) -> Iterator[tuple[Path, bytes]]:
+    """Yield what builds need, without credentials, and without the recipes and patches of restricted software."""
+    paths = list(files_in(repository.easyconfigs))
+    recipes = [RecipeText(path) for path in paths if path.suffix == ".eb"]
+    withheld = _withheld(recipes, audience_decisions(repository.folder), is_copy)
+    chosen = [recipe.path for recipe in recipes if recipe not in withheld]
+    closed_folders = {recipe.path.parent for recipe in withheld}
+    # In a folder with a restricted recipe, a file is copied only if an open recipe names it.
+    neighbours = [each for each in recipes if each not in withheld and not closed_folders.isdisjoint(each.path.parents)]
+    named = {text for recipe in neighbours for text in recipe.texts_in("patches")}
+    for path in paths:
+        if path.suffix in _BESIDE_RECIPES and (path.name in named or closed_folders.isdisjoint(path.parents)):
+            chosen.append(path)
+    chosen += [path for name in ("easyblocks", "hooks", "toolchains") for path in files_in(repository.folder / name)]
+    for path in (*chosen, repository.folder / SETTINGS_FILE):
+        yield path.relative_to(repository.folder), without_credentials(path.read_bytes())
+
+
+def _withheld(recipes: list[RecipeText], decisions: dict[str, str], is_copy: bool) -> set[RecipeText]:
+    """Return the recipes of restricted software, and of all that is built with it."""
+    withheld = set()
+    decided = {name.partition("/")[0] for name in decisions}
+    for recipe in recipes:
+        decision = decision_on(_module_of(recipe), decisions) if _mentions(recipe, decided) else None
+        if decision != ANYONE and (decision or recipe.restriction(is_copy=is_copy)):
+            withheld.add(recipe)
+    names = {name.partition("/")[0] for name, decision in decisions.items() if decision != ANYONE}
+    while True:
+        names |= {recipe.software for recipe in withheld}
+        dependants = {recipe for recipe in recipes if recipe not in withheld and _depends_on(recipe, names)}
+        if not dependants:
+            return withheld
+        withheld |= dependants
+
+
+def _mentions(recipe: RecipeText, names: set[str]) -> bool:
+    """Return whether any of the names stands in the recipe, which is much quicker to find than what it means."""
+    return any(name in recipe.text for name in names)
+
+
+def _depends_on(recipe: RecipeText, names: set[str]) -> bool:
+    return _mentions(recipe, names) and not names.isdisjoint(recipe.texts_in("dependencies", "builddependencies"))
+
+
+def _module_of(recipe: RecipeText) -> str:
+    return re.sub(f"^{re.escape(recipe.software)}-", f"{recipe.software}/", recipe.path.stem)

@@ -9,7 +9,6 @@ from easybuild.framework.easyconfig.easyconfig import EasyConfig, get_easyblock_
 
 from archstack.eb import known_problems
 from archstack.model import resources
-from archstack.stack.records import digest
 
 
 def input_files(easyconfig: EasyConfig) -> dict[str, list[str]]:
@@ -33,18 +32,6 @@ def input_files(easyconfig: EasyConfig) -> dict[str, list[str]]:
         "patches": _beside(folder, patches),
         "sources": sources,
         "easyblock": _class_files(easyblock) + _class_files(type(easyconfig.toolchain)),
-    }
-
-
-def digests(files: dict[str, list[str]]) -> dict[str, str]:
-    return {name: digest(paths) for name, paths in files.items()}
-
-
-def own_digests(files: dict[str, list[str]]) -> dict[str, str]:
-    """Return the digests without the files that came with EasyBuild, which an upgrade of it changes."""
-    return {
-        name: digest(path for path in paths if not resources.came_with_easybuild(Path(path)))
-        for name, paths in files.items()
     }
 
 

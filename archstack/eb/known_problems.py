@@ -1,6 +1,5 @@
 """Combinations of software that are known to be bad. Each is a file in easyconfigs/known_problems/."""
 
-import tomllib
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
@@ -10,7 +9,9 @@ from easybuild.framework.easyconfig.easyconfig import EasyConfig
 from easybuild.tools.build_log import EasyBuildError
 
 from archstack.eb import placement
+from archstack.errors import InputError
 from archstack.model.repository import BUNDLED
+from archstack.plumbing.stored import load_toml
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,15 @@ def _problems() -> list[Problem]:
     files = {path.name: path for repository in repositories for path in repository.known_problems()}
     for _, path in sorted(files.items()):
         try:
-            content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            content = load_toml(path)
             if not content:
                 continue
             conditions = {name: Condition(**condition) for name, condition in content["software"].items()}
             problems.append(
                 Problem(path, " ".join(f"{content['problem']} See {content['source']}".split()), conditions)
             )
+        except InputError as error:
+            raise EasyBuildError("%s", error) from error
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise EasyBuildError(
                 f"{path} cannot be read ({error!r}). It needs `problem`, `source`, and a table `software` "

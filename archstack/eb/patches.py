@@ -1,6 +1,7 @@
 """Every change that archstack makes to EasyBuild's own modules. Importing this refuses an untested EasyBuild."""
 
 import contextlib
+import logging
 import os
 import platform
 import subprocess
@@ -24,8 +25,8 @@ from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.config import build_option
 from easybuild.tools.hooks import load_source as _load_source
 from easybuild.tools.modules import Lmod, curr_module_paths
+from easybuild.tools.options import set_up_configuration
 
-from archstack.eb import downloads
 from archstack.eb.versions import objection_to_version
 from archstack.model.targets import build_family
 from archstack.stack.layout import tree_of_module_folder
@@ -35,14 +36,23 @@ if _objection := objection_to_version():
     raise EasyBuildError(_objection)
 
 
+def configure_easybuild(options: list[str]) -> None:
+    """Set EasyBuild up as a library, which reads recipes and fetches sources but installs nothing."""
+    # --fetch is the one mode in which EasyBuild needs no modules tool.
+    set_up_configuration(args=["--fetch", "--robot", *options], silent=True)
+    # Nobody reads this process's log, and writing it would take most of the time.
+    logging.disable(logging.INFO)
+    easybuild.tools.hooks.load_hooks(build_option("hooks"))
+
+
 def add_parameters(parameters: Mapping[str, tuple[object, str]]) -> None:
     """Give every easyblock these easyconfig parameters, each of which has a default and a description."""
     for name, (default, description) in parameters.items():
         DEFAULT_CONFIG[name] = [default, description, BUILD]
 
 
-def make_downloads_atomic() -> None:
-    """Replace EasyBuild's downloads, which leave a cut-off file under its final name to fail every later build."""
+def make_downloads_atomic(downloads: ModuleType) -> None:
+    """Use that module's downloads. EasyBuild's leave a cut-off file under its final name, to fail every later build."""
     easybuild.framework.easyblock.download_file = downloads.download_then_rename
     easybuild.framework.easyblock.get_source_tarball_from_git = downloads.clone_then_rename
     easybuild.framework.easyblock.derive_alt_pypi_url = downloads.ask_pypi_for_address

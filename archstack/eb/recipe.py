@@ -11,6 +11,7 @@ from archstack.errors import InputError
 from archstack.model import resources
 from archstack.model.support import Support
 from archstack.stack.base import is_base_recipe
+from archstack.stack.digests import Digests
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,9 @@ class Recipe:
     support: Support
     licence_to_accept: str | None
     input_files: dict[str, list[str]]
-    digests: dict[str, str]  # of each group of input files
+    digests: Digests
     has_parts: bool = False  # extensions or components, whose sources EasyBuild may name by itself
     known_problems: list[str] = field(default_factory=list)
-    own_digests: dict[str, str] = field(default_factory=dict)  # without the files that came with EasyBuild
     easybuild_version: str | None = None  # that read it
     prebuilt_by: str | None = None
     has_source_needs: bool = False  # so `sources check` has something to try
@@ -51,10 +51,10 @@ class Recipe:
 
     def refuse_rival(self, other: Recipe) -> None:
         """Refuse another recipe of this module, when a command has named both."""
-        if other.digests["recipe"] != self.digests["recipe"]:
+        if other.digests.of_build["recipe"] != self.digests.of_build["recipe"]:
             files = " and ".join(sorted([self.path, other.path]))
             raise InputError(f"{files} are both recipes of {self.module}. Name only one of them.")
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Recipe:
-        return cls(**{**fields, "support": Support(**fields["support"])})
+        return cls(**{**fields, "support": Support(**fields["support"]), "digests": Digests(**fields["digests"])})

@@ -5,7 +5,6 @@ It reads the names of the easyconfigs as JSON on standard input, and its argumen
 """
 
 import json
-import logging
 import os
 import sys
 from dataclasses import asdict
@@ -15,33 +14,18 @@ from easybuild.framework.easyconfig.easyconfig import process_easyconfig
 from easybuild.framework.easyconfig.tools import det_easyconfig_paths
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.config import build_option
-from easybuild.tools.hooks import load_hooks
-from easybuild.tools.options import set_up_configuration
 from easybuild.tools.version import VERSION
 
-from archstack.eb import (
-    compilers,
-    inputs,
-    known_problems,
-    placement,
-    provenance,
-    site_software,
-    source_check,
-)
+from archstack.eb import compilers, inputs, known_problems, placement, site_software
+from archstack.eb.patches import configure_easybuild
 from archstack.eb.recipe import Recipe
+from archstack.eb.sources import checking, provenance
 from archstack.errors import InputError, did_you_mean
 from archstack.model.repository import find_recipe, own_easyconfigs
+from archstack.stack.digests import digests_of
 
 # EasyBuild's easyblocks ask for these, where its recipes do not say so.
 LICENCES_OF_EASYBLOCKS = {"CUDA": "https://docs.nvidia.com/cuda/eula/index.html"}
-
-
-def configure_easybuild(options: list[str]) -> None:
-    # --fetch is the one mode in which EasyBuild needs no modules tool.
-    set_up_configuration(args=["--fetch", "--robot", *options], silent=True)
-    # Nobody reads this process's log, and writing it would take most of the time.
-    logging.disable(logging.INFO)
-    load_hooks(build_option("hooks"))
 
 
 def locate(name: str) -> str:
@@ -75,13 +59,12 @@ def describe(path: str, known: dict[str, Recipe]) -> Recipe:
             support=placement.support_of(easyconfig),
             licence_to_accept=easyconfig["licence_to_accept"] or LICENCES_OF_EASYBLOCKS.get(easyconfig.name),
             input_files=files,
-            digests=inputs.digests(files),
+            digests=digests_of(files),
             has_parts=any(key in easyconfig and easyconfig.get_ref(key) for key in ("exts_list", "components")),
             known_problems=[problem.text for problem in known_problems.of(easyconfig)],
-            own_digests=inputs.own_digests(files),
             easybuild_version=str(VERSION),
             prebuilt_by=provenance.prebuilt_by(easyconfig),
-            has_source_needs=source_check.has_something_to_check(easyconfig),
+            has_source_needs=checking.has_something_to_check(easyconfig),
             external_modules=site_software.external_modules(easyconfig),
         )
     return known[path]

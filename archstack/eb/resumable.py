@@ -5,7 +5,6 @@ step's changes to those are saved, and a resumed build makes the same changes in
 """
 
 import ast
-import json
 import os
 import tempfile
 from collections.abc import Callable
@@ -22,7 +21,8 @@ from easybuild.tools.filetools import remove_dir
 from archstack.eb import patches
 from archstack.eb.configuration import build_folder_of
 from archstack.eb.failure import NOTE_PREFIX, RESUME_VARIABLE
-from archstack.plumbing.files import remove_tree, write_atomically
+from archstack.plumbing import stored
+from archstack.plumbing.files import remove_tree
 from archstack.stack.records import key_of
 
 FORMAT = 1
@@ -103,11 +103,7 @@ class ResumableBuild:
             remove_tree(self.folder)
 
     def _load(self) -> _Progress | None:
-        try:
-            content = json.loads((self.folder / "progress.json").read_text())
-            return _Progress(**content) if content.pop("format") == FORMAT else None
-        except (OSError, ValueError, KeyError, TypeError):
-            return None
+        return stored.read(self.folder / "progress.json", FORMAT, lambda content: _Progress(**content))
 
     def _take_up(self, earlier: _Progress) -> None:
         app, now = self._app, self.progress
@@ -146,7 +142,7 @@ class ResumableBuild:
     def save(self, step: str) -> None:
         self.progress.step = step
         self.progress.temporary_folder = self.progress.temporary_folder or tempfile.gettempdir()
-        write_atomically(self.folder / "progress.json", json.dumps({"format": FORMAT, **asdict(self.progress)}))
+        stored.write(self.folder / "progress.json", FORMAT, asdict(self.progress))
 
     @property
     def resumable_at(self) -> str | None:

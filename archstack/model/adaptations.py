@@ -1,11 +1,8 @@
 """What to tell those of EasyBuild's recipes that would choose their code by the CPU that builds them.
 
-hooks/host_probes.py passes each setting on. A setting is part of the key of that software, for that CPU only.
+hooks/compilers.py passes each setting on. A setting is part of the key of that software, for that CPU only.
+A record of key scheme 1 does not name its setting, so raise that software's epoch too when you change one.
 """
-
-import json
-from functools import cache
-from pathlib import Path
 
 from archstack.model.targets import Cpu
 
@@ -42,15 +39,3 @@ def setting_for(software: str, cpu: Cpu) -> str:
         # This provider is compiled with AVX, and runs some of that as soon as the library is loaded.
         return "--disable-psm3"
     return ""
-
-
-def first_setting_for(software: str, cpu: Cpu) -> str:
-    """Return the setting of the first release. The first epoch stands for these, so a key names only other ones."""
-    settings = _first_settings().get(software, {})
-    return settings.get(cpu.path) or settings.get(cpu.family) or settings.get("*", "")
-
-
-@cache
-def _first_settings() -> dict[str, dict[str, str]]:
-    settings: dict[str, dict[str, str]] = json.loads(Path(__file__).with_name("first_adaptations.json").read_text())
-    return settings

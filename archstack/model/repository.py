@@ -6,7 +6,6 @@ A site's repository comes first, then archstack's own. The hooks import this, so
 import json
 import os
 import re
-import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -16,12 +15,14 @@ from typing import Any
 from archstack.errors import InputError
 from archstack.model import resources
 from archstack.model.naming import check_path
+from archstack.plumbing.stored import load_toml
 
 REPO_VARIABLE = "ARCHSTACK_REPO"
 SETTINGS_FILE = "archstack.toml"
 # The places, under a folder of recipes, at which EasyBuild finds one.
 RECIPE_PATTERNS = ("*.eb", "*/*.eb", "?/*/*.eb")
 _CODE_PATTERNS = ("easyblocks/*.py", "easyblocks/?/*.py", "easyblocks/generic/*.py", "toolchains/*.py")
+RULES_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ class ModuleRules:
         return notices.get(module, notices.get(module.partition("/")[0]))
 
     def as_json(self) -> str:
-        return json.dumps({"format": 1, **asdict(self), "deprecated": dict(self.deprecated)}, indent=1) + "\n"
+        content = {**asdict(self), "deprecated": dict(self.deprecated)}
+        return json.dumps({"format": RULES_FORMAT, **content}, indent=1) + "\n"
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any]) -> "ModuleRules":
@@ -132,12 +134,12 @@ def read_repository(folder: Path) -> Repository:
 
 def bundled_module_rules() -> ModuleRules:
     """Return the rules of archstack's own repository, whose file the tests validate."""
-    return ModuleRules.from_table(tomllib.loads((BUNDLED.folder / SETTINGS_FILE).read_text()).get("modules", {}))
+    return ModuleRules.from_table(load_toml(BUNDLED.folder / SETTINGS_FILE).get("modules", {}))
 
 
 def audience_decisions(folder: Path) -> dict[str, str]:
     """Return the table [audiences] of a repository whose file a command has validated. The hooks have no pydantic."""
-    return dict(tomllib.loads((folder / SETTINGS_FILE).read_text(encoding="utf-8-sig")).get("audiences", {}))
+    return dict(load_toml(folder / SETTINGS_FILE).get("audiences", {}))
 
 
 def repositories() -> list[Repository]:

@@ -1,6 +1,7 @@
 """The names of a stack's trees, such as `x86_64/common`, `x86_64/amd/zen3` and `x86_64/amd/zen3/accel/nvidia/cc80`."""
 
 from enum import IntEnum
+from functools import cache
 
 _COMMON, _ACCELERATOR = "/common", "/accel/"
 
@@ -56,11 +57,13 @@ def trees_seen_from(tree: str) -> list[str]:
     return list(dict.fromkeys([tree, without_accelerator(tree), common_tree(family_of_tree(tree))]))
 
 
+@cache
 def lies_under(tree: str, other: str) -> bool:
     """Return whether the tree is more specific than the other one, and sees its software."""
     return tree != other and other in trees_seen_from(tree)
 
 
+@cache
 def are_related(tree: str, other: str) -> bool:
     """Return whether one of the trees lies under the other."""
     return lies_under(tree, other) or lies_under(other, tree)

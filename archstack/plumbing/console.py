@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from archstack.plumbing.redaction import without_passwords
 
+_ESCAPES = {code: f"\\{code:03}" for code in (*range(32), ord('"'), ord("\\"), 127)}
+
 
 def say(text: str) -> None:
     """Print to standard error, so that standard output holds only a command's result."""
@@ -32,3 +34,8 @@ def in_units(size: float) -> str:
             return f"{size:.3g} {unit}"
         size /= 1000
     return f"{size:.1f} TB"
+
+
+def lua_text(text: str) -> str:
+    """Return a Lua string with exactly that text."""
+    return f'"{text.translate(_ESCAPES)}"'

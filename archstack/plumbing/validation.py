@@ -2,18 +2,15 @@
 
 import dataclasses
 import re
-import tomllib
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args, get_type_hints
+from typing import Annotated, TypeVar, get_args, get_type_hints
 
 from pydantic import AfterValidator, BeforeValidator, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from archstack.errors import InputError, did_you_mean
-from archstack.plumbing import yamlfile
-
-MAX_TOML_BYTES = 2**20
+from archstack.plumbing import stored, yamlfile
 
 T = TypeVar("T")
 Location = tuple[int | str, ...]  # keys and indices, from the top of a file
@@ -74,30 +71,10 @@ def from_toml(kind: type[T], path: Path, format: int, needs_format: bool = False
         key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
         return InputError(f"{path}, key {key}: {problem}" if key else f"{path}: {problem}")
 
-    content = _load_toml(path)
+    content = stored.load_toml(path)
     if needs_format and "format" not in content:
         raise error_at((), f"the key format is missing. Start the file with the line `format = {format}`.")
     return _validated(kind, content, format, path.parent, error_at)
-
-
-def _load_toml(path: Path) -> dict[str, Any]:
-    text = ""
-    try:
-        if path.stat().st_size > MAX_TOML_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_TOML_BYTES >> 20} MiB. Shorten it.")
-        text = path.read_text(encoding="utf-8-sig")
-        return tomllib.loads(text)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not text in UTF-8. Save it as UTF-8.") from error
-    except RecursionError as error:
-        raise InputError(f"{path} is nested hundreds of levels deep. Flatten it.") from error
-    except tomllib.TOMLDecodeError as error:
-        remedy = "Check the quotes and brackets."
-        if re.search("[\N{NO-BREAK SPACE}\N{LEFT DOUBLE QUOTATION MARK}\N{LEFT SINGLE QUOTATION MARK}]", text):
-            remedy = "It has a no-break space or a curly quote. Type ordinary ones."
-        raise InputError(f"{path} is not valid TOML: {error}. {remedy}") from error
 
 
 def _validated(

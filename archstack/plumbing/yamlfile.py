@@ -123,16 +123,25 @@ def _too_deep(path: Path) -> InputError:
 def _check_limits(path: Path, data: bytes) -> None:
     """Walk the parser's events, which takes neither recursion nor the expansion of any alias."""
     count = 0
-    size_of_anchor: dict[str | None, int] = {}
+    anchors: dict[str | None, tuple[int, int]] = {}  # how many values and levels each has
     open_collections: list[tuple[str | None, int]] = []
+    deepest = [0]  # the levels under each of those
     for event in yaml.parse(data, Loader=_LOADER):
+        size, levels = 1, 0
         if isinstance(event, yaml.CollectionStartEvent):
             open_collections.append((event.anchor, count))
+            deepest.append(0)
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, count_at_start = open_collections.pop()
-            size_of_anchor[anchor] = count - count_at_start
-        count += size_of_anchor.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-        if len(open_collections) > MAX_DEPTH:
+            levels = deepest.pop() + 1
+            anchors[anchor] = count - count_at_start, levels
+        elif isinstance(event, yaml.AliasEvent):
+            if any(event.anchor == anchor for anchor, _ in open_collections):
+                raise InputError(f"{path}: the anchor &{event.anchor} holds itself. Remove that *{event.anchor}.")
+            size, levels = anchors.get(event.anchor, (1, 0))
+        count += size
+        deepest[-1] = max(deepest[-1], levels)
+        if len(open_collections) + levels > MAX_DEPTH:
             raise _too_deep(path)
         if count > MAX_VALUES:
             raise InputError(f"{path} holds more than the limit of {MAX_VALUES} values, aliases expanded. Split it.")

@@ -7,10 +7,9 @@ from pathlib import Path
 from archstack.errors import ArchstackError
 from archstack.plumbing.files import remove_tree
 from archstack.publishing.changes import Change
-from archstack.publishing.manifest import INIT
 from archstack.publishing.revision import Revision, is_empty
 from archstack.stack import lmodcache
-from archstack.stack.layout import Stack, Tree
+from archstack.stack.layout import INIT, Stack, Tree
 from archstack.stack.lmodcache import Spider
 from archstack.stack.module_index import RULES_FILE
 

@@ -1,17 +1,19 @@
 """What publishing would change, and the reasons not to."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
-from archstack.errors import InputError, did_you_mean
+from archstack.errors import InputError, StillNeeded, did_you_mean
 from archstack.model.audience import in_words
-from archstack.model.trees import are_related, lies_under
-from archstack.publishing.closure import Holdings, Published, closed
-from archstack.publishing.manifest import INIT, Build, Place
+from archstack.model.trees import lies_under
+from archstack.publishing.manifest import MODULE, Build
 from archstack.publishing.rules import Conflict, Refusal
 from archstack.publishing.tarballs import Tarball
-from archstack.stack.twins import superseded_by
+from archstack.stack.graph import AfterChanges, Breach, Graph, module_named
+from archstack.stack.layout import INIT, Place
+from archstack.stack.superseded import superseded_by
 
+MAX_LISTED = 30
 Coming = dict[Place, Build | None]
 
 
@@ -36,7 +38,7 @@ class Change:
 
 def plan(
     tarballs: list[Tarball],
-    published: Published,
+    published: Graph[Build],
     prefix: str,
     accepted: Collection[str] = (),
     say: Callable[[str], object] = lambda _: None,
@@ -70,7 +72,7 @@ def plan(
     _retire_twins(offered, coming, published, say)
     coming |= dict.fromkeys(removed)
     for version in {place.version for place in coming}:
-        if not Holdings(published, coming).build_at(Place(version, INIT, INIT)):
+        if not AfterChanges(published, coming).build_at(Place(version, INIT, INIT)):
             raise Refusal(f"This is refused: {version} would have no init files. Publish their tarball with it.")
     known = {module for build in offered.values() for module in (build.place.module, *build.dependencies)}
     if unknown := set(accepted) - known:
@@ -81,12 +83,52 @@ def plan(
     return closed_changes(published, coming, accepted)
 
 
-def closed_changes(published: Published, coming: Coming, accepted: Collection[str]) -> list[Change]:
-    """Return the changes that lead to those builds, or refuse if software would lose its dependencies."""
-    changes = (
-        Change(place, published.build_at(place), to) for place, to in closed(published, coming, accepted).items()
-    )
+def closed_changes(published: Graph[Build], coming: Coming, accepted: Collection[str]) -> list[Change]:
+    """Return the changes that lead to those builds, or refuse if software would lose its dependencies.
+
+    Each build of an `accepted` module notes the keys that it stands in for.
+    """
+    result, refused = dict(coming), []
+    # A dependant's RPATH leads to one tree, so a build in another cannot stand in.
+    replaceable = set(accepted) - {place.module for place, build in coming.items() if build is None}
+    for breach in AfterChanges(published, coming).new_breaches():
+        build = breach.found and (result.get(breach.found) or published.build_at(breach.found))
+        if build and breach.module in replaceable:
+            result[build.place] = replace(build, stands_in_for=tuple(sorted({*build.stands_in_for, breach.key})))
+        else:
+            refused.append(breach)
+    if refused:
+        raise _conflict_over(refused)
+    changes = (Change(place, published.build_at(place), build) for place, build in result.items())
     return [change for change in changes if change.before != change.after]
+
+
+def _conflict_over(breaches: list[Breach]) -> Conflict:
+    lines = [f"  {breach}" for breach in breaches[:MAX_LISTED]]
+    if breaches[MAX_LISTED:]:
+        lines.append(f"  and {len(breaches) - MAX_LISTED} more")
+    advice = "Rebuild these on the dependencies that they will have, and publish all of them together."
+    if replaced := [breach.module for breach in breaches if breach.found]:
+        advice += f" If the two builds are compatible, add --accept-replacement {replaced[0]}."
+    return Conflict("\n".join(["This is refused, because it would break software:", *lines]), advice)
+
+
+def to_unpublish(
+    published: Graph[Build], version: str, names: Iterable[str], trees: Collection[str], with_dependants: bool
+) -> list[Place]:
+    """Return the places of the named modules, and on request of all that needs them. Otherwise refuse if any does."""
+    named: dict[Place, Build] = {}
+    for name in names:
+        # A full name is looked up by itself, so that the usual case does not read the whole stack.
+        builds = published.builds_of(version, name) if MODULE.fullmatch(name) else []
+        builds = [each for each in builds or published.builds(version) if each.place.tree != INIT]
+        builds = [each for each in builds if not trees or each.place.tree in trees]
+        module = module_named(name, (each.place.module for each in builds), f"in the published {version}")
+        named |= {each.place: each for each in builds if each.place.module == module}
+    dependants = [each.place for each in AfterChanges(published, {}).dependants_of(named.values())]
+    if dependants and not with_dependants:
+        raise StillNeeded({place.module for place in named}, map(str, dependants), "unpublish")
+    return [*named, *dependants]
 
 
 def _offered(tarballs: list[Tarball], prefix: str) -> dict[Place, Build]:
@@ -118,24 +160,22 @@ def _refuse_if_older(build: Build, published: Build) -> None:
 
 
 def _retire_twins(
-    offered: dict[Place, Build], coming: Coming, published: Published, say: Callable[[str], object]
+    offered: dict[Place, Build], coming: Coming, published: Graph[Build], say: Callable[[str], object]
 ) -> None:
     """Add the removal of each build that a later one in another tree supersedes."""
-    holdings = Holdings(published, dict(coming))
+    after = AfterChanges(published, dict(coming))
     for place, build in offered.items():
-        trees = holdings.trees(place.version)
         if place.tree == INIT:
             continue
-        places = (replace(place, tree=tree) for tree in trees if are_related(tree, place.tree))
-        twins = [offered.get(each) or found for each in places if (found := holdings.build_at(each))]
+        twins = [offered.get(twin.place, twin) for twin in after.twins_of(place)]
         for twin in (twin for twin in twins if build.is_older_than(twin) and place in coming):
             if lies_under(place.tree, twin.place.tree) and twin.place not in offered:
                 _refuse_if_older(build, twin)
             elif lies_under(twin.place.tree, place.tree):
                 say(f"note: a later build in {twin.place.tree} hides {place} there.")
         older = {twin.place.tree for twin in twins if twin.is_older_than(build)}
-        holders = [tree for tree in trees if holdings.build_at(replace(place, tree=tree))] if older else []
-        for tree in older.intersection(superseded_by(place.tree, holders, trees)):
-            if (retired := replace(place, tree=tree)) in offered:
+        holders = [each.place.tree for each in after.builds_of(place.version, place.module)] if older else []
+        for tree in older.intersection(superseded_by(place.tree, holders, after.trees(place.version))):
+            if (retired := place._replace(tree=tree)) in offered:
                 say(f"note: left out {retired}, which the later build in {place.tree} supersedes.")
             coming[retired] = None

@@ -8,7 +8,7 @@ import secrets
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
@@ -20,7 +20,7 @@ from archstack.publishing.cvmfs_server import ALREADY_OPEN, LEASE_BUSY, Answer, 
 from archstack.publishing.destination import Destination, Outcome, unpack
 from archstack.publishing.revision import Revision, write_state
 from archstack.publishing.tarballs import Tarball
-from archstack.stack.layout import Stack
+from archstack.stack.layout import Place, Stack
 
 MOUNT_VARIABLE = "ARCHSTACK_CVMFS_MOUNT"
 SPOOL_VARIABLE = "ARCHSTACK_CVMFS_SPOOL"
@@ -58,9 +58,11 @@ class CvmfsRepository(Destination):
         with self._exclusive():
             pass
 
-    def publish(self, tarballs: list[Tarball]) -> Outcome:
+    def publish(
+        self, tarballs: list[Tarball], accepted: Collection[str] = (), removed: Collection[Place] = ()
+    ) -> Outcome:
         with self._exclusive(), tempfile.TemporaryDirectory() as scratch:
-            if not (changes := self.plan(tarballs)):
+            if not (changes := self.plan(tarballs, accepted, removed)):
                 return Outcome(self.published.head["number"], [])
             head = self.published.head
             # Every file's hash is checked before a transaction is opened.
@@ -68,7 +70,7 @@ class CvmfsRepository(Destination):
             with self._transaction() as tag:
                 # Another publisher's turn may have come first.
                 if self.published.head != head:
-                    if not (changes := self.plan(tarballs)):
+                    if not (changes := self.plan(tarballs, accepted, removed)):
                         return Outcome(self.published.head["number"], [])
                     builds = filter(None, (change.after for change in changes))
                     unpack(
@@ -84,7 +86,7 @@ class CvmfsRepository(Destination):
             self.published.name_latest(version)
             self._commit(tag, f"{version}-promoted-by-archstack", self.published.has_index)
 
-    def roll_back(self, number: int | None, dry_run: bool) -> Outcome:
+    def roll_back(self, number: int | None, dry_run: bool, accepted: Collection[str] = ()) -> Outcome:
         """Go back to a revision. CernVM-FS drops the later revisions, whoever published them."""
         with self._exclusive():
             if re.search(

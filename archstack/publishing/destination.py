@@ -7,11 +7,10 @@ from pathlib import Path
 
 from archstack.publishing import caches
 from archstack.publishing.changes import Change, plan
-from archstack.publishing.closure import all_breaches
-from archstack.publishing.manifest import Build, Place
+from archstack.publishing.manifest import Build
 from archstack.publishing.revision import Revision
 from archstack.publishing.tarballs import Tarball, refuse_restricted
-from archstack.stack.layout import Stack
+from archstack.stack.layout import Place, Stack
 from archstack.stack.lmodcache import Spider
 from archstack.stack.promotion import check_promotion
 
@@ -29,10 +28,6 @@ class Destination(ABC):
     spider: Spider | None  # without Lmod, the trees get no caches
     wait_seconds: int
     say: Callable[[str], None]
-    # The modules whose new builds the publisher declares compatible with those that other software was built on.
-    accepted: Collection[str] = field(default=(), kw_only=True)
-    # The builds that the next publication takes away.
-    removed: Collection[Place] = field(default=(), kw_only=True)
     # The site's word that nobody outside it can read what is published.
     is_closed: bool = field(default=False, kw_only=True)
 
@@ -47,16 +42,23 @@ class Destination(ABC):
         """Refuse a tarball whose audience is narrower than that of this place."""
         refuse_restricted(tarballs, "this repository", self.is_closed)
 
-    def plan(self, tarballs: list[Tarball]) -> list[Change]:
+    def plan(
+        self, tarballs: list[Tarball], accepted: Collection[str] = (), removed: Collection[Place] = ()
+    ) -> list[Change]:
         self.admit(tarballs)
-        return plan(tarballs, self.published, self.prefix, self.accepted, self.say, self.removed)
+        return plan(tarballs, self.published, self.prefix, accepted, self.say, removed)
 
     @abstractmethod
-    def publish(self, tarballs: list[Tarball]) -> Outcome:
-        """Publish all the tarballs in one revision, or none of them."""
+    def publish(
+        self, tarballs: list[Tarball], accepted: Collection[str] = (), removed: Collection[Place] = ()
+    ) -> Outcome:
+        """Publish all the tarballs and take those builds away, in one revision, or do none of it.
+
+        The publisher declares the `accepted` modules compatible with the builds that other software was built on.
+        """
 
     @abstractmethod
-    def roll_back(self, number: int | None, dry_run: bool) -> Outcome:
+    def roll_back(self, number: int | None, dry_run: bool, accepted: Collection[str] = ()) -> Outcome:
         """Go back to that revision; by default to the one before."""
 
     def promote(self, version: str, force: bool, dry_run: bool) -> Outcome:
@@ -96,8 +98,9 @@ class Destination(ABC):
 
     def warn_of_old_breaches(self, revision: Revision) -> None:
         """Name what is broken in a revision of the first release, which did not check the dependants of a change."""
-        for breach in [] if revision.has_index else all_breaches(revision.builds()):
-            self.say(f"warning: {breach}. Rebuild it, and publish it.")
+        if not revision.has_index:
+            for breach in revision.breaches():
+                self.say(f"warning: {breach}. Rebuild it, and publish it.")
 
 
 def builds_in(changes: list[Change]) -> list[Build]:

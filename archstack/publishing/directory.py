@@ -9,7 +9,7 @@ import ctypes
 import errno
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,10 +20,10 @@ from archstack.plumbing.files import copy_atomically, remove_tree, symlink_atomi
 from archstack.publishing import caches
 from archstack.publishing.changes import Change, closed_changes, plan
 from archstack.publishing.destination import Destination, Outcome, builds_in, unpack
-from archstack.publishing.manifest import INIT, Build, Place
+from archstack.publishing.manifest import Build
 from archstack.publishing.revision import STATE, Revision, read_state, write_state
 from archstack.publishing.tarballs import Tarball
-from archstack.stack.layout import Stack
+from archstack.stack.layout import INIT, Place, Stack
 
 KEPT_REVISIONS = 20
 
@@ -44,12 +44,14 @@ class Directory(Destination):
     def published(self) -> Revision:
         return Revision(self._state / "current")
 
-    def publish(self, tarballs: list[Tarball]) -> Outcome:
+    def publish(
+        self, tarballs: list[Tarball], accepted: Collection[str] = (), removed: Collection[Place] = ()
+    ) -> Outcome:
         # What is refused leaves no trace, not even the directory.
         if not self._state.exists():
-            plan(tarballs, self.published, self.prefix, self.accepted, removed=self.removed)
+            plan(tarballs, self.published, self.prefix, accepted, removed=removed)
         with self._exclusive():
-            changes = self.plan(tarballs)
+            changes = self.plan(tarballs, accepted, removed)
             if changes:
                 self._begin(changes)
                 new = [each.after for each in changes if each.after and not self._stored(each.after).exists()]
@@ -59,12 +61,12 @@ class Directory(Destination):
                 self._commit(changes)
             return Outcome(self.published.head["number"], changes)
 
-    def roll_back(self, number: int | None, dry_run: bool) -> Outcome:
+    def roll_back(self, number: int | None, dry_run: bool, accepted: Collection[str] = ()) -> Outcome:
         """Go back to a revision by publishing a new one, so that this can be undone too."""
         if dry_run or not self.published.head["number"]:
-            return Outcome(self.published.head["number"], *self._changes_back_to(number))
+            return Outcome(self.published.head["number"], *self._changes_back_to(number, accepted))
         with self._exclusive():
-            changes, version = self._changes_back_to(number)
+            changes, version = self._changes_back_to(number, accepted)
             if changes or version:
                 self._begin(changes)
                 self._commit(changes, version, is_rollback=True)
@@ -101,7 +103,7 @@ class Directory(Destination):
             number -= 1
         return number or 1
 
-    def _changes_back_to(self, number: int | None) -> tuple[list[Change], str | None]:
+    def _changes_back_to(self, number: int | None, accepted: Collection[str]) -> tuple[list[Change], str | None]:
         """Return the changes that lead back to that revision, and its live version if that is not today's."""
         current = self.published.head["number"]
         if number is None and self._unfinished_rollback(current).exists():
@@ -117,7 +119,7 @@ class Directory(Destination):
         version = (read_state(self._history_file(number + 1)) or {}).get("live_before")
         if version == self.published.live_version:
             version = None
-        return closed_changes(self.published, different, self.accepted), version
+        return closed_changes(self.published, different, accepted), version
 
     @property
     def _state(self) -> Path:

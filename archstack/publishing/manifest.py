@@ -7,7 +7,6 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,15 +16,15 @@ from archstack.model.targets import ACCELERATORS, CPUS
 from archstack.model.trees import (
     common_tree,
 )
+from archstack.plumbing import stored
 from archstack.stack.inventory import Member
-from archstack.stack.layout import Stack, Tree
+from archstack.stack.layout import INIT, Place
 
 FORMAT = 1
 # Of metadata in which an installation has too many members to list. Its digest still covers each of them.
 UNLISTED_FORMAT = 2
 # Of metadata for software that is not for anyone. An earlier archstack would not know to keep that closed.
 RESTRICTED_FORMAT = 3
-INIT = "init"  # in place of a tree, and of a module
 MAX_METADATA_BYTES = 32 * 2**20
 MAX_MEMBERS = 200_000  # that are listed
 MAX_UNLISTED_MEMBERS = 5_000_000
@@ -66,34 +65,6 @@ class MemberTally:
 
 
 @dataclass(frozen=True)
-class Place:
-    """Of an installation, or of the init files."""
-
-    version: str
-    tree: str
-    module: str
-
-    def __str__(self) -> str:
-        return f"the init files of {self.version}" if self.tree == INIT else f"{self.module} in {self.tree}"
-
-    def tree_in(self, root: Path) -> Tree:
-        return Tree(Stack(root, self.version).prefix, self.tree)
-
-    @cached_property
-    def folder(self) -> str:
-        stack = Stack(Path(), self.version)
-        return str(stack.init if self.tree == INIT else self.tree_in(Path()).installation(self.module))
-
-    @cached_property
-    def module_file(self) -> str | None:
-        return None if self.tree == INIT else str(self.tree_in(Path()).module_file(self.module))
-
-    @property
-    def paths(self) -> list[str]:
-        return [self.folder, *filter(None, [self.module_file])]
-
-
-@dataclass(frozen=True)
 class Build:
     """One state of a place."""
 
@@ -122,24 +93,18 @@ class Build:
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Build:
-        place = Place(*content["place"])
-        is_named_well = place.module == INIT if place.tree == INIT else MODULE.fullmatch(place.module)
-        if not (re.fullmatch(r"[0-9][0-9.]*", place.version) and place.tree in TREES and is_named_well):
+        version, tree, module = content["place"]
+        build = stored.checked_as(cls)({**content, "place": (version, tree, module)})
+        is_named_well = module == INIT if tree == INIT else MODULE.fullmatch(module)
+        if not (re.fullmatch(r"[0-9][0-9.]*", version) and tree in TREES and is_named_well):
             raise ValueError(f"{content['place']} is no version, tree and module of a stack")
-        if not re.fullmatch("[0-9a-f]{64}", content["digest"]):
-            raise ValueError(f"{content['digest']!r} is no digest")
-        time = content["commit_time"]
-        dependencies = {str(module): str(key) for module, key in content["dependencies"].items()}
-        if strange := [module for module in dependencies if not MODULE.fullmatch(module)]:
+        if not re.fullmatch("[0-9a-f]{64}", build.digest):
+            raise ValueError(f"{build.digest!r} is no digest")
+        if strange := [module for module in build.dependencies if not MODULE.fullmatch(module)]:
             raise ValueError(f"{strange[0]!r} is no module")
-        stands_in_for = tuple(map(str, content.get("stands_in_for", ())))
-        build_only = tuple(map(str, content.get("build_only", ())))
-        details = int(content["built"]), content["commit"], time and int(time)
-        audience = content.get("audience", ANYONE)
-        if not AUDIENCE.fullmatch(audience):
-            raise ValueError(f"{audience!r} is no audience")
-        relations = dependencies, stands_in_for, build_only
-        return cls(place, content["digest"], str(content["key"]), *details, *relations, audience)
+        if not AUDIENCE.fullmatch(build.audience):
+            raise ValueError(f"{build.audience!r} is no audience")
+        return build
 
 
 @dataclass(frozen=True)
@@ -196,14 +161,14 @@ class Manifest:
     @classmethod
     def decode(cls, data: bytes, name: Path) -> Manifest:
         try:
-            content = json.loads(data)
-            if content["format"] > RESTRICTED_FORMAT:
-                raise InputError(f"{name} has format {content['format']}, from a later archstack. Upgrade archstack.")
+            content = stored.parse(data, RESTRICTED_FORMAT, name)
             units = [Unit.from_json(unit) for unit in content["units"]]
             tarball = content["tarball"]
             return cls(str(content["prefix"]), str(content["target"]), units, int(tarball["size"]), tarball["sha256"])
-        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-            raise InputError(f"{name} is no metadata of `archstack pack` ({error!r}). Pack it again.") from error
+        except stored.MALFORMED as error:
+            raise InputError(
+                f"{name} is no metadata of `archstack pack` ({stored.cause_of(error)}). Pack it again."
+            ) from error
 
 
 def _member(row: list[Any]) -> Member:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import shutil
 from collections import defaultdict
@@ -11,13 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from archstack.errors import InputError
 from archstack.model.audience import groups_of
-from archstack.plumbing.files import remove_tree, write_atomically
-from archstack.publishing.manifest import MEMBERS_FILE, Build, Place
+from archstack.plumbing import stored
+from archstack.plumbing.files import remove_tree
+from archstack.publishing.manifest import MEMBERS_FILE, Build
 from archstack.stack.access import give_to_group
+from archstack.stack.graph import Graph
 from archstack.stack.inventory import CATALOG_MARKER
-from archstack.stack.layout import PUBLISHERS_FOLDER, Stack
+from archstack.stack.layout import PUBLISHERS_FOLDER, Place, Stack
 from archstack.stack.promotion import point_latest_at
 
 FORMAT = 1
@@ -25,23 +25,15 @@ STATE = PUBLISHERS_FOLDER
 
 
 def read_state(path: Path) -> dict[str, Any] | None:
-    try:
-        content: dict[str, Any] = json.loads(path.read_text())
-        if content["format"] > FORMAT:
-            raise InputError(f"{path} has format {content['format']}, from a later archstack. Upgrade archstack.")
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged ({error!r}). Restore it from a backup.") from error
-    return content
+    return stored.read(path, FORMAT, dict, "Restore it from a backup.")
 
 
 def write_state(path: Path, **content: Any) -> None:
-    write_atomically(path, json.dumps({"format": FORMAT, **content}, indent=1) + "\n")
+    stored.write(path, FORMAT, content)
 
 
 @dataclass(frozen=True)
-class Revision:
+class Revision(Graph[Build]):
     root: Path
 
     @property
@@ -59,13 +51,11 @@ class Revision:
         return bool(self.head.get("has_index"))
 
     def build_at(self, place: Place) -> Build | None:
-        content = read_state(self._entry(place))
-        return Build.from_json(content) if content else None
+        return _read_build(self._entry(place))
 
-    def builds(self) -> Iterator[Build]:
-        for path in sorted((self.root / STATE / "builds").rglob("*.json")):
-            if path.is_file() and (content := read_state(path)):
-                yield Build.from_json(content)
+    def builds(self, version: str | None = None) -> Iterator[Build]:
+        entries = Path(self.root, STATE, "builds", version or "").rglob("*.json")
+        return filter(None, map(_read_build, sorted(filter(Path.is_file, entries))))
 
     def members_file(self, place: Place) -> Path:
         """Return the list of the files that were published there, unless the first release published them."""
@@ -74,11 +64,9 @@ class Revision:
     def trees(self, version: str) -> list[str]:
         return [tree.subdir for tree in Stack(self.root, version).installed_trees()]
 
-    def dependants(self, version: str, modules: Collection[str]) -> set[Place]:
-        """Return the places of the builds that were built on any of these modules."""
+    def built_on(self, version: str, modules: Collection[str]) -> set[Place]:
         if not self.has_index:
-            builds = (build for build in self.builds() if build.place.version == version)
-            return {build.place for build in builds if not build.dependencies.keys().isdisjoint(modules)}
+            return super().built_on(version, modules)
         lists = (Place(version, tree, module) for tree in self.trees(version) for module in modules)
         return {Place(version, each.tree, name) for each in lists for name in self._read_dependants(each)}
 
@@ -158,6 +146,10 @@ class Revision:
             if parent == self.root or not is_empty(parent):
                 return
             remove_tree(parent)
+
+
+def _read_build(entry: Path) -> Build | None:
+    return stored.read(entry, FORMAT, Build.from_json, "Restore it from a backup.")
 
 
 def is_empty(folder: Path) -> bool:

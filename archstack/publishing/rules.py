@@ -5,18 +5,9 @@ import stat
 from pathlib import Path
 
 from archstack.errors import ArchstackError
-from archstack.publishing.manifest import (
-    INIT,
-    MAX_FILE_NAME,
-    MAX_MEMBERS,
-    MAX_PATH,
-    MAX_UNLISTED_MEMBERS,
-    Place,
-    Unit,
-    digest_of,
-)
+from archstack.publishing.manifest import MAX_FILE_NAME, MAX_MEMBERS, MAX_PATH, MAX_UNLISTED_MEMBERS, Unit, digest_of
 from archstack.stack.inventory import Member
-from archstack.stack.layout import Stack
+from archstack.stack.layout import INIT, Place, Stack
 
 MODES = {"dir": (0o755,), "file": (0o644, 0o755), "link": (0o777,)}
 # OpenSSL and libcurl link to these, so that they trust whom the host trusts today.

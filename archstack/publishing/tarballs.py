@@ -24,7 +24,6 @@ from archstack.publishing.manifest import (
     MEMBERS_FILE,
     Manifest,
     MemberTally,
-    Place,
     Unit,
     metadata_of,
     signature_of,
@@ -33,6 +32,7 @@ from archstack.publishing.rules import Refusal
 from archstack.stack import inventory
 from archstack.stack.access import give_to_group
 from archstack.stack.inventory import Member
+from archstack.stack.layout import Place
 
 CHUNK = 2**20
 CHUNKS_AHEAD = 32

@@ -4,18 +4,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from archstack.errors import ArchstackError, InputError
 from archstack.model.trees import lies_under
-from archstack.publishing.closure import all_breaches
 from archstack.publishing.directory import live_root
-from archstack.publishing.manifest import INIT, Build, MemberTally, Place
+from archstack.publishing.manifest import MemberTally
 from archstack.publishing.revision import Revision
 from archstack.stack import damage, inventory, lmodcache
+from archstack.stack.graph import AfterChanges, Graph, Installation, Installed, N
 from archstack.stack.inventory import Difference, Member
-from archstack.stack.layout import Stack, Tree
+from archstack.stack.layout import INIT, Place, Stack, Tree
 from archstack.stack.locks import InstallationLocks
-from archstack.stack.records import Record
 
 MAX_FILES_PER_INSTALLATION = 50
 _RULES_BY_HAND = (".modulerc.lua", ".modulerc", ".version", "default")
@@ -49,27 +49,31 @@ def verify(root: Path, version: str | None) -> Verification:
     head = published.head
     result = Verification(head["number"] or None)
     for stack in stacks:
-        builds = _check_published(published, stack, result) if result.revision else _check_built(stack, result)
-        result.installations += sum(build.place.tree != INIT for build in builds)
-        for breach in all_breaches(builds):
+        graph: Graph[Any] = published
+        if result.revision:
+            _check_published(published, stack, result)
+        else:
+            graph = _check_built(stack, result)
+        result.installations += sum(build.place.tree != INIT for build in graph.builds(stack.version))
+        for breach in graph.breaches(stack.version):
             detail = str(breach).removeprefix(f"{breach.dependant} ").replace("would be", "is")
             result.faults.append(Fault("closure", _named(breach.dependant), detail))
-        result.faults += _hidden(builds)
+        result.faults += _hidden(graph, stack.version)
     if Revision(live_root(root)).head != head:
         raise ArchstackError("A revision was published while the stack was verified. Run this again.")
     return result
 
 
-def _check_built(stack: Stack, result: Verification) -> list[Build]:
-    builds, locks = [], InstallationLocks()
+def _check_built(stack: Stack, result: Verification) -> Installed:
+    """Check each installation and tree, and return the graph with the records as they were while that was done."""
+    graph, locks = Installed(stack.installed_trees()), InstallationLocks()
+    for installation in graph:
+        try:
+            locks.read(installation.tree, installation.module)
+            _check_installation(installation, result)
+        finally:
+            locks.release()
     for tree in stack.installed_trees():
-        for module in tree.installed_modules():
-            place = Place(stack.version, tree.subdir, module)
-            try:
-                locks.read(tree, module)
-                builds += _check_installation(tree, place, result)
-            finally:
-                locks.release()
         modules = tree.installed_modules()
         known = {path for module in modules for path in (tree.installation(module), tree.module_file(module))}
         known |= {tree.installation(module) for module in tree.retired_modules()}
@@ -81,29 +85,27 @@ def _check_built(stack: Stack, result: Verification) -> list[Build]:
         if not (lmodcache.is_current(tree) or tree.set_aside_modules()):
             detail = "it was not written for these module files. `archstack init` writes it again"
             result.faults.append(Fault("cache", f"{stack.version} {tree.subdir}", detail))
-    return builds
+    return graph
 
 
-def _check_installation(tree: Tree, place: Place, result: Verification) -> list[Build]:
-    module = place.module
+def _check_installation(installation: Installation, result: Verification) -> None:
+    tree, module, place = installation.tree, installation.module, installation.place
     if tree.is_set_aside(module):
         result.faults.append(Fault("damaged", _named(place), "its rebuild was cut off. Build it again"))
-        return []
-    if not (record := Record.load(tree, module)):
+        return
+    if not installation.record:
         result.faults.append(Fault("record", _named(place), f"{tree.record_file(module)} is missing or unreadable"))
-        return []
+        return
     if harm := damage.described(tree, module):
         result.faults.append(Fault("damaged", _named(place), f"it was {harm}"))
     if tree.inventory_file(module).exists():
         result.faults += _file_faults(place, tree.installation(module), inventory.changes_since_build(tree, module))
     else:
         result.without_list += 1
-    built = tree.record_file(module).stat().st_mtime_ns
-    return [Build(place, "", record.key, built, None, None, record.dependency_keys, (), tuple(record.build_only or ()))]
 
 
-def _check_published(published: Revision, stack: Stack, result: Verification) -> list[Build]:
-    builds = [build for build in published.builds() if build.place.version == stack.version]
+def _check_published(published: Revision, stack: Stack, result: Verification) -> None:
+    builds = list(published.builds(stack.version))
     for build in builds:
         place = build.place
         if published.members_file(place).exists():
@@ -132,7 +134,6 @@ def _check_published(published: Revision, stack: Stack, result: Verification) ->
     for path, _ in inventory.walk(stack.root, top, lambda path: path in known or inventory.is_by_product(path)):
         if (stack.root / path).is_symlink() or not (stack.root / path).is_dir():
             result.faults.append(Fault("stray", str(stack.root / path), "it belongs to nothing that was published"))
-    return builds
 
 
 def _digest_on_disk(root: Path, place: Place) -> str:
@@ -162,15 +163,13 @@ def _strays(tree: Tree, known: set[Path]) -> Iterator[Path]:
                     yield path
 
 
-def _hidden(builds: list[Build]) -> Iterator[Fault]:
+def _hidden(graph: Graph[N], version: str) -> Iterator[Fault]:
     """Yield a fault for each build that an older one in a more specific tree hides."""
-    by_module: dict[str, list[Build]] = {}
-    for build in builds:
-        by_module.setdefault(build.place.module, []).append(build)
-    for twins in by_module.values():
-        for old, new in ((one, other) for one in twins for other in twins):
-            if lies_under(old.place.tree, new.place.tree) and old.is_older_than(new):
-                yield Fault("hidden", _named(new.place), f"an older build in {old.place.tree} hides it. Rebuild it")
+    cached = AfterChanges(graph, {})
+    for build in graph.builds(version):
+        for twin in cached.twins_of(build.place):
+            if lies_under(twin.place.tree, build.place.tree) and twin.is_older_than(build):
+                yield Fault("hidden", _named(build.place), f"an older build in {twin.place.tree} hides it. Rebuild it")
 
 
 def _named(place: Place) -> str:

@@ -9,7 +9,7 @@ import jinja2
 from archstack.errors import InputError
 from archstack.plumbing.console import printable
 from archstack.report import context, plots, table
-from archstack.report.folder import MAKER, PAGE_NAME
+from archstack.report.document import MAKER, PAGE_NAME
 from archstack.report.panels import Panel, description, panels_of
 from archstack.report.text import distinct
 from archstack.studies.results import Results

@@ -26,9 +26,9 @@ def create(name: str, site: SiteFile | None = None, slots: int = 1, detached: bo
     """
     # The command line imports this module for the names alone, and must start quickly.
     if name == SchedulerName.SLURM:
-        from archstack.schedulers.holding import HoldingScheduler
         from archstack.schedulers.site_file import SiteFile
         from archstack.schedulers.slurm import SlurmScheduler
+        from archstack.schedulers.throttle import HoldingScheduler
 
         slurm = SlurmScheduler(site or SiteFile())
         return slurm if detached else HoldingScheduler(slurm)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from archstack.errors import InputError
 from archstack.model import glibc
-from archstack.site import launchers
+from archstack.model.launchers import PLUGIN_OF_FAMILY
 from archstack.stack.base import GLIBC_FLOOR
 from archstack.stack.layout import Stack
 from archstack.stack.selection import inspect_host
@@ -29,6 +29,7 @@ OPTIONAL_COMMANDS = {
     "ssh-keygen": "tarballs cannot be signed or published; install openssh-client",
     "sbatch": "--scheduler slurm is not available",
 }
+SECONDS_TO_ANSWER = 10
 
 
 class Level(StrEnum):
@@ -122,6 +123,22 @@ def _commands() -> Iterator[Finding]:
 
 
 def _launchers() -> Iterator[Finding]:
-    if found := launchers.advice():
+    if found := advice():
         has_plugin, text = found
         yield Finding("slurm", Level.OK if has_plugin else Level.NOTE, text)
+
+
+def advice() -> tuple[bool, str] | None:
+    """Return whether srun has the plugin that Open MPI needs, and which launcher to use. None if there is no Slurm."""
+    if not shutil.which("srun"):
+        return None
+    plugin = PLUGIN_OF_FAMILY["OpenMPI"]
+    try:
+        listed = subprocess.run(["srun", "--mpi=list"], capture_output=True, text=True, timeout=SECONDS_TO_ANSWER)
+    except (OSError, subprocess.TimeoutExpired):
+        return False, "`srun --mpi=list` did not answer; start MPI programs with mpirun"
+    answer = listed.stdout + listed.stderr
+    # Slurm lists the plugin even if it cannot load the library behind it.
+    if re.search(rf"^(srun:)?\s*{plugin}$", answer, re.MULTILINE) and not re.search(f"error:.*{plugin}", answer):
+        return True, f"start MPI programs with mpirun, or with `srun --mpi={plugin}`"
+    return False, f"Slurm has no working {plugin} plugin, so srun cannot start Open MPI's programs; use mpirun in jobs"

@@ -3,12 +3,11 @@
 from pathlib import Path
 
 from archstack.errors import InputError
-from archstack.model import resources
 from archstack.model.naming import check_path
 from archstack.plumbing.files import write_atomically
 from archstack.stack.initfiles import files_in
 
-_TEMPLATE = resources.SHARE / "new-repository"
+_TEMPLATE = Path(__file__).with_name("template")
 
 
 def write_repository(folder: Path, version: str) -> list[Path]:

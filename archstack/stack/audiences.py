@@ -6,6 +6,7 @@ from pathlib import Path
 
 from archstack.model.audience import ANYONE, SITE, RecipeText, Restriction, decision_on, in_words, narrowest
 from archstack.model.repository import file_name_of, find_recipe
+from archstack.stack.graph import Installed
 from archstack.stack.layout import Tree
 from archstack.stack.records import Record
 
@@ -33,7 +34,7 @@ def explained(module: str, restrictions: Restrictions) -> str:
 
 @dataclass
 class Audiences:
-    trees: Sequence[Tree]  # the most specific first
+    installed: Installed  # the trees that a build sees
     recipe_folders: Sequence[Path]
     decisions: Mapping[str, str]  # the table [audiences] of the site's repository
     _found: dict[str, Restrictions] = field(default_factory=dict)
@@ -58,13 +59,12 @@ class Audiences:
         return result
 
     def _undecided(self, module: str) -> Restrictions:
-        tree = self._holder(module)
-        record = tree and Record.load(tree, module)
-        if not (tree and record):
+        installation = self.installed.loaded(module)
+        if not (installation and (record := installation.record)):
             return {module: Restriction(SITE, "its record is missing")}
         found = {origin: Restriction(*pair) for origin, pair in (record.restrictions or {}).items()}
         if record.restrictions is None:
-            _add(found, module, _of_earlier_release(tree, record))
+            _add(found, module, _of_earlier_release(installation.tree, record))
         if recipe := self._recipe(module, record.recipe_file):
             _add(found, module, recipe.restriction())
         for dependency in record.dependencies:
@@ -74,7 +74,7 @@ class Audiences:
 
     def _of_dependency(self, module: str, dependant: Record) -> Restrictions:
         """Return what restricts a dependency, which may have been cleaned away."""
-        if self._holder(module):
+        if self.installed.loaded(module):
             return self.of(module)
         found: Restrictions = {}
         if recipe := self._recipe(module):
@@ -82,9 +82,6 @@ class Audiences:
         elif dependant.restrictions is None:
             found[module] = Restriction(SITE, "its record is missing")
         return self.decided(module, found)
-
-    def _holder(self, module: str) -> Tree | None:
-        return next((tree for tree in self.trees if tree.has_module_file(module)), None)
 
     def _recipe(self, module: str, named_file: str | None = None) -> RecipeText | None:
         if named_file and Path(named_file).is_file():

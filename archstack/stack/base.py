@@ -10,6 +10,7 @@ from archstack.model.targets import build_family
 from archstack.model.trees import (
     common_tree,
 )
+from archstack.plumbing import stored
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.records import Record
 
@@ -74,16 +75,8 @@ def encoded_choice(stack: Stack) -> str:
 
 
 def _remembered(stack: Stack) -> Base | None:
-    path = choice_file(stack)
-    try:
-        content = json.loads(path.read_text(encoding="utf-8-sig"))
-        if content["format"] > FORMAT:
-            raise InputError(f"{path} has format {content['format']}, from a later archstack. Upgrade archstack.")
-        return Base(content["base"])
-    except OSError:
-        return None
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise InputError(f"{path} is damaged ({error}). Delete it, and name the base with `build --base`.") from error
+    remedy = "Delete it, and name the base with `build --base`."
+    return stored.read(choice_file(stack), FORMAT, lambda content: Base(content["base"]), remedy)
 
 
 def _base_of_compilers(stack: Stack) -> Base | None:

@@ -8,9 +8,9 @@ from archstack.errors import InputError, explained
 from archstack.model import resources
 from archstack.plumbing.files import write_atomically
 from archstack.stack import base, lmodcache, module_index
+from archstack.stack.digests import BUILD_LEFTOVERS
 from archstack.stack.layout import Stack, Tree, installed_trees_in
 from archstack.stack.promotion import promote_if_first
-from archstack.stack.records import BUILD_LEFTOVERS
 from archstack.stack.selection import inspect_host, target_table
 
 ENTRY_POINTS = {

@@ -14,7 +14,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from archstack.errors import ArchstackError, InputError
+from archstack.errors import ArchstackError
+from archstack.plumbing import stored
 from archstack.plumbing.files import temporary_sibling
 from archstack.stack.layout import Tree
 
@@ -86,11 +87,10 @@ def writing_list(path: Path) -> Iterator[Callable[[Member], object]]:
 def read_list(path: Path) -> Iterator[Member]:
     try:
         with gzip.open(path, "rt") as file:
-            if (found := json.loads(file.readline())["format"]) > FORMAT:
-                raise InputError(f"{path} has format {found}, from a later archstack. Upgrade archstack.")
+            stored.parse(file.readline(), FORMAT, path)
             for line in file:
                 yield Member(*json.loads(line))
-    except (gzip.BadGzipFile, zlib.error, EOFError, ValueError, KeyError, TypeError) as error:
+    except (gzip.BadGzipFile, zlib.error, EOFError, *stored.MALFORMED) as error:
         raise ArchstackError(f"The list of files {path} is damaged. Build its installation again.") from error
 
 

@@ -1,37 +1,104 @@
-"""What goes into an installation's key, and which differences from it call for a rebuild.
+"""What goes into an installation's key, and whether an installation is current.
 
 archstack's own code is not in a key, so upgrading archstack rebuilds nothing. The epochs stand in for that code.
 """
 
 import hashlib
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 
 from archstack.model import adaptations
 from archstack.model.repository import Repository
 from archstack.model.targets import Cpu
-from archstack.stack.records import DEPENDENCY, EPOCH_INPUT, Record, digest, key_inputs
+from archstack.model.trees import lies_under
+from archstack.stack import damage, first_scheme
+from archstack.stack.digests import Digests, digest
+from archstack.stack.graph import Installation, Installed
+from archstack.stack.layout import Tree
+from archstack.stack.records import DEPENDENCY, Record, audit_only_warns
 
 # Raise this when a change to the hooks makes every existing installation wrong. It rebuilds every stack.
 EPOCH = 1
 # Raise one of these, from 1, when a change to the hooks makes the installations of that software wrong.
 SOFTWARE_EPOCHS: dict[str, int] = {}
 
-# The first release put the digest of its hooks into every key. The first epoch has that value, so those keys hold.
-_FIRST_EPOCH = "40d334360f91f4633c1d50136ad81c12f404332a84063239ef42191fcdb93c15"
-_NO_FILES = digest([])
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a build of a recipe would be made of now."""
+
+    inputs: dict[str, str]  # of its key
+    files: dict[str, list[str]]  # by group
+    digests: Digests
+    easybuild_version: str | None
+    is_base: bool  # so the recipe is one of the prebuilt base
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How an installation stands to what would be built now."""
+
+    staleness: str | None = None  # why any build would build it
+    changed: list[str] = field(default_factory=list)  # the inputs that make it stale
+    optional: list[str] = field(default_factory=list)  # those that changed outside the stack's own files
+    has_new_checks: bool = False  # which it has not passed yet
+    lasting_key: str | None = None  # its own, which a rebuild keeps if no input has changed
 
 
 def inputs_of(
-    software: str, cpu: Cpu | None, digests: Mapping[str, str], flags: str, dependency_keys: Mapping[str, str]
+    software: str, cpu: Cpu | None, digests: Digests, flags: str, dependency_keys: Mapping[str, str]
 ) -> dict[str, str]:
-    """Return everything that a key is made of. `cpu` is None for what is tuned for no CPU."""
-    parts = {**digests, EPOCH_INPUT: _FIRST_EPOCH if EPOCH == 1 else str(EPOCH)}
+    """Return everything that a key is made of, by name. `cpu` is None for what is tuned for no CPU."""
+    inputs = {**digests.of_build, "epoch": str(EPOCH), "flags": flags}
     if SOFTWARE_EPOCHS.get(software, 1) > 1:
-        parts[f"epoch of {software}"] = str(SOFTWARE_EPOCHS[software])
-    if cpu and adaptations.setting_for(software, cpu) != adaptations.first_setting_for(software, cpu):
-        parts["adaptation"] = adaptations.setting_for(software, cpu)
-    return key_inputs(parts, flags, dependency_keys)
+        inputs[f"epoch of {software}"] = str(SOFTWARE_EPOCHS[software])
+    if cpu and (setting := adaptations.setting_for(software, cpu)):
+        inputs["adaptation"] = setting
+    return inputs | {DEPENDENCY + module: key for module, key in dependency_keys.items()}
+
+
+def judge(graph: Installed, installation: Installation | None, wanted: Wanted, absent: Collection[str] = ()) -> Verdict:
+    """Decide whether an installation is current. `absent` names the recipe's dependencies that are not installed."""
+    if installation is None or installation.record is None:
+        is_there = installation and not installation.tree.is_set_aside(installation.module)
+        return Verdict("it has no record" if is_there else "not installed")
+    tree, record = installation.tree, installation.record
+    if record.scheme == 1:
+        record = first_scheme.translated(record, tree, wanted.files, wanted.digests, wanted.inputs)
+    different = [name for name in record.inputs | wanted.inputs if record.inputs.get(name) != wanted.inputs.get(name)]
+    optional = [name for name in different if _is_optional(name, record, wanted, tree)]
+    passed = record.passed_checks(tree)
+    has_new_checks = passed is None or not passed.items() <= wanted.digests.of_checks.items()
+    if wanted.is_base and not record.prebuilt_by:
+        # It was compiled before the stack had a prebuilt base, and is as good as it was.
+        different, optional, has_new_checks = ["recipe"], ["recipe"], False
+    # What only its build needed may have been cleaned away, and is built again only when this is.
+    gone = [DEPENDENCY + module for module in installation.build_only if module in absent]
+    changed = [name for name in different if name not in optional and name not in gone]
+    twins = graph.twins_of(installation.place)
+    hiding = [twin.tree.subdir for twin in twins if lies_under(twin.tree.subdir, tree.subdir)]
+    staleness = damage.described(tree, record.module)
+    if changed:
+        staleness = f"changed: {', '.join(changed)}"
+    elif record.audit == "failed" and not audit_only_warns():
+        staleness = "its audit failed"
+    elif hiding:
+        staleness = f"another build hides it, in {', '.join(hiding)}"
+    return Verdict(staleness, changed, optional, has_new_checks, None if different else record.key)
+
+
+def _is_optional(name: str, record: Record, wanted: Wanted, tree: Tree) -> bool:
+    """Return whether an input changed outside the stack's own files, so that it causes a rebuild only on request."""
+    if name.startswith(DEPENDENCY):
+        # If the recipe itself added or dropped it, the recipe has changed too.
+        return name not in wanted.inputs or name not in record.inputs
+    own = wanted.digests.own.get(name)
+    if own is None or own == wanted.inputs[name]:
+        return False
+    if record.own_digests is not None:
+        return record.own_digests.get(name) == own
+    # A record of the first release has one digest over EasyBuild's files and ours.
+    return own == digest([]) or record.built_with(tree) != wanted.easybuild_version
 
 
 def hooks_digest(repository: Repository | None) -> str | None:
@@ -46,29 +113,3 @@ def option_digests(options: Iterable[str]) -> dict[str, str]:
     # These only say where the recipe was found.
     chosen = [option for option in options if not option.startswith(("--robot=", "--robot-paths=", "--ignore-index"))]
     return {option.partition("=")[0]: hashlib.sha256(option.encode()).hexdigest()[:16] for option in chosen}
-
-
-@dataclass(frozen=True)
-class Changes:
-    """The inputs in which an installation differs from what would be built now."""
-
-    pressing: list[str]  # any build rebuilds it for these
-    optional: list[str]  # only a build that is asked to
-
-
-def changes(record: Record, inputs: Mapping[str, str], own_digests: Mapping[str, str], same_easybuild: bool) -> Changes:
-    """Sort the differences into those that the stack's own files caused, and those that came with EasyBuild."""
-
-    def is_optional(name: str) -> bool:
-        if name.startswith(DEPENDENCY):
-            # If the recipe itself added or dropped it, the recipe has changed too.
-            return name not in inputs or name not in record.inputs
-        if name not in own_digests or own_digests[name] == inputs[name]:
-            return False
-        if record.own_digests is not None:
-            return record.own_digests.get(name) == own_digests[name]
-        # A record of the first release has one digest over EasyBuild's files and ours.
-        return own_digests[name] == _NO_FILES or not same_easybuild
-
-    changed = record.changed_inputs(inputs)
-    return Changes([name for name in changed if not is_optional(name)], list(filter(is_optional, changed)))

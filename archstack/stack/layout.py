@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from archstack.errors import InputError
 from archstack.model.naming import checked_version
@@ -20,6 +21,7 @@ from archstack.model.trees import (
     common_tree,
     trees_seen_from,
 )
+from archstack.plumbing import stored
 from archstack.plumbing.files import write_atomically
 from archstack.stack.access import close_to_others
 
@@ -28,7 +30,9 @@ STACK_VERSION = "2026.12"
 VERSION_VARIABLE = "ARCHSTACK_STACK_VERSION"
 LAYOUT_FORMAT = 1
 PUBLISHERS_FOLDER = ".archstack"
+INIT = "init"  # in place of a tree, and of a module
 RECORD_FILE = "archstack.json"
+RETEST_FILE = "retest.json"
 _FORMAT_FILE = ".layout-format"
 # The first line of a module file whose installation is being replaced.
 PLACEHOLDER_MARK = "-- archstack: being rebuilt"
@@ -122,6 +126,10 @@ class Tree:
     def request_marker(self, module: str) -> Path:
         """Return the file that exists if a `build` has named the module, and not only needed it."""
         return self._all_pending / ".asked-for" / module
+
+    def retest_file(self, module: str) -> Path:
+        """Return the file with the result of checks that were run after the build. An overlay can write there too."""
+        return self.pending(module) / RETEST_FILE
 
     def aside(self, module: str) -> Path:
         """Return the folder that stands for the software's own in a sandbox, and gets the new installation."""
@@ -224,6 +232,34 @@ class Trees:
         return list(dict.fromkeys(self.of_kind(kind) for kind in reversed(TreeKind)))
 
 
+class Place(NamedTuple):
+    """Of an installation, or of the init files."""
+
+    version: str
+    tree: str
+    module: str
+    extension: Path | None = None  # the prefix of what archstack-extend has built on top of the stack
+
+    def __str__(self) -> str:
+        return f"the init files of {self.version}" if self.tree == INIT else f"{self.module} in {self.tree}"
+
+    def tree_in(self, root: Path) -> Tree:
+        return Tree(Stack(root, self.version).prefix, self.tree)
+
+    @property
+    def folder(self) -> str:
+        stack = Stack(Path(), self.version)
+        return str(stack.init if self.tree == INIT else self.tree_in(Path()).installation(self.module))
+
+    @property
+    def module_file(self) -> str | None:
+        return None if self.tree == INIT else str(self.tree_in(Path()).module_file(self.module))
+
+    @property
+    def paths(self) -> list[str]:
+        return [self.folder, *filter(None, [self.module_file])]
+
+
 def chosen_version() -> str | None:
     """Return the version that --stack-version, its variable or the site's repository asks for."""
     if named := os.environ.get(VERSION_VARIABLE, "").strip():
@@ -257,7 +293,9 @@ class Stack:
             )
         repository = site_repository()
         version = chosen_version() or stack.live_version or STACK_VERSION
-        return cls(stack.root, version, repository.base if repository else None)
+        stack = cls(stack.root, version, repository.base if repository else None)
+        stack.check_layout()
+        return stack
 
     @property
     def live_version(self) -> str | None:
@@ -384,6 +422,14 @@ class Stack:
     def layout_marker(self) -> Path:
         return self.prefix / _FORMAT_FILE
 
+    def check_layout(self) -> None:
+        """Refuse a stack that a later archstack has laid out."""
+        if os.access(self.layout_marker, os.R_OK):
+            try:
+                stored.refuse_later(int(self.layout_marker.read_bytes()), LAYOUT_FORMAT, self.prefix, "layout format")
+            except ValueError as error:
+                raise InputError(f"{self.layout_marker} is damaged. Delete it.") from error
+
     def mark_layout(self) -> None:
         if not self.layout_marker.exists():
             write_atomically(self.layout_marker, f"{LAYOUT_FORMAT}\n")
@@ -391,6 +437,7 @@ class Stack:
     def open_for_writing(self) -> None:
         """Create the root if need be, or explain why nothing can be installed in it."""
         self.check_root_name()
+        self.check_layout()
         if self.prefix.parent.is_symlink() and self.prefix.parent.readlink().parts[0] == PUBLISHERS_FOLDER:
             raise InputError(
                 f"{self.root} is a published stack, which only `publish` changes. Use `archstack overlay`."
@@ -404,8 +451,5 @@ class Stack:
             # It holds licensed sources, and logs.
             close_to_others(self.work, self.is_shared)
             self.mark_layout()
-            found = self.layout_marker.read_text().strip()
         except OSError as error:
             raise InputError(f"Cannot write to the root {self.root}: {error.strerror}. {_REMEDY}") from error
-        if found != str(LAYOUT_FORMAT):
-            raise InputError(f"{self.prefix} has layout format {found}, not {LAYOUT_FORMAT}. Upgrade archstack.")

@@ -16,10 +16,10 @@ from pathlib import Path
 from filelock import FileLock
 
 from archstack.model import resources
+from archstack.plumbing.console import lua_text
 from archstack.plumbing.files import write_atomically
-from archstack.plumbing.lua import lua_text
 from archstack.plumbing.sandbox import Sandbox, program_folders, usable_bubblewrap
-from archstack.stack import module_index, tree_rules
+from archstack.stack import module_index, module_rules
 from archstack.stack.layout import Tree
 from archstack.stack.module_index import Index
 
@@ -60,7 +60,7 @@ def changing_modules(tree: Tree, lmod: Path | None, software: str | None = None)
             # An overlay cannot rename another user's file.
             write_atomically(_set_aside_cache(tree), cache_file(tree).read_bytes())
             cache_file(tree).unlink()
-        tree_rules.instructions_file(tree).unlink(missing_ok=True)
+        module_rules.instructions_file(tree).unlink(missing_ok=True)
         yield
         if tree.is_installed:
             spider = Spider(lmod) if lmod else None
@@ -77,10 +77,10 @@ def refresh(tree: Tree, lmod: Path | None) -> None:
 def is_current(tree: Tree) -> bool:
     """Return whether a built tree's cache and rules were written for the module files as they are now."""
     index = module_index.load(tree)
-    written = (cache_file(tree), tree_rules.rules_file(tree), tree_rules.instructions_file(tree))
+    written = (cache_file(tree), module_rules.rules_file(tree), module_rules.instructions_file(tree))
     if index is None or not all(map(Path.exists, written)) or _set_aside_cache(tree).exists():
         return False
-    has_same_rules = tree_rules.rules_file(tree).read_text() == tree_rules.rules_of(tree, index, tree)
+    has_same_rules = module_rules.rules_file(tree).read_text() == module_rules.lua_rules(tree, index, tree)
     return has_same_rules and not module_index.changed_names(tree, index)
 
 
@@ -105,7 +105,7 @@ def update(tree: Tree, spider: Spider | None, names: Collection[str] | None, fin
     if spider and text is None and (whole := _spider(tree, spider, index, final_tree)):
         text = _HEAD.encode() + whole
     _write_cache(tree, text, final_tree)
-    tree_rules.write(tree, index, final_tree)
+    module_rules.write(tree, index, final_tree)
     module_index.save(tree, index)
     _set_aside_cache(tree).unlink(missing_ok=True)
 

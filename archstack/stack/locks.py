@@ -14,8 +14,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from archstack.errors import ArchstackError
 from archstack.plumbing.console import say
+from archstack.stack.graph import Installation, Installed
 from archstack.stack.layout import Stack, Tree
-from archstack.stack.records import Record
 
 
 class InstallationLocks:
@@ -31,20 +31,19 @@ class InstallationLocks:
         """Wait until nothing reads the installation, and keep readers out."""
         self._take(tree, module, fcntl.LOCK_EX, f"waiting for the commands that are reading {module}...")
 
-    def read_with_dependencies(self, trees: list[Tree], modules: Iterable[str]) -> list[tuple[Tree, str]]:
-        """Hold those modules in each of the trees, and all that they were built on. Return the installed ones."""
+    def read_with_dependencies(self, graph: Installed, modules: Iterable[str]) -> list[Installation]:
+        """Hold those modules in each tree, and all that they were built on. Return the installed ones."""
         pending = sorted(modules)
         seen, held = set(pending), []
         for module in pending:
-            for tree in trees:
+            for tree, place in graph.in_each_tree(module):
                 self.read(tree, module)
                 if tree.is_set_aside(module):
                     raise ArchstackError(f"A rebuild of {module} in {tree.subdir} was cut off. Build it again.")
-                if tree.module_file(module).exists():
-                    held.append((tree, module))
-                if record := Record.load(tree, module):
-                    pending += sorted(set(record.dependencies) - seen)
-                    seen.update(record.dependencies)
+                if installation := graph.build_at(place):
+                    held.append(installation)
+                    pending += sorted(installation.dependencies.keys() - seen)
+                    seen.update(installation.dependencies)
         return held
 
     def release(self) -> None:
@@ -82,7 +81,7 @@ def reading(trees: list[Tree], modules: Iterable[str]) -> Iterator[None]:
     """Keep those modules and their dependencies whole and unchanged, in each of the trees."""
     locks = InstallationLocks()
     try:
-        locks.read_with_dependencies(trees, modules)
+        locks.read_with_dependencies(Installed(trees), modules)
         yield
     finally:
         locks.release()

@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from archstack.plumbing import stored
+from archstack.plumbing.console import lua_text
 from archstack.plumbing.files import write_atomically
-from archstack.plumbing.lua import lua_text
 from archstack.stack.layout import Tree
 
 FORMAT = 1
@@ -36,12 +37,8 @@ def index_file(tree: Tree) -> Path:
 
 
 def load(tree: Tree) -> Index | None:
-    """Return the index as it was last written. It can always be made again, so anything amiss gives None."""
-    try:
-        content = json.loads(index_file(tree).read_bytes())
-        return dict(content["software"]) if content["format"] == FORMAT else None
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
+    """Return the index as it was last written. It can always be made again, so a damaged one gives None."""
+    return stored.read(index_file(tree), FORMAT, lambda content: dict(content["software"]))
 
 
 def save(tree: Tree, index: Index) -> None:

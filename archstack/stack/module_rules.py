@@ -1,12 +1,75 @@
-"""Turn the repositories' [modules] tables, and the rules that were written by hand in the trees, into Lmod's files."""
+"""What init and Lmod must know of modules: defaults, aliases, twins and notices, and the instructions they use."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from archstack.model.repository import ModuleRules
-from archstack.plumbing.lua import lua_text
-from archstack.stack import module_index, tree_rules
-from archstack.stack.layout import Stack
+from archstack.model import resources
+from archstack.model.repository import RULES_FORMAT, ModuleRules
+from archstack.model.targets import CPUS
+from archstack.plumbing import stored
+from archstack.plumbing.console import lua_text
+from archstack.plumbing.files import write_atomically
+from archstack.stack import module_index
+from archstack.stack.layout import Stack, Tree
+from archstack.stack.module_index import Index
+
+_DEFAULT = re.compile(r"""^\s*module_version\s*\(\s*["']([^"']+/[^"']+)["'].*["']default["']""")
+
+
+def rules_file(tree: Tree) -> Path:
+    return tree.lmod / "modulerc.lua"
+
+
+def instructions_file(tree: Tree) -> Path:
+    """Return the file that lists the optional instructions of the tree. Without it, a host must have them all."""
+    return tree.lmod / "instructions"
+
+
+def write(tree: Tree, index: Index, final_tree: Tree) -> None:
+    """Write both files. They name `final_tree`, which is where users will find this one."""
+    write_atomically(rules_file(tree), lua_rules(tree, index, final_tree))
+    used = {flag for entry in index.values() for flag in entry.get("instructions", ())}
+    write_atomically(instructions_file(tree), " ".join(sorted(used)) + "\n")
+
+
+def lua_rules(tree: Tree, index: Index, final_tree: Tree) -> str:
+    lines = []
+    for name, entry in sorted(index.items()):
+        aliases, versions = entry.get("aliases", {}), entry.get("versions", [])
+        defaults = _defaults(name, [each for each in versions if each not in aliases], entry.get("by_hand", ()))
+        for version in versions:
+            if version in aliases:
+                lines.append(f"alias({lua_text(name)}, {lua_text(version)}, {lua_text(aliases[version])})")
+            else:
+                lines.append(
+                    f"add({lua_text(name)}, {lua_text(version)}, {'true' if version in defaults else 'false'})"
+                )
+    twins = ", ".join(lua_text(str(Tree(final_tree.prefix, path).modules)) for path in _companions(tree))
+    head = (resources.INIT / "modulefiles" / "modulerc.lua").read_text()
+    return head.replace("@TREE@", lua_text(str(final_tree.modules))).replace("@TWINS@", twins) + "\n".join(lines) + "\n"
+
+
+def defaults_in(rules: Iterable[str]) -> list[str]:
+    """Return the modules that these lines of Lmod's rules make the default."""
+    return [found[1] for line in rules if (found := _DEFAULT.match(line))]
+
+
+def _defaults(name: str, versions: list[str], by_hand: Iterable[str]) -> list[str]:
+    """Return the versions to mark. Of several that are marked, in any of a host's trees, Lmod takes the highest."""
+    if by_hand and (marked := defaults_in(by_hand)):
+        return [version for version in versions if f"{name}/{version}" in marked]
+    # Once both were marked, a word such as "main" would outrank every number.
+    return [each for each in versions if each[0].isdigit()] or [each for each in versions if each[0] != "."]
+
+
+def _companions(tree: Tree) -> list[str]:
+    """Return the lesser CPU trees that a host may see beside this one: generic, and those with accelerator trees."""
+    paths = [cpu.path for cpu in CPUS if tree.subdir.startswith(f"{cpu.family}/")]
+    if tree.subdir not in paths[:-1]:
+        return []
+    lesser = paths[paths.index(tree.subdir) + 1 :]
+    return [path for path in lesser if path == lesser[-1] or (Tree(tree.prefix, path).path / "accel").is_dir()]
 
 
 def combined(tables: Sequence[ModuleRules]) -> ModuleRules:
@@ -34,8 +97,8 @@ def rules_by_hand(stack: Stack) -> list[str]:
 def init_files(stack: Stack, site: ModuleRules, bundled: ModuleRules) -> Iterator[tuple[Path, str]]:
     """Yield the files that the stack's SitePackage.lua reads, by their paths in the init folder."""
     by_hand = rules_by_hand(stack)
-    rules = combined([site, ModuleRules(tuple(tree_rules.defaults_in(by_hand))), bundled])
-    lines = [line for line in by_hand if not tree_rules.defaults_in([line])]
+    rules = combined([site, ModuleRules(tuple(defaults_in(by_hand))), bundled])
+    lines = [line for line in by_hand if not defaults_in([line])]
     lines += [f'module_version({lua_text(module)}, "default")' for module in rules.default]
     lines += [f"hide_version({lua_text(module)})" for module in rules.hidden]
     yield Path("lmod/modulerc.lua"), "".join(f"{line}\n" for line in lines)
@@ -51,3 +114,9 @@ def init_files(stack: Stack, site: ModuleRules, bundled: ModuleRules) -> Iterato
         "return {\n" + "".join(f"    {key} = {text},\n" for key, text in fields.items()) + "}\n",
     )
     yield Path("lmod/rules.json"), rules.as_json()
+
+
+def rules_of(stack: Stack) -> ModuleRules:
+    """Return the defaults, hidden modules and notices that the stack's init files give users."""
+    remedy = "`archstack init` writes it again."
+    return stored.read(stack.init / "lmod/rules.json", RULES_FORMAT, ModuleRules.from_table, remedy) or ModuleRules()

@@ -7,18 +7,19 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from archstack.errors import InputError
-from archstack.plumbing.files import write_atomically
-from archstack.stack.layout import Tree
+from archstack.plumbing import stored
+from archstack.stack.layout import RETEST_FILE, Tree
 
 RECORD_FORMAT = 1
 FINDINGS_FORMAT = 1
+# How a key is made. Scheme 1 hashed the bytes of recipes and easyblocks, and scheme 2 hashes their syntax.
+KEY_SCHEME = 2
 # Set by `archstack build`: rebuild a module that exists, unless it already has the wanted key.
 IF_STALE_VARIABLE = "ARCHSTACK_REBUILD_IF_STALE"
 # Set by `archstack build --keep-installed`: never replace a module that exists.
@@ -26,15 +27,13 @@ KEEP_VARIABLE = "ARCHSTACK_KEEP_INSTALLED"
 # Set by `archstack build`: the value of Record.options, as JSON.
 OPTIONS_VARIABLE = "ARCHSTACK_RECORDED_OPTIONS"
 
-# Names in a key's inputs. The epoch has the name of what it replaced, because the name is part of every key.
+# Set by `archstack build`: JSON that maps the key which the planned inputs give to the one that is to be kept.
+LASTING_KEY_VARIABLE = "ARCHSTACK_LASTING_KEY"
+# Before a module's name in a key's inputs.
 DEPENDENCY = "dependency "
-EPOCH_INPUT = "hooks"
 
 HOST_COMPILER = "the host's compiler"
 _SORTED_JSON = json.JSONEncoder(sort_keys=True)
-
-# What Python, or a developer who ran make, leaves in a source folder.
-BUILD_LEFTOVERS = (".pyc", ".o", ".exe")
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class Source:
 class Record:
     module: str
     tree: str
-    inputs: dict[str, str]  # see key_inputs
+    inputs: dict[str, str]  # see keys.inputs_of
     evidence: str  # "tested", "compiled" or "rehearsed"
     evidence_note: str = ""
     audit: str = "passed"  # or "failed", if the user chose to go on, "warned" (see hooks/auditing.py) or "skipped"
@@ -86,15 +85,18 @@ class Record:
     repository_hooks: str | None = None  # their digest
     recipe_file: str | None = None  # only if that was named by its path, and no look-up would find it
     site_parts: list[str] = field(default_factory=list)  # the external modules under it, and HOST_COMPILER
-    build_only: list[str] | None = None  # the dependencies that it runs without; see hooks/runtime_needs.py
+    build_only: list[str] | None = None  # the dependencies that it runs without; see hooks/recording.py
     size: int | None = None  # of its files, in bytes
     description: str | None = None
     homepage: str | None = None
     restrictions: dict[str, list[str]] | None = None  # an audience and a reason, by module; see audiences.py
+    scheme: int = KEY_SCHEME  # of its inputs
+    checks: dict[str, str] | None = None  # the digests of its checks; see digests.py
+    inherited_key: str | None = None  # of the build that it replaced, which had the same inputs in an earlier scheme
 
     @cached_property
     def key(self) -> str:
-        return key_of(self.inputs)
+        return self.inherited_key or key_of(self.inputs)
 
     @property
     def remarks(self) -> str:
@@ -106,40 +108,37 @@ class Record:
         return [name.removeprefix(DEPENDENCY) for name in self.inputs if name.startswith(DEPENDENCY)]
 
     @property
-    def runtime_dependencies(self) -> list[str]:
-        return [module for module in self.dependencies if module not in (self.build_only or ())]
-
-    @property
     def dependency_keys(self) -> dict[str, str]:
         return {module: self.inputs[f"{DEPENDENCY}{module}"] for module in self.dependencies}
 
     def standing(self, tree: Tree) -> InstallationState:
-        """Return what the build proved, with what `archstack test` has found since."""
-        findings = CheckResults.load(tree, self)
-        if not (findings.failed or findings.have_passed):
-            return InstallationState(self.evidence, self)
-        level, note = self.evidence, self.evidence_note
+        """Return what the build proved, with what later runs of its checks and `archstack test` have found."""
+        record, findings = self, CheckResults.load(tree, self)
+        if retest := Retest.load(tree, self):
+            record = replace(self, checks=retest.checks)
+            if not retest.has_passed:
+                return record._failed("its sanity check failed")
+            if self.evidence != "rehearsed":
+                record = replace(record, evidence=retest.level, evidence_note=retest.note)
         if findings.failed:
-            failure = f"`archstack test` failed: {', '.join(findings.failed)}"
-            level, note = (level, f"{note}; {failure}".lstrip("; ")) if level == "rehearsed" else ("compiled", failure)
+            return record._failed(f"`archstack test` failed: {', '.join(findings.failed)}")
         # On a tested installation, a note says that it ran only under QEMU.
-        elif findings.have_passed and (level == "compiled" or (level == "tested" and note)):
-            level, note = "tested", "by `archstack test`"
-        return InstallationState(
-            "failed" if findings.failed else level, replace(self, evidence=level, evidence_note=note)
-        )
+        if findings.have_passed and (
+            record.evidence == "compiled" or (record.evidence == "tested" and record.evidence_note)
+        ):
+            record = replace(record, evidence="tested", evidence_note="by `archstack test`")
+        return InstallationState(record.evidence, record)
 
-    def changed_inputs(self, inputs: Mapping[str, str]) -> list[str]:
-        return [name for name in {**self.inputs, **inputs} if self.inputs.get(name) != inputs.get(name)]
+    def _failed(self, note: str) -> InstallationState:
+        if self.evidence == "rehearsed":
+            return InstallationState("failed", replace(self, evidence_note=f"{self.evidence_note}; {note}"))
+        return InstallationState("failed", replace(self, evidence="compiled", evidence_note=note))
 
-    def staleness(self, inputs: Mapping[str, str]) -> str | None:
-        """Return why an installation with these inputs would have to be built again, if it would."""
-        return self.reason_to_rebuild(self.changed_inputs(inputs))
-
-    def reason_to_rebuild(self, changed: list[str]) -> str | None:
-        if changed:
-            return f"changed: {', '.join('epoch' if name == EPOCH_INPUT else name for name in changed)}"
-        return "its audit failed" if self.audit == "failed" and not audit_only_warns() else None
+    def passed_checks(self, tree: Tree) -> dict[str, str] | None:
+        """Return the digests of the checks that were last run on it, unless it failed them."""
+        if retest := Retest.load(tree, self):
+            return retest.checks if retest.has_passed else None
+        return self.checks or {}
 
     def built_with(self, tree: Tree) -> str | None:
         """Return EasyBuild's version. For the first release, only the module file has it."""
@@ -150,8 +149,7 @@ class Record:
         return found[1] if found else None
 
     def save(self, tree: Tree) -> None:
-        content = {"format": RECORD_FORMAT, "key": self.key, **asdict(self)}
-        write_atomically(tree.record_file(self.module), json.dumps(content, indent=2) + "\n")
+        stored.write(tree.record_file(self.module), RECORD_FORMAT, {"key": self.key, **asdict(self)}, indent=2)
 
     @classmethod
     def load(cls, tree: Tree, module: str) -> Record | None:
@@ -162,24 +160,24 @@ class Record:
 
     @classmethod
     def read(cls, path: Path | str) -> Record | None:
-        try:
-            with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (making a Path takes longer than reading)
-                content = json.loads(file.read())
-            if content["format"] > RECORD_FORMAT:
-                raise InputError(f"{path} has format {content['format']}, from a later archstack. Upgrade archstack.")
-            known = {name: content[name] for name in _RECORD_FIELDS if name in content}
-            known["sources"] = [Source(**source) for source in known.get("sources", [])]
-            known["exceptions"] = Exceptions(**known["exceptions"])
-            known["inputs"] = {sys.intern(name): sys.intern(value) for name, value in known["inputs"].items()}
-            # A module's records in different trees are mostly the same, and a plan may hold 45,000 of them.
-            earlier = _last_read.get(known["module"], {})
-            _last_read[known["module"]] = known = {
-                name: earlier[name] if name in earlier and earlier[name] == value else value
-                for name, value in known.items()
-            }
-            return cls(**known)
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            return None
+        record = stored.read(path, RECORD_FORMAT, cls._from_json)
+        if record:
+            stored.refuse_later(record.scheme, KEY_SCHEME, path, "key scheme")
+        return record
+
+    @classmethod
+    def _from_json(cls, content: dict[str, Any]) -> Record:
+        known = {name: content[name] for name in _RECORD_FIELDS if name in content}
+        known["scheme"] = int(known.get("scheme", 1))
+        known["sources"] = [Source(**source) for source in known.get("sources", [])]
+        known["exceptions"] = Exceptions(**known["exceptions"])
+        known["inputs"] = {sys.intern(name): sys.intern(value) for name, value in known["inputs"].items()}
+        # A module's records in different trees are mostly the same, and a plan may hold 45,000 of them.
+        for name, value in _last_read.get(known["module"], {}).items():
+            if name in known and known[name] == value:
+                known[name] = value
+        _last_read[known["module"]] = known
+        return cls(**known)
 
 
 _RECORD_FIELDS = [item.name for item in fields(Record)]
@@ -200,32 +198,43 @@ class CheckResults:
     failed: list[str] = field(default_factory=list)
 
     def save(self, tree: Tree, record: Record) -> None:
-        content = {"format": FINDINGS_FORMAT, "key": record.key, **asdict(self)}
-        write_atomically(Path(_findings_file(tree, record)), json.dumps(content, indent=2) + "\n")
+        stored.write(Path(_findings_file(tree, record)), FINDINGS_FORMAT, {"key": record.key, **asdict(self)})
 
     @classmethod
     def load(cls, tree: Tree, record: Record) -> CheckResults:
         """Return what was found; nothing if that is damaged, or was found of another build."""
-        path = _findings_file(tree, record)
-        if not os.access(path, os.F_OK):
-            return cls()
-        try:
-            content = json.loads(Path(path).read_text())
-            if content["format"] > FINDINGS_FORMAT:
-                raise InputError(f"{path} has format {content['format']}, from a later archstack. Upgrade archstack.")
-            found = cls(content["have_passed"] is True, list(map(str, content["failed"])))
-            return found if content["key"] == record.key else cls()
-        except (OSError, ValueError, KeyError, TypeError):
-            return cls()
+
+        def convert(content: dict[str, Any]) -> CheckResults:
+            if content["key"] != record.key:
+                return cls()
+            return cls(content["have_passed"] is True, list(map(str, content["failed"])))
+
+        return stored.read(_findings_file(tree, record), FINDINGS_FORMAT, convert) or cls()
+
+
+@dataclass(frozen=True)
+class Retest:
+    """How the sanity check ended when it was run again, on an installation that was not rebuilt."""
+
+    key: str
+    checks: dict[str, str]
+    has_passed: bool
+    level: str
+    note: str
+
+    def save(self, path: Path) -> None:
+        stored.write(path, FINDINGS_FORMAT, asdict(self))
+
+    @classmethod
+    def load(cls, tree: Tree, record: Record) -> Retest | None:
+        if not tree.has_pending(record.module, RETEST_FILE):
+            return None
+        found = stored.read(tree.retest_file(record.module), FINDINGS_FORMAT, lambda content: cls(**content))
+        return found if found and found.key == record.key else None
 
 
 def _findings_file(tree: Tree, record: Record) -> str:
     return f"{tree.record_path(record.module).removesuffix('.json')}-test.json"
-
-
-def key_inputs(digests: Mapping[str, str], flags: str, dependency_keys: Mapping[str, str]) -> dict[str, str]:
-    """Everything that an installation depends on, under the name by which a change to it is reported."""
-    return {**digests, "flags": flags, **{f"{DEPENDENCY}{module}": key for module, key in dependency_keys.items()}}
 
 
 def key_of(inputs: Mapping[str, str]) -> str:
@@ -234,32 +243,3 @@ def key_of(inputs: Mapping[str, str]) -> str:
 
 def audit_only_warns(by_default: bool = False) -> bool:
     return os.environ.get("ARCHSTACK_AUDIT", "warn" if by_default else "strict") == "warn"
-
-
-def digest(paths: Iterable[str]) -> str:
-    """Hash files and folders by name and content, wherever they lie: a checkout and a wheel give the same."""
-    total = hashlib.sha256()
-    for top in map(Path, paths):
-        for file in _files_under(top):
-            name = top.name if file is top else file.relative_to(top.parent)
-            total.update(f"{name}\0".encode() + _content_digest(file))
-    return total.hexdigest()
-
-
-def _content_digest(file: Path) -> bytes:
-    found = hashlib.sha256(file.read_bytes()).hexdigest()
-    return bytes.fromhex(harmless_edits().get(found, found))
-
-
-@cache
-def harmless_edits() -> dict[str, str]:
-    """Map the SHA-256 of an easyblock or a recipe to the one that it had before an edit that changes no build."""
-    entries = json.loads(Path(__file__).with_name("harmless_edits.json").read_text())
-    return {entry["now"]: entry["before"] for entry in entries.values()}
-
-
-def _files_under(top: Path) -> Iterator[Path]:
-    if top.is_file():
-        yield top
-    elif top.exists():
-        yield from sorted(path for path in top.rglob("*") if path.is_file() and path.suffix not in BUILD_LEFTOVERS)

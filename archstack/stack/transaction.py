@@ -136,6 +136,7 @@ class Transaction:
         self._publish(self.staged_module_file, as_default)
         self.is_committed = True
         damage.clear(self.tree, self.module)
+        self.tree.retest_file(self.module).unlink(missing_ok=True)
 
     def withdraw(self) -> None:
         """Remove the module file, and leave the installation's folder."""

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from archstack.errors import ArchstackError
 from archstack.model.targets import Target
-from archstack.schedulers import OUTPUT_FILE, Handle, State, Status, Task, registry
+from archstack.schedulers import OUTPUT_FILE, Handle, State, Status, Task, registry, watch
 from archstack.schedulers.site_file import SiteFile
-from archstack.schedulers.waiting import watch
 from archstack.studies.results import FILE_NAME, Results
 from archstack.studies.running import make_folder
 

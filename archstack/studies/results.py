@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import json
-import math
 import statistics
-import types
-import typing
-from dataclasses import MISSING, asdict, dataclass, field, fields, is_dataclass
-from functools import cache
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import FiniteFloat
+
 from archstack.errors import InputError
+from archstack.plumbing import stored
 from archstack.plumbing.files import write_atomically
 
 FORMAT = 1
@@ -59,8 +58,8 @@ class Point:
     host: Host | None = None
     cpus: list[int] = field(default_factory=list)  # that it was pinned to
     oversubscribed: bool = False
-    seconds: list[float] = field(default_factory=list)  # LULESH: of the time loop; miniBUDE: of one iteration
-    value: float | None = None  # LULESH: the final origin energy; miniBUDE: percent from the deck's energies
+    seconds: list[FiniteFloat] = field(default_factory=list)  # LULESH: of the time loop; miniBUDE: of one iteration
+    value: FiniteFloat | None = None  # LULESH: the final origin energy; miniBUDE: percent from the deck's energies
     peak_kib: int | None = None  # of the largest process
     failure: str | None = None
     own: OwnRun | None = None  # for a user's own program, whose `module` may be several, with spaces between them
@@ -101,8 +100,8 @@ class Results:
     def as_json(self) -> dict[str, Any]:
         """With each point's derived figures, which are not read back."""
         content = {"format": FORMAT, **asdict(self)}
-        for stored, point in zip(content["points"], self.points, strict=True):
-            stored |= {"median": point.median, "spread": point.spread, "grind_ns": point.grind_ns}
+        for entry, point in zip(content["points"], self.points, strict=True):
+            entry |= {"median": point.median, "spread": point.spread, "grind_ns": point.grind_ns}
         return content
 
     def save(self, path: Path) -> None:
@@ -118,40 +117,11 @@ class Results:
         if len(data) > MAX_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB. Is it a study's results?")
         try:
-            content = json.loads(data)
-            if not isinstance(content, dict):
-                raise TypeError("it is no JSON object")
-            if _typed(content["format"], int, "format") > FORMAT:
-                raise InputError(f"{path} has format {content['format']}, from a later archstack. Upgrade archstack.")
-            results: Results = _typed(content, cls, "the file")
+            results = stored.checked_as(cls)(stored.parse(data, FORMAT, path))
             for point in results.points:
                 if point.mode not in MODES or min(point.ranks, point.threads, *point.seconds) <= 0:
                     raise ValueError("a point has an unknown mode, or a count or a time that is not positive")
-        except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        except stored.MALFORMED as error:
+            cause = stored.cause_of(error)
             raise InputError(f"{path} holds no results of a study: {cause}. Restore it, or measure again.") from error
         return results
-
-
-def _typed(value: Any, kind: Any, name: str) -> Any:
-    """Build `kind` from parsed JSON, and check the type of each value."""
-    if isinstance(kind, types.UnionType):
-        return None if value is None else _typed(value, typing.get_args(kind)[0], name)
-    if typing.get_origin(kind) is list and isinstance(value, list):
-        return [_typed(item, typing.get_args(kind)[0], name) for item in value]
-    if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
-        kinds = _kinds(kind)
-        for item in fields(kind):
-            if item.name not in value and item.default is MISSING and item.default_factory is MISSING:
-                raise KeyError(item.name)
-        return kind(**{key: _typed(item, kinds[key], key) for key, item in value.items() if key in kinds})
-    if type(value) is kind and kind is not float:
-        return value
-    if kind is float and type(value) in (int, float) and math.isfinite(value):
-        return float(value)
-    raise TypeError(f"{name} has a value of the wrong kind")
-
-
-@cache
-def _kinds(cls: type) -> dict[str, Any]:
-    return typing.get_type_hints(cls)

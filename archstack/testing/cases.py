@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -11,10 +10,11 @@ from archstack.model.trees import (
     family_of_tree,
     is_common,
 )
-from archstack.plumbing.files import write_atomically
-from archstack.stack.layout import STACK_VERSION, Stack, Tree
+from archstack.plumbing import stored
+from archstack.stack.layout import Stack, Tree
 from archstack.testing.catalogue import Check
 
+FORMAT = 1
 ORDER_FILE = "order.json"
 # Names its folder to the ReFrame test, which then has only those cases.
 ORDER_VARIABLE = "ARCHSTACK_TEST_ORDER"
@@ -60,13 +60,12 @@ class TreeChecks:
         return self.cases[0].tree
 
     def write(self, folder: Path) -> None:
-        content = {"format": 1, "root": str(self.stack.root), "version": self.stack.version, "seconds": self.seconds}
-        content |= {"nodes": self.nodes, "launcher": self.launcher}
-        write_atomically(folder / ORDER_FILE, json.dumps({**content, "cases": list(map(asdict, self.cases))}))
+        stored.write(
+            folder / ORDER_FILE,
+            FORMAT,
+            {**asdict(self), "stack": {"root": str(self.stack.root), "version": self.stack.version}},
+        )
 
     @classmethod
     def read(cls, folder: Path) -> TreeChecks:
-        content = json.loads((folder / ORDER_FILE).read_text())
-        cases = [Case(case["tree"], case["module"], Check(**case["check"])) for case in content["cases"]]
-        stack = Stack(Path(content["root"]), content.get("version", STACK_VERSION))
-        return cls(stack, cases, content["seconds"], content.get("nodes", 1), content.get("launcher", "mpirun"))
+        return stored.checked_as(cls)(stored.parse((folder / ORDER_FILE).read_bytes(), FORMAT, folder / ORDER_FILE))

@@ -4,15 +4,15 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from archstack.build.names import easystacks, requests_for
-from archstack.errors import InputError, did_you_mean
+from archstack.build.lookup import easystacks, requests_for
+from archstack.errors import InputError
 from archstack.model.repository import file_name_of
 from archstack.model.targets import parse_target
 from archstack.model.trees import (
     common_tree,
 )
+from archstack.stack.graph import Installed, modules_meant, suggestion_for
 from archstack.stack.layout import Stack, Tree
-from archstack.stack.records import Record
 from archstack.stack.selection import Selection
 from archstack.testing.cases import ORDER_VARIABLE, Case, TreeChecks, generic_tree, target_of
 from archstack.testing.catalogue import Check, checks_of
@@ -66,39 +66,31 @@ def trees_of_targets(installed: list[Tree], texts: list[str], host: Selection) -
 
 
 def cases_in(stack: Stack, trees: list[Tree], names: list[str]) -> list[Case]:
-    installed = [(tree, module) for tree in trees for module in tree.installed_modules()]
-    if not installed:
+    installed = Installed(trees)
+    if not any(installed):
         raise InputError("No module is installed in these trees. Name others with --target.")
     wanted = {module for name in names for module in _modules_named(name, installed)}
     return [
-        Case(tree.subdir, module, check)
-        for tree, module in installed
-        if module in wanted or not names
-        for check in checks_of(module)
-        if not (check.against_generic and tree == generic_tree(stack, tree.subdir))
+        Case(each.tree.subdir, each.module, check)
+        for each in installed
+        if each.module in wanted or not names
+        for check in checks_of(each.module)
+        if not (check.against_generic and each.tree == generic_tree(stack, each.tree.subdir))
     ]
 
 
-def _modules_named(name: str, installed: list[tuple[Tree, str]]) -> set[str]:
-    """As for `build`, an easystack comes before a software of the same name."""
-    modules = {module for _, module in installed}
+def _modules_named(name: str, installed: Installed) -> list[str]:
+    """Return the modules to test for a name. As for `build`, an easystack comes before a software of that name."""
+    modules = {each.module for each in installed}
+    found = modules_meant(Path(name).name if name.endswith(".eb") else name, modules)
     if name.lower().endswith((".yml", ".yaml")) or name in easystacks():
         files = {Path(request.easyconfig).name for request in requests_for(name)}
-        found = _with_dependencies({module for module in modules if file_name_of(module) in files}, installed)
-    else:
-        found = {module for module in modules if name.lower() in (module.lower(), module.lower().partition("/")[0])}
-        found |= {module for module in modules if file_name_of(module) == Path(name).name}
+        listed = [each for each in installed if file_name_of(each.module) in files]
+        found = [each.module for each in installed.with_needs(listed, with_build_tools=True)]
     if not found:
-        known = [*modules, *(module.partition("/")[0] for module in modules)]
-        trees = ", ".join(dict.fromkeys(tree.subdir for tree, _ in installed))
+        trees = ", ".join(dict.fromkeys(each.tree.subdir for each in installed))
         raise InputError(
-            f"Nothing of {name!r} is installed in {trees}.{did_you_mean(name, known)} "
+            f"Nothing of {name!r} is installed in {trees}.{suggestion_for(name, modules)} "
             "`archstack test --list --target all` shows what there is."
         )
     return found
-
-
-def _with_dependencies(modules: set[str], installed: list[tuple[Tree, str]]) -> set[str]:
-    records = filter(None, (Record.load(tree, module) for tree, module in installed if module in modules))
-    grown = modules.union(*(record.dependencies for record in records))
-    return modules if grown == modules else _with_dependencies(grown, installed)

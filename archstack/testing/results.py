@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass
+import re
+from collections import Counter
+from dataclasses import asdict, dataclass
 from enum import StrEnum
 from pathlib import Path
+from xml.etree import ElementTree
 
-from archstack.plumbing.files import write_atomically
-from archstack.testing.cases import Case
+from archstack.plumbing import stored
+from archstack.testing.cases import FORMAT, Case
 
 RESULTS_FILE = "results.json"
 LINES_OF_OUTPUT = 20
 _BYTES_OF_OUTPUT = 8000
+# XML cannot hold these, even escaped, and programs print colour codes.
+_FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 class Verdict(StrEnum):
@@ -20,6 +24,9 @@ class Verdict(StrEnum):
     FAILED = "failed"
     SKIPPED = "skipped"
     ERROR = "error"  # it did not run, which says nothing about the module
+
+
+_ELEMENT_OF_VERDICT = {Verdict.FAILED: "failure", Verdict.ERROR: "error", Verdict.SKIPPED: "skipped"}
 
 
 @dataclass(frozen=True)
@@ -42,17 +49,11 @@ class TreeResults:
     stand_in: str | None = None  # the variable that made the node pass for another
 
     def write(self, folder: Path) -> None:
-        content = {"format": 1, "stand_in": self.stand_in, "results": [each.as_json() for each in self.results]}
-        write_atomically(folder / RESULTS_FILE, json.dumps(content))
+        stored.write(folder / RESULTS_FILE, FORMAT, asdict(self))
 
     @classmethod
-    def read(cls, folder: Path, cases: list[Case]) -> TreeResults:
-        content = json.loads((folder / RESULTS_FILE).read_text())
-        results = [
-            Result(case, Verdict(row["result"]), row["detail"], row["node"], row["seconds"], row["output"])
-            for case, row in zip(cases, content["results"], strict=True)
-        ]
-        return cls(results, content["stand_in"])
+    def read(cls, folder: Path) -> TreeResults:
+        return stored.checked_as(cls)(stored.parse((folder / RESULTS_FILE).read_bytes(), FORMAT, folder))
 
 
 def end_of(*files: Path) -> str:
@@ -62,3 +63,32 @@ def end_of(*files: Path) -> str:
             file.seek(max(0, path.stat().st_size - _BYTES_OF_OUTPUT))
             lines += filter(str.strip, file.read().decode(errors="replace").splitlines())
     return "\n".join(lines[-LINES_OF_OUTPUT:])
+
+
+def as_junit(results: list[Result]) -> str:
+    top = ElementTree.Element("testsuites", {"name": "archstack test", **_totals(results)})
+    for tree in dict.fromkeys(result.case.tree for result in results):
+        members = [result for result in results if result.case.tree == tree]
+        suite = ElementTree.SubElement(top, "testsuite", {"name": tree, **_totals(members)})
+        for result in members:
+            # Some viewers ignore the suite, and would merge the trees.
+            names = {"classname": f"{tree}/{result.case.module}", "name": result.case.check.name}
+            case = ElementTree.SubElement(suite, "testcase", names, time=f"{result.seconds:.2f}")
+            if tag := _ELEMENT_OF_VERDICT.get(result.verdict):
+                ElementTree.SubElement(case, tag, message=result.detail).text = result.output
+            else:
+                ElementTree.SubElement(case, "system-out").text = result.detail
+    ElementTree.indent(top)
+    text = _FORBIDDEN.sub("?", ElementTree.tostring(top, encoding="unicode"))
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
+
+
+def _totals(results: list[Result]) -> dict[str, str]:
+    counts = Counter(result.verdict for result in results)
+    return {
+        "tests": str(len(results)),
+        "failures": str(counts[Verdict.FAILED]),
+        "errors": str(counts[Verdict.ERROR]),
+        "skipped": str(counts[Verdict.SKIPPED]),
+        "time": f"{sum(result.seconds for result in results):.2f}",
+    }

@@ -1,16 +1,23 @@
 """Give each tree's cases to a scheduler as one task, and gather the results."""
 
+import os
+import re
 import sys
-from collections.abc import Callable, Generator
+import tempfile
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from archstack.errors import ArchstackError
-from archstack.schedulers import OUTPUT_FILE, Handle, Scheduler, State, Task
-from archstack.schedulers.waiting import watch
+from archstack.errors import ArchstackError, InputError
+from archstack.plumbing.files import remove_tree
+from archstack.schedulers import OUTPUT_FILE, Handle, Scheduler, State, Task, watch
+from archstack.stack.layout import Stack
 from archstack.testing.cases import TreeChecks, target_of
 from archstack.testing.results import RESULTS_FILE, Result, TreeResults, Verdict, end_of
 
 WORKER = [sys.executable, "-P", "-m", "archstack.testing.worker"]
+# ReFrame splits and expands paths as a shell would, and sbatch expands %.
+_UNSAFE = re.compile(r"""[\s'"`$%\\]""")
 
 
 def run(
@@ -35,7 +42,8 @@ def run(
                     said.add(line)
                     say(line)
             elif _has_results(handle):
-                yield TreeResults.read(handle.directory, pending.pop(handle).cases)
+                del pending[handle]
+                yield TreeResults.read(handle.directory)
             else:
                 output = end_of(handle.directory / OUTPUT_FILE)
                 yield _not_run(pending.pop(handle), f"its job left no results ({status.detail})", output)
@@ -49,3 +57,25 @@ def _not_run(order: TreeChecks, reason: str, output: str = "") -> TreeResults:
 
 def _has_results(handle: Handle) -> bool:
     return (handle.directory / RESULTS_FILE).exists()
+
+
+@contextmanager
+def workspace(stack: Stack, chosen: Path | None, is_for_other_nodes: bool) -> Iterator[Path]:
+    """A new folder. It stays only if the user chose its place."""
+    parent = chosen.absolute() if chosen else stack.jobs if is_for_other_nodes else Path(tempfile.gettempdir())
+    if unsafe := _UNSAFE.search(str(parent)) or _UNSAFE.search(os.path.realpath(parent)):
+        raise InputError(f"Checks cannot run in {str(parent)!r}, which holds {unsafe[0]!r}. Name another with --work.")
+    stack.share_new_files()
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix="archstack-test-", dir=parent))
+    except OSError as error:
+        shared = " that the nodes see too" if is_for_other_nodes else ""
+        raise InputError(f"Cannot write to {parent}: {error.strerror}. Name a folder{shared} with --work.") from error
+    try:
+        yield folder
+    finally:
+        # A job that was just cancelled may still be writing.
+        with suppress(OSError):
+            if not chosen:
+                remove_tree(folder)

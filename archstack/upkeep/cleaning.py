@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from archstack.build.bug_report import is_report
 from archstack.build.instructions import EXIT_STATUS_FILE, ORDER_FILE
-from archstack.build.names import default_easystacks, requests_for
+from archstack.build.lookup import default_easystacks, requests_for
 from archstack.errors import ArchstackError, InputError, did_you_mean
 from archstack.model.repository import file_name_of
 from archstack.model.targets import CPUS
@@ -23,9 +23,10 @@ from archstack.publishing.destination import Destination
 from archstack.publishing.directory import Directory
 from archstack.stack import downloaded
 from archstack.stack.access import is_build_folder
-from archstack.stack.installed import Installation, Installed, rules_of
+from archstack.stack.graph import Installation, Installed
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.locks import without_builds
+from archstack.stack.module_rules import rules_of
 from archstack.upkeep import CleanKind, removal
 
 _SECONDS_PER_DAY = 86_400
@@ -131,13 +132,8 @@ def unwanted_installations(stack: Stack) -> list[Installation]:
         is_named = file_name_of(each.module) in listed or each.module in defaults or each.module.startswith("Lmod/")
         return is_named or each.tree.request_marker(each.module).exists()
 
-    kept = list(filter(is_wanted, installed))
-    seen = set(kept)
-    for installation in kept:
-        new = set(installed.needs_of(installation)) - seen
-        seen |= new
-        kept += new
-    return installed.in_order([each for each in installed if each not in seen])[::-1]
+    kept = set(installed.with_needs(filter(is_wanted, installed)))
+    return installed.in_order(each for each in installed if each not in kept)[::-1]
 
 
 def _trees_with_builds(stack: Stack) -> Iterator[Tree]:
@@ -175,8 +171,8 @@ def _half_installed(stack: Stack) -> Iterator[Path]:
             if tree.installation(module).exists() and not (tree.is_set_aside(module) or tree.twin_uses_folder(module)):
                 left.append((tree, module))
     # Somebody may have deleted only the module file of a library, which others still find by their RPATH.
-    records = (each.record for each in Installed(stack.installed_trees() if left else []))
-    needed = {module for record in records if record for module in record.runtime_dependencies}
+    installed = Installed(stack.installed_trees() if left else [])
+    needed = {module for each in installed for module in each.dependencies if module not in each.build_only}
     yield from (tree.installation(module) for tree, module in left if module not in needed)
 
 

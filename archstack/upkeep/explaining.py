@@ -7,16 +7,16 @@ from pathlib import Path
 from archstack.build.easystack import Request
 from archstack.build.evidence import Ledger
 from archstack.build.failed import failed_builds
-from archstack.build.look_up import requests_in, usual_folders
-from archstack.build.names import default_easystacks, requests_for
+from archstack.build.lookup import default_easystacks, requests_for, requests_in, usual_folders
 from archstack.build.plan import Job, plan
 from archstack.errors import InputError
 from archstack.model.repository import file_name_of, find_recipe, repositories
 from archstack.model.targets import Target, build_family, parse_target
 from archstack.model.trees import is_common
-from archstack.stack.installed import Installation, Installed, module_named, rules_of
+from archstack.stack.graph import Installation, Installed, module_named
 from archstack.stack.layout import Stack, Tree
-from archstack.stack.records import DEPENDENCY, EPOCH_INPUT, Record, Source
+from archstack.stack.module_rules import rules_of
+from archstack.stack.records import DEPENDENCY, Record, Source
 from archstack.upkeep.listing import marks_of, recipe_folders
 
 MAX_DIFF_LINES = 40
@@ -64,7 +64,7 @@ def story_of(stack: Stack, name: str, trees: list[Tree], default_target: Target)
         if any(each.partition("/")[0].lower() == name.lower() for each in here):
             raise
         return _story_of_recipe(stack, name, default_target, error)
-    installations = [each for each in installed.by_module[module] if each.tree in trees]
+    installations = [each for each in installed.builds_of(stack.version, module) if each.tree in trees]
     rules, records = rules_of(stack), list(filter(None, (each.record for each in installations)))
     recipe = _recipe_of(stack, module, records)
     builds = [_build_story(each, installed) for each in installations]
@@ -127,12 +127,13 @@ def _target_of(tree: Tree) -> Target:
 def _build_story(installation: Installation, installed: Installed) -> BuildStory:
     tree, record = installation.tree, installation.record
     story = BuildStory(tree.subdir, "unknown", str(tree.installation(installation.module)), installation.size)
-    story.dependants = sorted({each.module for each in installed.direct_dependants_of(installation)})
+    story.dependants = sorted({each.module for each in installed.direct_dependants_of([installation])})
     if record:
         standing = record.standing(tree)
         story.state, story.remarks, story.key = standing.state, standing.record.remarks, record.key
         story.flags, story.sources = record.inputs.get("flags", ""), record.sources
-        story.dependencies, story.build_dependencies = record.runtime_dependencies, record.build_only or []
+        story.dependencies = [module for module in record.dependencies if module not in installation.build_only]
+        story.build_dependencies = installation.build_only
     return story
 
 
@@ -157,11 +158,11 @@ def _add_job(stack: Stack, story: Story, build: BuildStory, job: Job) -> None:
 def reasons_to_build(job: Job, told: set[Job] | None = None) -> list[str]:
     """Return a line for each reason. Those of a dependency, and the changes to a recipe, follow it indented."""
     told = told if told is not None else set()
-    if not (job.record and job.changed_inputs):
-        return [job.staleness] if job.staleness else []
+    if not (job.record and job.verdict.changed):
+        return [job.verdict.staleness] if job.verdict.staleness else []
     lines = []
-    for name in job.changed_inputs:
-        before, now = job.record.inputs.get(name), job.inputs.get(name)
+    for name in job.verdict.changed:
+        before, now = job.record.inputs.get(name), job.wanted.inputs.get(name)
         dependency = next((each for each in job.dependencies if name == DEPENDENCY + each.recipe.module), None)
         if dependency and dependency.reason_to_build:
             lines.append(f"{dependency.recipe.module} would be built first, because:")
@@ -175,7 +176,7 @@ def reasons_to_build(job: Job, told: set[Job] | None = None) -> list[str]:
         elif name in job.recipe.input_files:
             files = [path for path in job.recipe.input_files[name] if Path(path).exists()]
             lines.append(f"its {name} changed, which are now these files: {', '.join(files) or 'none'}")
-        elif name == EPOCH_INPUT or name.startswith("epoch"):
+        elif name.startswith("epoch"):
             lines.append("this archstack builds it in another way than the one that built it")
         else:
             lines.append(f"its {name} changed from {before or 'none'} to {now or 'none'}")
@@ -187,9 +188,9 @@ def _recipe_as_built(installation: Installation) -> Path | None:
 
 
 def _recipe_changes(job: Job) -> list[str]:
-    if not (copy := _recipe_as_built(Installation(job.tree, job.recipe.module))):
+    if not (job.installation and (copy := _recipe_as_built(job.installation))):
         return ["(the installation has no copy of the earlier one)"]
     before, now = (path.read_text(errors="replace").splitlines() for path in (copy, Path(job.recipe.path)))
     lines = [line for line in list(difflib.unified_diff(before, now, n=0, lineterm=""))[2:] if line[0] != "@"]
     more = [f"(and {len(lines) - MAX_DIFF_LINES} more lines)"] if lines[MAX_DIFF_LINES:] else []
-    return [*lines[:MAX_DIFF_LINES], *more] or ["(only in its line endings or its encoding)"]
+    return [*lines[:MAX_DIFF_LINES], *more]

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from archstack.build.look_up import usual_folders
+from archstack.build.lookup import usual_folders
 from archstack.model import resources
 from archstack.model.repository import ModuleRules, file_name_of, recipes_in, site_repository
-from archstack.stack.installed import Installed, rules_of
+from archstack.stack.graph import Installed
 from archstack.stack.layout import Stack, Tree
+from archstack.stack.module_rules import rules_of
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,12 @@ class Found:
 def listed(stack: Stack, trees: list[Tree], words: Sequence[str]) -> list[Listed]:
     """Return the installed modules whose names have any of the words, or all."""
     rules = rules_of(stack)
-    return [
-        Listed(module, {each.tree.subdir: each.size for each in installations}, marks_of(module, rules))
-        for module, installations in sorted(Installed(trees).by_module.items(), key=lambda item: item[0].lower())
-        if not words or any(_matches(word, module) for word in words)
-    ]
+    found: dict[str, Listed] = {}
+    for each in Installed(trees):
+        if not words or any(_matches(word, each.module) for word in words):
+            found.setdefault(each.module, Listed(each.module, {}, marks_of(each.module, rules)))
+            found[each.module].sizes[each.tree.subdir] = each.size
+    return sorted(found.values(), key=lambda each: each.module.lower())
 
 
 def marks_of(module: str, rules: ModuleRules) -> list[str]:

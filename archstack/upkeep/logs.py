@@ -11,7 +11,7 @@ from typing import IO, Any
 from archstack.build.failed import failed_builds
 from archstack.errors import ArchstackError
 from archstack.plumbing.files import status_if_present
-from archstack.stack.installed import Installed, module_named
+from archstack.stack.graph import Installed, module_named
 from archstack.stack.layout import Stack, Tree
 
 # As EasyBuild's --zip-logs leaves them.

@@ -11,7 +11,7 @@ from archstack.errors import ArchstackError, InputError, StillNeeded
 from archstack.plumbing.files import remove_tree
 from archstack.publishing.overlay import NEW_FILES_VARIABLE
 from archstack.stack import damage
-from archstack.stack.installed import Installation, Installed, module_named
+from archstack.stack.graph import Installation, Installed, module_named
 from archstack.stack.layout import Stack, Tree, installed_trees_in
 from archstack.stack.lmodcache import changing_modules
 from archstack.stack.locks import InstallationLocks
@@ -29,7 +29,9 @@ def with_extensions(stack: Stack) -> Installed:
     folders.append(os.path.expanduser("~/.local/share/archstack-extend"))  # noqa: PTH111
     prefixes = {Stack(Path(folder), stack.version).prefix for folder in folders if folder} - {stack.prefix}
     prefixes.add(stack.host_injections / stack.version)
-    return Installed([*stack.installed_trees(), *(tree for each in prefixes for tree in installed_trees_in(each))])
+    return Installed(
+        [*stack.installed_trees(), *(tree for each in prefixes for tree in installed_trees_in(each))], stack
+    )
 
 
 def chosen(stack: Stack, names: Sequence[str], trees: Collection[Tree], with_dependants: bool) -> list[Installation]:
@@ -90,5 +92,6 @@ def _delete_files(stack: Stack, installation: Installation) -> None:
         with contextlib.suppress(OSError):
             tree.installation(module).parent.rmdir()
     damage.clear(tree, module)
+    tree.retest_file(module).unlink(missing_ok=True)
     failed.forget(stack, tree, module)
     tree.request_marker(module).unlink(missing_ok=True)

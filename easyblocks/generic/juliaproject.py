@@ -66,7 +66,7 @@ class JuliaProject(EasyBlock):
         return found or self._collect_packages(Path(source_paths()[0], self.name[0].lower(), self.name, filename))
 
     def _collect_packages(self, archive: Path) -> str:
-        from archstack.eb import downloads, provenance
+        from archstack.eb.sources import downloads, provenance
 
         downloads.announce(f"Julia's Pkg.instantiate, which `archstack sources fetch {self.name}` runs")
         provenance.verify_sources(self)
@@ -85,7 +85,8 @@ class JuliaProject(EasyBlock):
 
     def _unpack_julia(self, folder: str) -> Path:
         """Sources are fetched before anything is installed, Julia's module included."""
-        from archstack.eb import placement, provenance
+        from archstack.eb import placement
+        from archstack.eb.sources import provenance
         from archstack.plumbing.elf import forbid_executable_stacks
 
         files = placement.dependency_files(self.cfg)

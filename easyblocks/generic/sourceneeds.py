@@ -6,4 +6,4 @@ from pathlib import Path
 # EasyBuild imports easyblocks before it loads the hooks, which would put archstack on the path.
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
-from archstack.eb.source_needs import SourceNeeds as SourceNeeds
+from archstack.eb.sources.edits import SourceNeeds as SourceNeeds

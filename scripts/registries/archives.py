@@ -9,7 +9,7 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from archstack.eb.offers import Offers, files_in
+from archstack.eb.sources.fetcher import Offers, files_in
 
 SUITES = ("bookworm", "trixie")
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"

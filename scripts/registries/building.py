@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from archstack.eb.confinement import FOLDERS_VARIABLE
-from archstack.eb.offers import SHA256, Offers, files_in
+from archstack.eb.sources.fetcher import SHA256, Offers, files_in
 from archstack.stack.layout import Stack
 from scripts.registries import configure_logs
 from scripts.registries.archives import DebianSources, download_sdist

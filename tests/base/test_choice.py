@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from archstack.build.names import requests_for
+from archstack.build.lookup import requests_for
 from archstack.model import resources
 from archstack.model.targets import BUILD_HOST_VARIABLE
 from archstack.stack.base import GENERATIONS, choice_file

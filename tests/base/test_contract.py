@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from archstack.build.names import requests_for
+from archstack.build.lookup import requests_for
 from archstack.model import resources
 from archstack.model.repository import find_recipe
 from archstack.stack.base import DEFAULT_GENERATION, GENERATIONS

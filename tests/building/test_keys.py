@@ -84,7 +84,7 @@ def test_the_key_follows_the_content_of_easyblocks_and_benchmarks_but_not_their_
     assert changed_by("benchmarks/lulesh-port/Makefile", "\n") == {"LULESH-Enzyme"}
     assert changed_by("toolchains/clompi.py", "\n") == {"LULESH-Enzyme", "buildenv"}
     assert changed_by("easyblocks/prebuiltenzyme.py", "\n") == {"Enzyme", "LULESH-Enzyme"}
-    assert changed_by("hooks/evidence.py", "\n") == set()
+    assert changed_by("hooks/checks.py", "\n") == set()
     assert changed_by("archstack/eb/configuration.py", "\n") == set()
     assert changed_by("archstack/stack/keys.py", "EPOCH += 1\n") == {software for software, _ in original}
     assert changed_by("archstack/stack/keys.py", "SOFTWARE_EPOCHS['Enzyme'] = 2\n") == {"Enzyme", "LULESH-Enzyme"}

@@ -4,8 +4,7 @@ import re
 
 import pytest
 
-from archstack.build.generations import generation_of
-from archstack.build.names import requests_for
+from archstack.build.lookup import generation_of, requests_for
 from archstack.errors import InputError
 from archstack.plumbing.files import write_atomically
 from tests.support import refused, succeeded, write_recipe

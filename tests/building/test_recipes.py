@@ -6,7 +6,7 @@ import re
 import pytest
 
 from archstack.build.dry_run import extended_dry_run
-from archstack.build.names import default_easystacks, requests_for
+from archstack.build.lookup import default_easystacks, requests_for
 from archstack.build.resolution import resolve
 from archstack.model.repository import own_easyconfigs
 from archstack.model.targets import BUILD_HOST_VARIABLE, parse_target

@@ -2,10 +2,9 @@
 
 import pytest
 
-from archstack.schedulers import Handle, NotNow, State, Task, registry
+from archstack.schedulers import Handle, NotNow, State, Task, registry, watch
 from archstack.schedulers.site_file import SiteFile
 from archstack.schedulers.slurm import SlurmScheduler
-from archstack.schedulers.waiting import watch
 from tests.slurm import Cluster
 from tests.support import wait_for, write_tool
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import zstandard
 
 from archstack.plumbing.files import remove_tree, write_atomically
-from archstack.publishing import packing, signing
+from archstack.publishing import pack, signing
 from archstack.publishing.manifest import Manifest, digest_of, metadata_of, signature_of
 from archstack.stack.layout import Stack, Tree
-from archstack.stack.records import Record, Source, key_inputs
+from archstack.stack.records import DEPENDENCY, Record, Source
 from tests.support import InstalledStack, archstack, require, require_overlays, run, succeeded
 
 GENERIC, COMMON, HASWELL = "x86_64/generic", "x86_64/common", "x86_64/intel/haswell"
@@ -68,7 +68,7 @@ class Builder(InstalledStack):
         loads = "".join(f'depends_on("{other.module}")\n' for other in needs)
         write_atomically(tree.module_file(module), f'{loads}prepend_path("PATH", "{home}/bin")\n')
         self._commits += 1
-        inputs = key_inputs({"recipe": json.dumps(files)}, "-O2", {other.module: other.key for other in needs})
+        inputs = {"recipe": json.dumps(files), "flags": "-O2", **{DEPENDENCY + each.module: each.key for each in needs}}
         details = {"commit": f"{self._commits:040x}", "commit_time": self._commits, **details}
         details = {"evidence": "tested", "sources": [Source("a.tar", "0" * 64, True)], "spdx_license": "MIT", **details}
         (record := Record(module, subdir, inputs, **details)).save(tree)
@@ -81,7 +81,7 @@ class Builder(InstalledStack):
         return self.packed(self.tree(records[0].tree) if records else None, list(records))
 
     def packed(self, tree, records):
-        return self.for_prefix(packing.pack(self.layout, tree, records, self.out, self.signer.key, 1))
+        return self.for_prefix(pack.write_tarball(self.layout, tree, records, self.out, self.signer.key, 1))
 
     def for_prefix(self, tarball):
         return self.signer.seal(tarball, replace(manifest_of(tarball), prefix=self.prefix))

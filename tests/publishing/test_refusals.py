@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from archstack.publishing import rules
-from archstack.publishing.manifest import INIT, Build, Place, Unit, digest_of, metadata_of, signature_of
+from archstack.publishing.manifest import Build, Unit, digest_of, metadata_of, signature_of
 from archstack.stack.inventory import Member
+from archstack.stack.layout import INIT, Place
 from tests.publishing import COMMON, GENERIC, HASWELL, Signer, manifest_of
 from tests.support import refused, require, succeeded
 

@@ -22,11 +22,11 @@ from archstack.model.targets import parse_target
 from archstack.model.trees import TreeKind
 from archstack.plumbing.files import write_atomically
 from archstack.publishing.directory import Directory
+from archstack.publishing.pack import pack_target
 from archstack.publishing.rules import Refusal
 from archstack.publishing.tarballs import Tarball
-from archstack.publishing.target_packing import pack_target
 from archstack.publishing.verification import verify
-from archstack.stack import inventory, twins
+from archstack.stack import inventory, superseded
 from archstack.stack.layout import Stack
 from archstack.stack.lmodcache import Spider
 from archstack.stack.records import Record
@@ -161,7 +161,7 @@ class World:
         transaction.staged_module_file.write_text(f'whatis("{self.clock}")\n')
         transaction.commit()
         transaction.end()
-        twins.retire_twins(tree, module, None, self.said.append)
+        superseded.retire_twins(tree, module, None, self.said.append)
 
     def pack(self, targets=None):
         paths = []

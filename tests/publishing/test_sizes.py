@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from archstack.publishing import packing
+from archstack.publishing import pack
 from archstack.publishing.manifest import Extent, metadata_of
 from tests.publishing import GENERIC, contents, manifest_of
 from tests.publishing.test_refusals import APP, assert_refused, file, link
@@ -16,11 +16,11 @@ from tests.support import succeeded
 
 @pytest.fixture
 def small_limits(monkeypatch):
-    monkeypatch.setattr(packing, "METADATA_BUDGET", 20_000)
+    monkeypatch.setattr("archstack.publishing.pack.METADATA_BUDGET", 20_000)
 
 
 def packed(builder, records, max_gib=1):
-    paths = packing.pack_tree(builder.layout, builder.tree(GENERIC), records, builder.out, builder.signer.key, max_gib)
+    paths = pack.pack_tree(builder.layout, builder.tree(GENERIC), records, builder.out, builder.signer.key, max_gib)
     return [builder.signer.seal(path, replace(manifest_of(path), prefix=builder.prefix)) for path in paths]
 
 

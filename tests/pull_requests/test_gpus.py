@@ -2,7 +2,6 @@
 
 import pytest
 
-from bot import gpus
 from bot.sandbox import sandbox
 from tests import hosts
 from tests.support import require_overlays, run, succeeded
@@ -21,8 +20,8 @@ def node(tmp_path, monkeypatch):
         (folder := tmp_path / f"driver/gpus/0000:0{index}:00.0").mkdir(parents=True)
         text = f"Model: \t\t NVIDIA A100\nGPU UUID: \t {UUID.format(index)}\nDevice Minor: \t {minor}\n"
         (folder / "information").write_text(text)
-    monkeypatch.setattr(gpus, "DEVICES", devices)
-    monkeypatch.setattr(gpus, "NVIDIA_DRIVER", tmp_path / "driver")
+    monkeypatch.setattr("bot.sandbox.DEVICES", devices)
+    monkeypatch.setattr("bot.sandbox.NVIDIA_DRIVER", tmp_path / "driver")
     return devices
 
 

@@ -15,7 +15,7 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from archstack.eb.provenance import STAND_IN_MARKER
+from archstack.eb.sources.provenance import STAND_IN_MARKER
 from archstack.stack.base import is_base_recipe
 from tests import hosts
 from tests.registries import from_registries

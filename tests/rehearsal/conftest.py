@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from archstack.build.names import requests_for
+from archstack.build.lookup import requests_for
 from archstack.plumbing.files import remove_tree
 from tests.rehearsal import GPU_TARGET, HERE, MPICH, NUMPY, OPEN_BLAS, OPEN_MPI, TARGET, Rehearsal
 from tests.rehearsal.julia_server import JuliaServer

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from archstack.build.names import default_easystacks, requests_for
+from archstack.build.lookup import default_easystacks, requests_for
 from archstack.build.resolution import resolve
 from archstack.model import resources
 from archstack.stack.layout import Stack

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from hooks.search_defaults import DEFAULTS
+from hooks.module_file import DEFAULTS
 from tests import hosts
 from tests.shells import Shell, user_visible
 from tests.support import InstalledStack, require, succeeded, write_recipe

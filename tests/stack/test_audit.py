@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from archstack.audit import x86
+from archstack.audit import instructions
 from tests.support import PORT, refused, succeeded, write_program_recipe
 
 LOOP = """
@@ -149,9 +149,11 @@ def test_aarch64_instruction_sets(quick_stack, tmp_path, instruction, flag, lack
 def test_batches_end_between_instructions():
     # The constant of this ten-byte MOV reads as POPCNT to a decoder that starts in the middle of it.
     move, popcnt = bytes.fromhex("48b8f30fb8c0f30fb8c0"), bytes.fromhex("f30fb8c0")
-    code = b"\x90" + move * (3 * x86.BATCH)
-    assert x86.first_uses(memoryview(code), 0, set()) == {}
-    assert x86.first_uses(memoryview(code + popcnt), 0, set()) == {"popcnt": f"`popcnt eax,eax` at {len(code):#x}"}
+    code = b"\x90" + move * (3 * instructions.BATCH)
+    assert instructions.x86_uses(memoryview(code), 0, set()) == {}
+    assert instructions.x86_uses(memoryview(code + popcnt), 0, set()) == {
+        "popcnt": f"`popcnt eax,eax` at {len(code):#x}"
+    }
 
 
 def test_another_familys_binary_and_a_damaged_one_are_findings(quick_stack, tmp_path):

@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from archstack.build.names import requests_for
+from archstack.build.lookup import requests_for
 from archstack.build.plan import plan
 from archstack.build.runner import Runner
 from archstack.model.targets import parse_target

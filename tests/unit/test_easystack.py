@@ -3,7 +3,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from archstack.build.easystack import Request, read_easystack
-from archstack.build.names import requests_for
+from archstack.build.lookup import requests_for
 from archstack.errors import InputError
 from tests.support import archstack, refused
 

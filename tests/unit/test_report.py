@@ -15,7 +15,7 @@ from PIL import Image
 from archstack.errors import InputError
 from archstack.plumbing.console import printable
 from archstack.report import inputs, paper
-from archstack.report.folder import write_files
+from archstack.report.document import write_files
 from archstack.report.page import report_files
 from archstack.report.panels import panels_of
 from archstack.report.ratios import rows_of
