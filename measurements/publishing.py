@@ -13,7 +13,7 @@ from pathlib import Path
 
 from archstack.model.targets import Target, cpu_named
 from archstack.plumbing.files import remove_tree, size_of, write_atomically
-from archstack.publishing.pack import LEVEL, THREADS
+from archstack.publishing.pack import LEVEL, THREADS, write_tarball
 from archstack.stack.layout import Stack
 from archstack.stack.records import DEPENDENCY, Record
 
@@ -104,7 +104,7 @@ def small_modules(stack: Stack, keys: Path, names: list[str], edition: int = 0) 
         write_atomically(tree.module_file(record.module), f'whatis("{name}")\n')
         record.save(tree)
         records.append(record)
-    return pack.write_tarball(stack, tree, records, keys, keys / "key", 1)
+    return write_tarball(stack, tree, records, keys, keys / "key", 1)
 
 
 def main() -> None:
@@ -121,7 +121,7 @@ def main() -> None:
 
         stack = Stack(work / "builder")
         write_atomically(stack.init / "bash", "")
-        init = pack.write_tarball(stack, None, [], work, work / "key", 1)
+        init = write_tarball(stack, None, [], work, work / "key", 1)
         base, sizes = small_modules(stack, work, ["Base"]), (100, 1000)
         for size in sizes:
             old = small_modules(stack, work, [f"Old{n}" for n in range(size)])

@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from archstack.plumbing.files import remove_tree
 from archstack.stack.layout import MAX_ROOT_LENGTH
+from archstack.stack.selection import inspect_host
 from tests.later_lmod import SYSTEM_LMOD, download_lmod, unpack_lmod
 from tests.manual import Reader
 from tests.publishing import Signer
@@ -101,6 +102,20 @@ def quick_stack(tmp_path_factory):
     stack.keep_evidence()
     if not kept:
         remove_tree(stack.root)
+
+
+@pytest.fixture
+def quick(quick_stack):
+    """The quick stack, which afterwards forgets what `archstack test` found."""
+    yield quick_stack
+    for tree in quick_stack.layout.installed_trees():
+        for path in tree.software.glob("*/*/easybuild/archstack-test.json"):
+            path.unlink()
+
+
+@pytest.fixture
+def tuned(quick):
+    return inspect_host(quick.layout).runnable[0].path
 
 
 @pytest.fixture(scope="session")

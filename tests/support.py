@@ -140,7 +140,7 @@ def newer_easybuild(folder, number="5.4.99"):
     version = package / "tools/version.py"
     version.write_text(re.sub(r"LooseVersion\('[\d.]+'\)", f"LooseVersion({number!r})", version.read_text()))
     for path in (*package.glob("easyblocks/generic/*.py"), *package.glob("toolchains/*.py")):
-        path.write_text(f"{path.read_text()}\n# Changed.\n")
+        path.write_text(f"{path.read_text()}\nIS_LATER = True\n")
     return {"PYTHONPATH": folder}
 
 

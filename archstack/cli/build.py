@@ -151,6 +151,7 @@ def _described(job: Job, verbose: bool) -> Iterator[str]:
 
 
 def _as_json(stack: Stack, planned: Plan, outcomes: list[Outcome]) -> dict[str, object]:
+    from archstack.build import JobReport
     from archstack.build.sources import restricted_jobs
 
     outcome_of = {outcome.job: outcome for outcome in outcomes}
@@ -163,23 +164,22 @@ def _as_json(stack: Stack, planned: Plan, outcomes: list[Outcome]) -> dict[str, 
             result = outcome.result
         elif job.has_work:
             result = "planned"
-        jobs.append(
-            {
-                "module": job.recipe.module,
-                "easyconfig": job.recipe.path,
-                "prebuilt_by": job.recipe.prebuilt_by,
-                "tree": job.tree.subdir,
-                "key": job.key,
-                "flags": job.tuning.flags if job.tuning else None,
-                "reason": job.reason_to_build,
-                "is_retest": job.is_retest,
-                "outdated": job.outdated,
-                "known_problems": job.recipe.known_problems,
-                "is_restricted": job in restricted,
-                "result": result,
-                "failure": asdict(outcome.failure) if outcome and outcome.failure else None,
-            }
+        report = JobReport(
+            job.recipe.module,
+            job.recipe.path,
+            job.tree.subdir,
+            job.key,
+            result,
+            reason=job.reason_to_build,
+            is_retest=job.is_retest,
+            outdated=job.outdated,
+            prebuilt_by=job.recipe.prebuilt_by,
+            flags=job.tuning.flags if job.tuning else None,
+            known_problems=job.recipe.known_problems,
+            is_restricted=job in restricted,
+            failure=outcome.failure if outcome else None,
         )
+        jobs.append(vars(report) | {"failure": report.failure and asdict(report.failure)})
     unsupported = [
         {"module": item.recipe.module, "target": item.target.path, "reason": item.reason}
         for item in planned.unsupported

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from archstack.errors import ArchstackError, InputError
-from archstack.model.launchers import Launch, LauncherName
-from archstack.model.mpi_settings import ON_ONE_NODE, UNBOUND
+from archstack.model.launchers import ON_ONE_NODE, UNBOUND, Launch, LauncherName
 from archstack.stack.layout import Stack
 from archstack.studies.results import Point
 

@@ -74,6 +74,28 @@ def test_a_stack_from_a_later_release_is_left_alone(stack):
     refused(stack.archstack("init"), "Upgrade archstack")
 
 
+LONG_CHAIN = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [[[[[[[[*a{n - 1}]]]]]]]]\n" for n in range(1, 100))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "phrase"),
+    [
+        ("archstack.toml", ".".join("a" * 30_000) + " = 1", "32 dotted parts"),
+        ("archstack.toml", "[" + " . ".join(["'a'", '"\\""'] * 9000) + "]", "32 dotted parts"),
+        ("archstack.toml", "version = " + "1" * 5000, "1000 digits"),
+        ("archstack.toml", "version = 0x" + "f" * 5000, "1000 digits"),
+        ("study.yml", "series: &a [*a]", "holds itself"),
+        ("study.yml", "series: &a {b: [*a]}", "holds itself"),
+        ("study.yml", LONG_CHAIN, "nested deeper"),
+    ],
+    ids=["key", "table", "number", "hexadecimal", "list", "mapping", "chain"],
+)
+def test_a_small_file_that_would_exhaust_its_parser(stack, tmp_path, name, text, phrase):
+    (tmp_path / name).write_text(text)
+    arguments = ["targets", "--repo", tmp_path] if name.endswith("toml") else ["bench", tmp_path / name, "--dry-run"]
+    refused(stack.archstack(*arguments), phrase)
+
+
 def test_a_wrong_hash(stack, tmp_path):
     (tmp_path / "data.txt").write_text("content")
     recipe = write_recipe(tmp_path, "App", f"sources = ['data.txt']\nchecksums = ['{'0' * 64}']", "Binary")

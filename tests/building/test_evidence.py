@@ -48,21 +48,24 @@ def test_collect_takes_a_level_from_a_real_build(stack_with_own_lmod, stack, tmp
     refused(stack.archstack("evidence collect"), "Nothing is installed")
 
 
-@pytest.mark.parametrize("part", ["recipe", "patches", "sources", "easyblock"])
+@pytest.mark.parametrize("part", ["recipe", "patches", "sources", "easyblock", "checks"])
 def test_the_strongest_run_counts_until_an_input_changes(recipe, tmp_path, part):
     ledger, run = Ledger(tmp_path / "evidence"), Run.of_dry_run(recipe, "x86_64")
     for level in ("rehearsed", "tested", "resolved"):
         ledger.add(recipe, replace(run, level=level))
     assert ledger.level(recipe) == "tested"
-    assert ledger.level(replace(recipe, digests={**recipe.digests, part: "other"})) is None
+    kind = "of_checks" if part == "checks" else "of_build"
+    digests = replace(recipe.digests, **{kind: {**getattr(recipe.digests, kind), part: "other"}})
+    assert ledger.level(replace(recipe, digests=digests)) is None
+    assert ledger.level(replace(recipe, digests=replace(recipe.digests, of_bytes={}))) == "tested"
 
 
 @pytest.mark.parametrize(
     ("text", "phrase"),
     [
-        ('{"format": 2, "runs": []}', "Upgrade archstack"),
-        ('{"format": 1, "runs": [{"level": "perfect"}]}', "is no evidence record"),
-        ("[" * 100_000, "is no evidence record"),
+        ('{"format": 3, "runs": []}', "Upgrade archstack"),
+        ('{"format": 1, "runs": [{"level": "perfect"}]}', "Restore this evidence record"),
+        ("[" * 100_000, "Restore this evidence record"),
     ],
     ids=["later", "incomplete", "nested"],
 )

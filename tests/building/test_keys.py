@@ -7,10 +7,14 @@ import sys
 import pytest
 
 from archstack.model.resources import RECIPE_FOLDERS
+from archstack.plumbing.files import write_atomically
+from archstack.plumbing.sandbox import CONTAINMENT_VARIABLE
 from archstack.stack.records import Record
+from tests.publishing import contents
 from tests.support import REPO, refused, require, run, succeeded, write_recipe
 
 COMMON = "x86_64/common"
+CHANGE = "modloadmsg = 'Changed'\n"
 
 
 @pytest.fixture
@@ -44,13 +48,13 @@ def reasons(stack, *arguments):
 
 def test_a_change_rebuilds_the_recipe_and_its_dependants_and_nothing_else(stack, recipes, tmp_path):
     assert set(results(stack, recipes).values()) == {"built"}
-    (tmp_path / "Base-1.0.eb").touch()
+    append(tmp_path / "Base-1.0.eb", "\n# A comment.\n")
     assert set(results(stack, recipes).values()) == {"current"}
 
     dependants = {"Middle": "changed: dependency Base/1.0", "Top": "changed: dependency Middle/1.0"}
     for name, part in {"base.txt": "sources", "base.patch": "patches", "Base-1.0.eb": "recipe"}.items():
         original = (tmp_path / name).read_text()
-        append(tmp_path / name, "\n")
+        append(tmp_path / name, CHANGE)
         assert reasons(stack, recipes) == {"Base": f"changed: {part}", **dependants}
         (tmp_path / name).write_text(original)
     assert reasons(stack, recipes) == {}
@@ -82,9 +86,10 @@ def test_the_key_follows_the_content_of_easyblocks_and_benchmarks_but_not_their_
     assert keys(copy) == original
     assert original["LULESH-Enzyme", "x86_64/amd/zen2"] != original["LULESH-Enzyme", "x86_64/amd/zen3"]
     assert changed_by("benchmarks/lulesh-port/Makefile", "\n") == {"LULESH-Enzyme"}
-    assert changed_by("toolchains/clompi.py", "\n") == {"LULESH-Enzyme", "buildenv"}
-    assert changed_by("easyblocks/prebuiltenzyme.py", "\n") == {"Enzyme", "LULESH-Enzyme"}
-    assert changed_by("hooks/checks.py", "\n") == set()
+    assert changed_by("toolchains/clompi.py", CHANGE) == {"LULESH-Enzyme", "buildenv"}
+    assert changed_by("easyblocks/prebuiltenzyme.py", "# A comment.\n") == set()
+    assert changed_by("easyblocks/prebuiltenzyme.py", CHANGE) == {"Enzyme", "LULESH-Enzyme"}
+    assert changed_by("hooks/checks.py", CHANGE) == set()
     assert changed_by("archstack/eb/configuration.py", "\n") == set()
     assert changed_by("archstack/stack/keys.py", "EPOCH += 1\n") == {software for software, _ in original}
     assert changed_by("archstack/stack/keys.py", "SOFTWARE_EPOCHS['Enzyme'] = 2\n") == {"Enzyme", "LULESH-Enzyme"}
@@ -98,11 +103,101 @@ def test_the_key_holds_still_where_a_toolchain_has_two_files_of_one_name(stack, 
     assert len({tuple(job["key"] for job in plan.values()) for plan in plans}) == 1
 
 
+EASYBLOCK = """from easybuild.easyblocks.generic.binary import Binary
+
+
+class EB_App(Binary):
+    def make_module_extra(self):
+        return super().make_module_extra() + self.module_generator.set_environment("WORD", "one")
+
+    def sanity_check_step(self):
+        super().sanity_check_step(custom_paths={"files": ["data"], "dirs": []}, custom_commands=["true"])
+"""
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """A repository whose App has each kind of input."""
+    require("patch")
+    files = {
+        "archstack.toml": "format = 1\n",
+        "easyblocks/app.py": EASYBLOCK,
+        "easyblocks/app.d/script": "one",
+        "easyconfigs/data": "one\n",
+        "easyconfigs/data.patch": "--- a/data\n+++ b/data\n@@ -1 +1,2 @@\n one\n+two\n",
+    }
+    for name, text in files.items():
+        write_atomically(tmp_path / "site" / name, text)
+    body = "sources = [{'filename': 'data', 'extract_cmd': 'cp %s .'}]\nextract_sources = True\n"
+    body += "patches = [('data.patch', 1)]\ndependencies = [('Lib', '1.0')]\nlocal_word = 'two'\n"
+    body += "enhance_sanity_check = True\nsanity_check_commands = [f'grep {local_word} %(installdir)s/data']"
+    write_recipe(tmp_path / "site/easyconfigs", "App", body, "EB_App")
+    write_recipe(tmp_path / "site/easyconfigs", "Lib")
+    write_recipe(tmp_path / "site/easyconfigs", "Top", "dependencies = [('App', '1.0')]")
+    monkeypatch.setenv("ARCHSTACK_REPO", str(tmp_path / "site"))
+    return tmp_path / "site"
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_each_kind_of_input_causes_a_rebuild_and_no_comment_does(stack, site):
+    stack.build("Top")
+    for name in ("easyblocks/app.py", "easyconfigs/App-1.0.eb", "easyconfigs/Lib-1.0.eb"):
+        (site / name).write_text(f'"""About it."""\n# A comment.\n\n{(site / name).read_text()}')
+    assert set(results(stack, "Top").values()) == {"current"}
+    changes = [
+        ("easyconfigs/App-1.0.eb", "A test", "Another", "recipe"),
+        ("easyconfigs/data", "one\n", "one\nmore\n", "sources"),
+        ("easyconfigs/data.patch", "+two", "+two more", "patches"),
+        ("easyblocks/app.py", '"one"', '"two"', "easyblock"),
+        ("easyblocks/app.d/script", "one", "two", "easyblock"),
+        ("easyconfigs/Lib-1.0.eb", "A test", "Another", "dependency Lib/1.0"),
+    ]
+    for name, old, new, part in changes:
+        edit(site / name, old, new)
+        found = reasons(stack, "Top")
+        assert (found["App"], found["Top"]) == (f"changed: {part}", "changed: dependency App/1.0")
+        edit(site / name, new, old)
+    problem = 'problem = "It is slow."\nsource = "the manual"\n[software.App]\n'
+    write_atomically(site / "easyconfigs/known_problems/slow.toml", problem)
+    assert reasons(stack, "Top")["App"] == "changed: known problems"
+    edit(site / "easyblocks/app.py", '"one"', '"two"')
+    assert results(stack, "Top") == {"Lib": "current", "App": "built", "Top": "built"}
+    assert stack.run("echo $WORD", modules=["Top"]).stdout == "two\n"
+
+
+@pytest.mark.parametrize("containment", ["sandbox", "detect"])
+def test_changed_checks_are_run_on_the_installation_and_rebuild_nothing(stack, site, signer, monkeypatch, containment):
+    def state():
+        cells = json.loads(succeeded(stack.archstack("status App --json")).stdout)["cells"]
+        return next((cell["state"], cell["note"]) for cell in cells if cell["module"] == "App/1.0")
+
+    if containment == "detect":
+        monkeypatch.setenv(CONTAINMENT_VARIABLE, containment)
+    stack.build("Top")
+    before = contents(stack.tree(COMMON).software)
+    edit(site / "easyconfigs/App-1.0.eb", "'two'", "'three'")
+    assert state() == ("compiled", "its checks have changed since they ran, and `archstack build` runs them")
+    failure = stack.build_report("App")["App", COMMON]["failure"]
+    assert (failure["step"], state()[0]) == ("sanitycheck", "failed")
+    assert "sanity check failed" in stack.archstack("pack App", "--key", signer.key, "--out", site / "out").stderr
+
+    edit(site / "easyconfigs/App-1.0.eb", "'three'", "'one'")
+    edit(site / "easyblocks/app.py", '["true"]', '["test $WORD = one"]')
+    assert results(stack, "Top") == {"Lib": "current", "App": "checked", "Top": "current"}
+    assert state() == ("tested", "")
+    assert set(results(stack, "Top").values()) == {"current"}
+    assert contents(stack.tree(COMMON).software) == before
+
+
 def test_a_failed_rebuild_leaves_the_old_installation_and_stops_only_its_dependants(stack, recipes, tmp_path):
     stack.build(recipes)
     old_key = Record.load(stack.tree(COMMON), "Base/1.0").key
     append(tmp_path / "Base-1.0.eb", "postinstallcmds = ['echo spoilt > %(installdir)s/base.txt; false']\n")
-    append(tmp_path / "Apart-1.0.eb", "\n")
+    append(tmp_path / "Apart-1.0.eb", CHANGE)
 
     result = stack.archstack("build", recipes)
 
@@ -170,7 +265,7 @@ def test_a_damaged_record_is_rebuilt_and_one_from_a_later_release_is_left_alone(
 
 def test_status_shows_holes_stale_entries_and_why_a_pair_is_unsupported(stack, recipes, tmp_path):
     stack.build(tmp_path / "Middle-1.0.eb")
-    append(tmp_path / "Middle-1.0.eb", "\n")
+    append(tmp_path / "Middle-1.0.eb", CHANGE)
     arguments = [recipes, "quick-gpu", "--target=zen3/gfx90a,zen3/gfx942"]
 
     cells = json.loads(succeeded(stack.archstack("status", *arguments, "--json")).stdout)["cells"]

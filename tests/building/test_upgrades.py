@@ -9,6 +9,7 @@ from archstack.model import adaptations
 from archstack.model.resources import RECIPE_FOLDERS
 from archstack.model.targets import CPUS, cpu_named
 from archstack.stack import keys
+from archstack.stack.digests import Digests
 from archstack.stack.records import Record
 from tests.support import REPO, archstack, newer_easybuild, refused, succeeded, write_recipe
 
@@ -42,7 +43,7 @@ def test_a_newer_easybuild_is_reported_and_rebuilds_only_on_request(stack, app, 
 @pytest.mark.thorough
 def test_a_changed_recipe_is_rebuilt_under_a_newer_easybuild_too(stack, app, tmp_path):
     stack.build(app)
-    app.write_text(f"{app.read_text()}\n")
+    app.write_text(f"{app.read_text()}modloadmsg = 'Changed'\n")
     assert results(stack, app, env=newer_easybuild(tmp_path / "newer")) == {"Lib": "current", "App": "built"}
 
 
@@ -79,7 +80,11 @@ def test_keep_installed_adds_software_on_what_is_there_and_replaces_nothing(stac
 def test_an_adaptation_is_keyed_to_its_software_and_cpu(monkeypatch):
     def all_inputs():
         software = ("OpenBLAS", "BLIS", "zlib")
-        return {(name, cpu.path): keys.inputs_of(name, cpu, {}, "", {}) for name in software for cpu in CPUS}
+        return {
+            (name, cpu.path): keys.inputs_of(name, cpu, Digests({}, {}, {}, {}), "", {})
+            for name in software
+            for cpu in CPUS
+        }
 
     before = all_inputs()
     monkeypatch.setitem(adaptations.BLAS_KERNELS, "zen3", ("HASWELL", "zen3"))

@@ -27,6 +27,7 @@ from archstack.publishing.rules import Refusal
 from archstack.publishing.tarballs import Tarball
 from archstack.publishing.verification import verify
 from archstack.stack import inventory, superseded
+from archstack.stack.digests import Digests
 from archstack.stack.layout import Stack
 from archstack.stack.lmodcache import Spider
 from archstack.stack.records import Record
@@ -89,7 +90,7 @@ class World:
         for module, (kind, dependencies, edited) in self.recipes.items():
             kind = max([kind, *(recipes[each].support.kind for each in dependencies)])
             support = Support(kind, "nvidia" if kind == TreeKind.ACCELERATOR else None, None, {})
-            digests = {"recipe": f"{self.recipes[module]} {edited}"}
+            digests = Digests({"recipe": f"{self.recipes[module]} {edited}"}, {}, {}, {})
             recipes[module] = Recipe(module, f"/{module}.eb", dependencies, None, support, None, {}, digests)
         return Resolution(names, recipes)
 
@@ -155,7 +156,7 @@ class World:
         transaction.announce()
         transaction.set_previous_aside()
         write_atomically(tree.installation(module) / "built", str(self.clock))
-        Record(module, tree.subdir, job.inputs, "tested").save(tree)
+        Record(module, tree.subdir, job.wanted.inputs, "tested").save(tree)
         os.utime(tree.record_file(module), (self.clock, self.clock))
         inventory.save(tree, module)
         transaction.staged_module_file.write_text(f'whatis("{self.clock}")\n')
@@ -177,17 +178,17 @@ class World:
 
     def publish(self, tarballs=None):
         """Return whether it was accepted."""
-        self.destination.accepted = []
+        accepted = []
         if tarballs is None:
             tarballs = [each for pack in self.some(self.packs or [[]])[:2] for each in pack]
             modules = [unit.build.place.module for tarball in tarballs for unit in tarball.manifest.units]
-            self.destination.accepted = self.some(modules) if modules and self.random.random() < 0.1 else []
-        self.compatible.update(self.destination.accepted)
+            accepted = self.some(modules) if modules and self.random.random() < 0.1 else []
+        self.compatible.update(accepted)
         before, number = self.state(), self.destination.published.head["number"]
         self.said.clear()
         try:
             # Only a command that ran here has said anything here.
-            was_heard = self.run(lambda: self.destination.publish(tarballs))
+            was_heard = self.run(lambda: self.destination.publish(tarballs, accepted))
         except Refusal:
             assert (self.state(), self.destination.published.head["number"]) == (before, number)
             self.seen["refusals"] += 1
@@ -214,7 +215,6 @@ class World:
         number = self.destination.published.head["number"]
         if number > 1:
             chosen = self.random.choice([None, None, self.random.randint(max(1, number - 10), number)])
-            self.destination.accepted = []
             self.run(lambda: self.destination.roll_back(chosen, dry_run=False))
             assert self.state() == self.revisions[chosen or number - 1]
             assert self.destination.published.head["number"] in (number, number + 1)

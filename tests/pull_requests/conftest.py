@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from archstack.model.resources import PACKAGE
 from bot.config import Config
 from bot.context import Context
 from bot.engine import Engine
@@ -13,7 +14,7 @@ from tests.pull_requests import write_config
 from tests.pull_requests.mock_github import TOKEN, MockGitHub
 from tests.support import require_overlays, succeeded, wait_for
 
-INSTANT = {"archstack/__init__.py": "", "recipe.py": ""}
+INSTANT = {"archstack/__init__.py": f"__path__.append({str(PACKAGE)!r})", "recipe.py": ""}
 INSTANT["archstack/__main__.py"] = Path(__file__).with_name("instant_archstack.py").read_text()
 
 
@@ -34,7 +35,7 @@ class Site:
 
     def restart(self, **settings):
         usual = {"forge": "github", "api_url": self.github.url, "repositories": ["org/stack", "org/other"]}
-        usual |= {"publish_to": self.place.to, "sandbox_folders": ["gate"]}
+        usual |= {"publish_to": self.place.to, "sandbox_folders": ["gate", str(PACKAGE)]}
         self.config_file = write_config(self.folder, self.signer, TOKEN, **usual | settings)
         self.context = Context.open(Config.read(self.config_file))
         self.context.forge.client.seconds_between_writes = 0

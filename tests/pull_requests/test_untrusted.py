@@ -78,7 +78,7 @@ if step == "test":
         ("step == 'build' and install('Stowaway/1.0', trees[0])", "but in no plan"),
         ("install = lambda *_: None", "planned, but is not installed"),
         ("modules = ['../../x/1.0']", "no module in a tree"),
-        ("record['sources'] = [dict(name='a.tar', sha256='', is_locked=False)]", "with no checksum"),
+        ("record['sources'] = [Source(name='a.tar', sha256='', is_locked=False)]", "with no checksum"),
         (LINKED_AWAY, "outside the stack"),
         ("verdict = 'failed'", "sum: 1 + 1"),
         ("failure = dict(step='configure', message='No Fortran', lines=['line 7\\ud800'])", "failed at `configure`"),

@@ -1,8 +1,6 @@
 """What import-linter does not check: outside packages, and the one place that patches EasyBuild."""
 
 import ast
-import hashlib
-import json
 import re
 import sys
 
@@ -30,7 +28,10 @@ def test_one_module_patches_easybuild():
     assert [path.name for path in SOURCES if patch.search(path.read_text())] == ["patches.py"]
 
 
-def test_each_harmless_edit_is_of_an_easyblock_as_it_is_now():
-    entries = json.loads((REPO / "archstack/stack/harmless_edits.json").read_text())
-    now = {name: hashlib.sha256((REPO / name).read_bytes()).hexdigest() for name in entries}
-    assert now == {name: entry["now"] for name, entry in entries.items()}
+def test_no_test_imports_a_measurement():
+    importing = [path for path in REPO.glob("tests/**/*.py") if "measurements" in str(list(imported_modules(path)))]
+    assert importing == []
+
+
+def test_one_module_refuses_later_formats():
+    assert [path.name for path in SOURCES if "from a later archstack" in path.read_text()] == ["stored.py"]

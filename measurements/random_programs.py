@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from archstack.stack.layout import Stack
-from measurements.enzyme_bench import Bench, Outcome
-from measurements.random_programs.programs import program_for
-from measurements.random_programs.running import file_name, judge
+from tests.enzyme.bench import Bench, Outcome
+from tests.enzyme.random_programs.programs import program_for
+from tests.enzyme.random_programs.running import file_name, judge
 
 
 def main() -> int:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from measurements.enzyme_bench import Outcome
-from measurements.random_programs.programs import program_for
-from measurements.random_programs.running import judge
+from tests.enzyme.bench import Outcome
+from tests.enzyme.random_programs.programs import program_for
+from tests.enzyme.random_programs.running import judge
 from tests.support import REPO, run, succeeded
 
 FLAGS = ['--config "$ENZYME_CONFIG"', '--config "$ENZYME_LTO_CONFIG"']

@@ -5,10 +5,10 @@ import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from measurements.enzyme_bench import Bench, Outcome, Way
 from scripts.registries.archives import DebianSources
+from tests.enzyme.bench import Bench, Outcome, Way
 
-PROBES = Path(__file__).with_name("enzyme_probes")
+PROBES = Path(__file__).with_name("probes")
 # The last five need Debian's packages of these libraries.
 GROUPS = ("loops", "library", "openmp", "mpi", "algebra", "eigen", "odeint", "gsl", "minpack")
 # The stack's Clang looks into none of the host's folders by itself.
@@ -84,3 +84,7 @@ def run_probe(
         # They need a later glibc than the one that the stack's Clang links with.
         words += [*(str(HOST_LIBRARIES / f"lib{name}.so") for name in group.libraries), "-Wl,--allow-shlib-undefined"]
     return bench.judge("probe.cpp", probe.source, way, words, group.with_mpi)
+
+
+def has_way_out(cell: str) -> bool:
+    return cell in (Outcome.RIGHT, Outcome.SERIAL) or "right with `" in cell

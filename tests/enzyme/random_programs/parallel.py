@@ -1,6 +1,6 @@
 """Statements with OpenMP and with MPI. None has a race, so each gives the same result in every run."""
 
-from measurements.random_programs.writer import Writer
+from tests.enzyme.random_programs.writer import Writer
 
 LOOP = "for (int i = 2; i < n - 2; i++)"
 WORLD = "MPI_COMM_WORLD"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from measurements.random_programs.writer import ARRAYS, Writer
+from tests.enzyme.random_programs.writer import ARRAYS, Writer
 
 Statement = Callable[[Writer], str]
 SIZE = "n * sizeof(double)"

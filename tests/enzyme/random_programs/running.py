@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from measurements.enzyme_bench import Bench, Outcome
-from measurements.random_programs.programs import Program
+from tests.enzyme.bench import Bench, Outcome
+from tests.enzyme.random_programs.programs import Program
 
 
 def file_name(program: Program) -> str:

@@ -5,9 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from measurements.enzyme_bench import Outcome, Way
-from measurements.enzyme_probing import HOST_LIBRARIES, all_probes, run_probe, unpacked
-from measurements.enzyme_table import has_way_out
+from tests.enzyme.bench import Outcome, Way
+from tests.enzyme.probing import HOST_LIBRARIES, all_probes, has_way_out, run_probe, unpacked
 from tests.support import REPO, missing, require, run, succeeded
 
 PROBES = all_probes()

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from random import Random
 
-from measurements.enzyme_bench import Way
-from measurements.random_programs import parallel, serial
-from measurements.random_programs.writer import ARRAYS, Writer
+from tests.enzyme.bench import Way
+from tests.enzyme.random_programs import parallel, serial
+from tests.enzyme.random_programs.writer import ARRAYS, Writer
 
 COMMON = """typedef double (*Law)(double, double);
 typedef struct { double place; int id; double speed; } Particle;
