@@ -2,7 +2,8 @@
 
 import difflib
 import errno
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 _MAX_LISTED = 30
@@ -24,9 +25,7 @@ class StillNeeded(ArchstackError):
     """Modules cannot be taken away, because other software is built on them."""
 
     def __init__(self, modules: Iterable[str], dependants: Iterable[str], verb: str) -> None:
-        listed = [f"  {each}" for each in dependants]
-        if listed[_MAX_LISTED:]:
-            listed[_MAX_LISTED:] = [f"  and {len(listed) - _MAX_LISTED} more"]
+        listed = [f"  {each}" for each in first_of(list(dependants), _MAX_LISTED)]
         head = f"Nothing was changed, because this software needs {', '.join(sorted(modules))}:"
         super().__init__("\n".join([head, *listed, f"To {verb} all of it too, add --with-dependants."]))
 
@@ -55,15 +54,27 @@ def explained(error: OSError, place: object = "the disk") -> str:
     return f"Cannot use {error.filename or place}: {error.strerror or error}. {remedy}"
 
 
+@contextmanager
+def trying_to(action: str, remedy: str) -> Iterator[None]:
+    """Turn the system's refusal of what a user asked for into an error that names the action and the remedy."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot {action}: {error.strerror}. {remedy}") from error
+
+
+def first_of(items: Sequence[str], most: int) -> list[str]:
+    """Return at most so many of the items, and then how many more there are."""
+    if len(items) > most:
+        return [*items[:most], f"and {len(items) - most} more"]
+    return list(items)
+
+
 def require_extra(extra: str, *modules: str) -> None:
     if missing := [name for name in modules if not find_spec(name)]:
         raise InputError(
             f"This command needs {missing[0]}. In a clone, run `pip install '.[{extra}]'`, or use scripts/archstack."
         )
-
-
-def require_studies_extra(*modules: str) -> None:
-    require_extra("studies", *modules)
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -3,9 +3,7 @@
 import re
 
 from archstack.model.targets import Target
-from archstack.model.trees import (
-    is_common,
-)
+from archstack.model.trees import is_common
 from bot.results import Row
 from bot.store import PLAN, Job, Pull
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from archstack.errors import InputError
+from archstack.errors import InputError, trying_to
 from archstack.publishing import signing
 from bot.config import Config, read_secret
 from bot.context import Context, log
@@ -50,7 +50,5 @@ def _check(config: Config, with_server: bool) -> None:
         raise InputError("The bot needs git 2.38 or later. Install it.")
     require_sandbox()
     signing.sign(b"Does this key work?", config.signing_key)
-    try:
+    with trying_to(f"make {config.jobs_folder}", "Change jobs_folder."):
         config.jobs_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make {config.jobs_folder}: {error.strerror}. Change jobs_folder.") from error

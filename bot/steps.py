@@ -15,9 +15,7 @@ from archstack.eb.failure import relevant_lines
 from archstack.model import resources
 from archstack.model.origin import REPO_COMMIT_VARIABLE
 from archstack.model.repository import REPO_VARIABLE, SETTINGS_FILE
-from archstack.model.trees import (
-    has_accelerator,
-)
+from archstack.model.trees import has_accelerator
 from archstack.publishing.overlay import Overlay
 from archstack.publishing.revision import Revision
 from archstack.stack.layout import STACK_VERSION, VERSION_VARIABLE, Stack

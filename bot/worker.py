@@ -15,9 +15,7 @@ from archstack.errors import ArchstackError, InputError
 from archstack.model.naming import is_version
 from archstack.model.repository import SETTINGS_FILE
 from archstack.model.repository_file import read_settings
-from archstack.model.trees import (
-    is_common,
-)
+from archstack.model.trees import is_common
 from archstack.plumbing.redaction import without_passwords
 from archstack.plumbing.stored import MALFORMED
 from archstack.publishing.manifest import MAX_FILE_NAME, MODULE, TREES, Build

@@ -5,9 +5,7 @@ from pathlib import Path
 from archstack.audit import Audit, Report
 from archstack.errors import InputError
 from archstack.model.targets import Target
-from archstack.model.trees import (
-    common_tree,
-)
+from archstack.model.trees import common_tree
 from archstack.stack.base import glibc_floor
 from archstack.stack.graph import Installation, Installed
 from archstack.stack.layout import Stack, Tree

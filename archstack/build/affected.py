@@ -21,6 +21,7 @@ from archstack.errors import InputError
 from archstack.model import resources
 from archstack.model.repository import SETTINGS_FILE, own_easyconfigs, repositories
 from archstack.plumbing.console import say
+from archstack.plumbing.files import read_limited
 from archstack.stack.layout import Stack
 
 MAX_LIST_BYTES = 16 * 2**20
@@ -50,13 +51,12 @@ def chosen_requests(stack: Stack, names: list[str], affected_by: Path | None) ->
 
 def read_changed(source: Path, names: Iterable[str]) -> set[Path]:
     """Read paths, one on each line and from the top of the repository, as `git diff --name-only` prints them."""
-    try:
-        with sys.stdin.buffer if source == Path("-") else source.open("rb") as file:
-            data = file.read(MAX_LIST_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {source}: {error.strerror}. Check the path.") from error
-    if len(data) > MAX_LIST_BYTES:
-        raise InputError(f"{source} is larger than the limit of {MAX_LIST_BYTES >> 20} MiB. Build without it.")
+    if source == Path("-"):
+        data = sys.stdin.buffer.read(MAX_LIST_BYTES + 1)
+        if len(data) > MAX_LIST_BYTES:
+            raise InputError(f"The input is larger than the limit of {MAX_LIST_BYTES >> 20} MiB. Build without it.")
+    else:
+        data = read_limited(source, MAX_LIST_BYTES, "Build without it.")
     lines = data.decode("utf-8-sig", errors="surrogateescape").splitlines()
     return {top / line.strip() for top in _tops(names) for line in lines if line.strip()}
 

@@ -14,11 +14,7 @@ from archstack.stack.base import Base
 from archstack.stack.layout import Stack
 
 FAMILIES = ("x86_64", "aarch64")
-ACCELERATORS_OF_VENDOR = {
-    None: [""],
-    "nvidia": ["/cc80", "/cc90"],
-    "amd": ["/gfx90a"],
-}
+ACCELERATORS_OF_VENDOR = {None: [""], "nvidia": ["/cc80", "/cc90"], "amd": ["/gfx90a"]}
 
 
 def cases(recipes: list[Recipe]) -> dict[tuple[str, Target], list[Recipe]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from archstack.build.lookup import default_easystacks, requests_for
 from archstack.build.resolution import resolve
 from archstack.eb.recipe import Recipe
-from archstack.errors import InputError
+from archstack.errors import trying_to
 from archstack.model import resources
 from archstack.model.repository import find_recipe, repositories
 from archstack.model.trees import accelerator_name, family_of_tree
@@ -72,10 +72,8 @@ class Ledger:
         """Record a run. It replaces a run of the same kind, and those of the recipe's earlier versions."""
         kept = [each for each in self.runs(recipe) if _rank(each) != _rank(run)]
         content = {"runs": [asdict(each) for each in sorted([*kept, run], key=_rank)]}
-        try:
+        with trying_to(f"write to {self.folder}", "Choose another with --in."):
             stored.write(self._file(recipe), FORMAT, content)
-        except OSError as error:
-            raise InputError(f"Cannot write to {self.folder}: {error.strerror}. Choose another with --in.") from error
 
     def easybuilds_recipes(self) -> list[str]:
         """Return the file names of EasyBuild's own recipes that have a record here."""

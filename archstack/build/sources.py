@@ -19,7 +19,7 @@ from archstack.build.resolution import resolve
 from archstack.eb.failure import Failure
 from archstack.eb.recipe import Recipe
 from archstack.eb.sources import SourceFile, SourceReport
-from archstack.errors import InputError
+from archstack.errors import InputError, trying_to
 from archstack.model import resources
 from archstack.model.audience import ANYONE, RecipeText, decision_on
 from archstack.model.repository import audience_decisions, site_repository
@@ -209,10 +209,8 @@ def record_commit(easyconfig: Path, commit: str) -> bool:
 
 
 def _write(path: Path, text: str) -> Path:
-    try:
+    with trying_to(f"write {path}", "Run this in a clone that you own."):
         write_atomically(path, text)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Run this in a clone that you own.") from error
     return path
 
 

@@ -12,6 +12,7 @@ import typer
 from archstack.cli.options import AsJson, Launcher, Nodes, Root, Targets, chosen_targets, print_json
 from archstack.errors import ArchstackError, InputError, did_you_mean
 from archstack.model.launchers import LauncherName
+from archstack.plumbing.console import say
 from archstack.schedulers.registry import SchedulerName
 from archstack.stack.layout import Stack
 
@@ -42,7 +43,6 @@ def bench(
     launcher: Launcher = LauncherName.MPIRUN,
 ) -> None:
     """Run a scaling study. Run it again to go on after an interruption."""
-    from archstack.plumbing.console import say
     from archstack.schedulers.allocation import require_job
     from archstack.studies.codes import CODES
     from archstack.studies.definition import built_in, find_study
@@ -117,7 +117,6 @@ def _trees(stack: Stack, texts: list[str] | None, runnable: list[Cpu]) -> list[C
 def _here(stack: Stack, study: Study, planned: Results, folder: Path, time_limit: int) -> Results:
     from filelock import FileLock, Timeout
 
-    from archstack.plumbing.console import say
     from archstack.studies.running import LOCK_FILE, make_folder, measure, resume
     from archstack.studies.tables import write_tables
 
@@ -140,7 +139,6 @@ def _here(stack: Stack, study: Study, planned: Results, folder: Path, time_limit
 def _through_slurm(
     stack: Stack, arguments: list[str], folder: Path, site: Path | None, node: Target | None, nodes: int
 ) -> Results:
-    from archstack.plumbing.console import say
     from archstack.schedulers.site_file import SiteFile
     from archstack.studies.batch import run_as_job
 
@@ -155,7 +153,6 @@ def _through_slurm(
 
 
 def _finish(results: Results, folder: Path, as_json: bool) -> None:
-    from archstack.plumbing.console import say
     from archstack.report.table import table_text
 
     if as_json:

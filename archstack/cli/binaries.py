@@ -116,16 +116,15 @@ def run(
 
 
 def catalogue(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For the pages.")],
-    root: Root = None,
-    as_json: AsJson = False,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the pages.")], root: Root = None, as_json: AsJson = False
 ) -> None:
     """Write web pages that show a stack's users what it offers. They need no server."""
-    from archstack.catalogue import content, pages
+    from archstack import catalogue
+    from archstack.catalogue import pages
     from archstack.stack.module_rules import rules_of
 
     stack, folder = existing_stack(root), out.expanduser().absolute()
-    count = pages.write(folder, stack.version, content.offers_of(stack), rules_of(stack))
+    count = pages.write(folder, stack.version, catalogue.offers_of(stack), rules_of(stack))
     if as_json:
         print_json({"page": str(folder / "index.html"), "software": count})
     else:

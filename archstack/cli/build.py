@@ -25,6 +25,7 @@ from archstack.cli.options import (
 from archstack.errors import ArchstackError, InputError
 from archstack.model.repository import site_repository
 from archstack.model.targets import require_real_build_host
+from archstack.plumbing.console import say
 from archstack.schedulers.registry import SchedulerName, scheduler_named
 from archstack.stack.layout import Stack
 
@@ -110,7 +111,6 @@ def build(
 
 
 def _summarise(stack: Stack, planned: Plan, results: list[str]) -> None:
-    from archstack.plumbing.console import say
 
     unchanged = [job for job in planned.jobs if not job.has_work]
     kept = [job for job in unchanged if job.verdict.staleness]

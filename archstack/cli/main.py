@@ -17,7 +17,6 @@ from archstack.cli import (
     binaries,
     bot,
     build,
-    compare,
     easybuild,
     evidence,
     help_pages,
@@ -52,7 +51,7 @@ app.command()(audit.audit)
 app.command()(testing.test)
 app.command()(bench.bench)
 app.command()(report.report)
-app.command()(compare.compare)
+app.command()(report.compare)
 app.command(context_settings=overlay.PASS_THROUGH)(overlay.overlay)
 app.command()(publishing.pack)
 app.command()(publishing.publish)

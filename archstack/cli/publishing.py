@@ -69,11 +69,7 @@ def pack(
         say(f"note: {module} works only at this site, because it is built on {', '.join(parts)}.")
     if as_json:
         print_json(
-            {
-                "tarballs": list(map(str, tarballs)),
-                "left_out": selection.left_out,
-                "site_only": selection.site_only,
-            }
+            {"tarballs": list(map(str, tarballs)), "left_out": selection.left_out, "site_only": selection.site_only}
         )
     elif tarballs:
         print(*tarballs, sep="\n")

@@ -1,4 +1,4 @@
-"""`archstack report`."""
+"""`archstack report` and `compare`, which read the results of runs."""
 
 import io
 import sys
@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from archstack.cli.options import AsJson, Root, print_json
-from archstack.errors import require_studies_extra
+from archstack.compare.tolerances import HELP, Tolerances
+from archstack.errors import require_extra
 
 
 def report(
@@ -29,7 +30,7 @@ def report(
     from archstack.report import document, inputs, table
 
     if out:
-        require_studies_extra("matplotlib", "jinja2")
+        require_extra("studies", "matplotlib")
     studies = inputs.read_studies(paths)
     written = []
     if out:
@@ -44,3 +45,22 @@ def report(
     print("\n\n\n".join(map(table.table_text, studies)))
     if written:
         print("", *(f"Wrote {printable(str(path))}" for path in written), sep="\n")
+
+
+def compare(
+    a: Annotated[str, typer.Argument(metavar="A", help="A run's output, or - for standard input.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="The other run's.")],
+    plaquette: Annotated[float | None, typer.Option(metavar="X", help=HELP["plaquette"])] = None,
+    dh: Annotated[float | None, typer.Option(metavar="X", help=HELP["dh"])] = None,
+    energy: Annotated[float | None, typer.Option(metavar="X", help=HELP["energy"])] = None,
+    gradient: Annotated[float | None, typer.Option(metavar="X", help=HELP["gradient"])] = None,
+    root: Root = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check that two tmLQCD, LULESH or miniBUDE runs agree numerically.
+
+    Exit 0: they agree. 1: they differ. 2: unreadable, or nothing in common.
+    """
+    from archstack.compare.report import print_comparison
+
+    raise typer.Exit(print_comparison(a, b, Tolerances(plaquette, dh, energy, gradient), in_json=as_json))

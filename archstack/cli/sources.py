@@ -21,6 +21,7 @@ from archstack.cli.options import (
     stack_on,
 )
 from archstack.errors import ArchstackError, InputError
+from archstack.plumbing.console import say
 from archstack.stack.layout import Stack
 
 if TYPE_CHECKING:
@@ -116,7 +117,6 @@ def check(
     """Try every edit, patch, submodule, file, make target and CMake option on the sources, compiling nothing."""
     from archstack.build.affected import chosen_requests
     from archstack.build.sources import check_requests, lock_sources
-    from archstack.plumbing.console import say
 
     if archive and not archive.is_file():
         raise InputError(f"There is no file {archive}. Name an archive of the software's source.")
@@ -141,7 +141,6 @@ def check(
 
 
 def _finish(surveys: list[SourceReport], as_json: bool, verb: str) -> None:
-    from archstack.plumbing.console import say
 
     if as_json:
         print_json({"recipes": [asdict(survey) for survey in surveys]})

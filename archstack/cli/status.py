@@ -37,11 +37,7 @@ def status(
     matrix = status_of(stack, names or [], targets)
     if as_json:
         print_json(
-            {
-                "version": stack.version,
-                "live_version": stack.live_version,
-                "cells": [vars(cell) for cell in matrix],
-            }
+            {"version": stack.version, "live_version": stack.live_version, "cells": [vars(cell) for cell in matrix]}
         )
     else:
         if stack.live_version not in (None, stack.version):

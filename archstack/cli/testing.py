@@ -13,7 +13,7 @@ import typer
 
 from archstack.cli.completion import recipe_names
 from archstack.cli.options import AsJson, Launcher, Nodes, Root, Targets, print_json
-from archstack.errors import ArchstackError, InputError, require_studies_extra
+from archstack.errors import ArchstackError, InputError, require_extra, trying_to
 from archstack.model.launchers import LauncherName
 from archstack.plumbing.console import say
 from archstack.schedulers.registry import SchedulerName, scheduler_named
@@ -46,7 +46,7 @@ def test(
     launcher: Launcher = LauncherName.MPIRUN,
 ) -> None:
     """Run the installed programs and check their results. By default, in every tree that can be run."""
-    require_studies_extra("reframe")
+    require_extra("studies", "reframe")
     from archstack.schedulers.allocation import require_job
     from archstack.stack.locks import reading
     from archstack.testing import runner
@@ -151,8 +151,6 @@ def _conclude(results: list[Result], installations: list[dict[str, object]], as_
 
 
 def _write(path: Path | None, text: str) -> None:
-    try:
+    with trying_to(f"write {path}", "Give --junit another file."):
         if path:
             path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Give --junit another file.") from error

@@ -3,9 +3,8 @@
 import math
 import re
 
-from archstack.compare.numbers import NUMBER, ends_whole, to_float
 from archstack.compare.result import Comparison, Quantity
-from archstack.compare.text import Source, quote
+from archstack.compare.text import NUMBER, Source, ends_whole, quote, to_float
 from archstack.compare.tolerances import GRADIENT, LULESH_ENERGY, Tolerances
 from archstack.errors import InputError
 

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 
-from archstack.compare.numbers import NUMBER, to_float
 from archstack.compare.result import Comparison, Overlap, Quantity
-from archstack.compare.text import Line, Source, quote, with_last
+from archstack.compare.text import NUMBER, Line, Source, quote, to_float, with_last
 from archstack.compare.tolerances import BUDE_ENERGY, Tolerances
 from archstack.errors import InputError
 

@@ -7,8 +7,7 @@ rectangle if the gauge action has one. So an odd number of columns means that th
 import re
 from collections.abc import Iterator
 
-from archstack.compare.numbers import NUMBER, ends_whole, to_float
-from archstack.compare.text import Line, Source, quote, with_last
+from archstack.compare.text import NUMBER, Line, Source, ends_whole, quote, to_float, with_last
 
 # plaquette, dH, exp(-dH), seconds, rectangle, accepted, the number of columns
 Values = tuple[float, float, float, float, float, bool, int]

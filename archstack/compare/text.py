@@ -2,12 +2,13 @@
 
 import codecs
 import io
+import math
 import os
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from archstack.errors import InputError
+from archstack.errors import InputError, trying_to
 
 MAX_LINE_LENGTH = 65_536
 _CHUNK = 16_384
@@ -20,6 +21,9 @@ _ENCODING_OF_MARK = {
 }
 _UNPACKER_OF_MARK = {b"\x1f\x8b": "zcat", b"BZh9": "bzcat", b"\xfd7zXZ": "xzcat", b"\x28\xb5\x2f\xfd": "zstdcat"}
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[mK]")
+NUMBER = r"[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|(?i:nan(?:\(\w*\))?|inf(?:inity)?))"
+_NAN_WITH_PAYLOAD = re.compile(r"[-+]?nan\(\w*\)", re.IGNORECASE)
+_ENDED = re.compile(r"(?:e[-+][0-9]{2,3}|nan|inf|\))$", re.IGNORECASE)
 
 
 class Line(NamedTuple):
@@ -57,11 +61,9 @@ def display_name(path: str) -> str:
 def read_lines(path: str) -> Iterator[Line]:
     """`-` is standard input."""
     name = display_name(path)
-    try:
+    with trying_to(f"read {name}", "Name a run's output file, or - for stdin."):
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
             yield from _split(_decode(file, name), name)
-    except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror}. Name a run's output file, or - for stdin.") from error
 
 
 def with_last(lines: Iterator[Line]) -> Iterator[tuple[Line, bool]]:
@@ -113,3 +115,18 @@ def _split(chunks: Iterator[str], name: str) -> Iterator[Line]:
 def _plain(text: str) -> str:
     """Joined files have byte-order marks in the middle, DOS files end in Ctrl-Z, and web pages have no-break spaces."""
     return _COLOUR_CODE.sub("", text).replace("\ufeff", "").replace("\x1a", "").replace("\xa0", " ")
+
+
+def to_float(text: str) -> float:
+    """Raises ValueError."""
+    try:
+        return float(text)
+    except ValueError:
+        if _NAN_WITH_PAYLOAD.fullmatch(text):
+            return math.nan
+        raise
+
+
+def ends_whole(text: str) -> bool:
+    """A number printed with %e shows by its exponent that no digit is missing."""
+    return _ENDED.search(text) is not None

@@ -10,10 +10,7 @@ from easybuild.framework.easyblock import get_easyblock_instance
 from easybuild.framework.easyconfig.easyconfig import process_easyconfig
 from easybuild.tools.build_log import EasyBuildError
 
-from archstack.eb import (
-    failure_reports,
-    patches,
-)
+from archstack.eb import failure_reports, patches
 from archstack.eb.patches import configure_easybuild
 from archstack.eb.sources import downloads
 

@@ -6,6 +6,8 @@ import stat
 import uuid
 from pathlib import Path
 
+from archstack.errors import InputError, trying_to
+
 ELF_MAGIC = b"\x7fELF"
 
 
@@ -15,6 +17,16 @@ def is_elf(path: Path) -> bool:
             return file.read(len(ELF_MAGIC)) == ELF_MAGIC
     except OSError:
         return False
+
+
+def read_limited(path: Path, limit: int, remedy: str) -> bytes:
+    """Return the content of a user's file, or refuse one that cannot be read or has more than so many bytes."""
+    with trying_to(f"read {path}", "Check the path."), path.open("rb") as file:
+        data = file.read(limit + 1)
+    if len(data) > limit:
+        size = f"{limit >> 20} MiB" if limit >> 20 else f"{limit >> 10} KiB"
+        raise InputError(f"{path} is larger than the limit of {size}. {remedy}")
+    return data
 
 
 def temporary_sibling(path: Path) -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from archstack.errors import InputError
-from archstack.plumbing.files import write_atomically
+from archstack.plumbing.files import read_limited, write_atomically
 
 T = TypeVar("T")
 # What comes of taking JSON of an unexpected shape apart.
@@ -78,16 +78,12 @@ def load_toml(path: Path) -> dict[str, Any]:
     """Return the content of a user's TOML file, or refuse it with the cause."""
     text = ""
     try:
-        if path.stat().st_size > MAX_TOML_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_TOML_BYTES >> 20} MiB. Shorten it.")
-        text = path.read_text(encoding="utf-8-sig")
+        text = read_limited(path, MAX_TOML_BYTES, "Shorten it.").decode("utf-8-sig")
         if _TOO_MANY_PARTS.search(text):
             raise InputError(f"{path} has a key with more than the limit of {MAX_KEY_PARTS} dotted parts. Shorten it.")
         if _TOO_MANY_DIGITS.search(text):
             raise InputError(f"{path} has a number with more than the limit of {MAX_DIGITS} digits. Correct it.")
         return tomllib.loads(text)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not text in UTF-8. Save it as UTF-8.") from error
     except RecursionError as error:

@@ -9,6 +9,7 @@ from pathlib import Path
 import yaml
 
 from archstack.errors import InputError, did_you_mean
+from archstack.plumbing.files import read_limited
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 12
@@ -89,13 +90,7 @@ class Value:
 
 
 def load(path: Path) -> Value:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 1024} KiB. Split it.")
+    data = read_limited(path, MAX_BYTES, "Split it.")
     try:
         _check_limits(path, data)
         node = yaml.compose(data, Loader=_LOADER)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
-from archstack.errors import InputError, StillNeeded, did_you_mean
+from archstack.errors import InputError, StillNeeded, did_you_mean, first_of
 from archstack.model.audience import in_words
 from archstack.model.trees import lies_under
 from archstack.publishing.manifest import MODULE, Build
@@ -104,9 +104,7 @@ def closed_changes(published: Graph[Build], coming: Coming, accepted: Collection
 
 
 def _conflict_over(breaches: list[Breach]) -> Conflict:
-    lines = [f"  {breach}" for breach in breaches[:MAX_LISTED]]
-    if breaches[MAX_LISTED:]:
-        lines.append(f"  and {len(breaches) - MAX_LISTED} more")
+    lines = [f"  {line}" for line in first_of(list(map(str, breaches)), MAX_LISTED)]
     advice = "Rebuild these on the dependencies that they will have, and publish all of them together."
     if replaced := [breach.module for breach in breaches if breach.found]:
         advice += f" If the two builds are compatible, add --accept-replacement {replaced[0]}."

@@ -4,11 +4,7 @@ import re
 from pathlib import Path
 
 from archstack.errors import InputError
-from archstack.model.trees import (
-    accelerator_tree,
-    common_tree,
-    is_common,
-)
+from archstack.model.trees import accelerator_tree, common_tree, is_common
 from archstack.plumbing.files import write_atomically
 from archstack.publishing.revision import STATE
 from archstack.stack.layout import Stack, Tree

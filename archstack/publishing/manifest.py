@@ -13,9 +13,7 @@ from typing import Any, NamedTuple
 from archstack.errors import InputError
 from archstack.model.audience import ANYONE, AUDIENCE, narrowest
 from archstack.model.targets import ACCELERATORS, CPUS
-from archstack.model.trees import (
-    common_tree,
-)
+from archstack.model.trees import common_tree
 from archstack.plumbing import stored
 from archstack.stack.inventory import Member
 from archstack.stack.layout import INIT, Place

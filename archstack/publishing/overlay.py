@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from archstack.errors import InputError
+from archstack.errors import InputError, first_of
 from archstack.plumbing import bubblewrap
 from archstack.plumbing.files import remove_tree, write_atomically
 from archstack.publishing.directory import live_root
@@ -130,10 +130,9 @@ def refuse_outside_changes(stack: Stack, new_files: Path, in_whole_root: bool = 
     changes = _outside_changes(stack, upper, new_files if in_whole_root else upper.prefix)
     found = [str(path.relative_to(new_files)) for path in changes]
     if found:
-        more = f", and {len(found) - MAX_LISTED} more" if found[MAX_LISTED:] else ""
         raise Refusal(
             "Files outside the new installations were changed, and would not be published with them: "
-            f"{', '.join(found[:MAX_LISTED])}{more}. Correct the recipe that wrote them, and build in a new workspace."
+            f"{', '.join(first_of(found, MAX_LISTED))}. Correct their recipe, and build in a new workspace."
         )
 
 

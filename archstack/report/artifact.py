@@ -8,13 +8,12 @@ from itertools import islice
 from pathlib import Path
 
 from archstack.compare import lulesh, minibude
-from archstack.compare.numbers import NUMBER, to_float
-from archstack.compare.text import read_lines
+from archstack.compare.text import NUMBER, read_lines, to_float
 from archstack.compare.tolerances import BUDE_ENERGY
 from archstack.errors import InputError
 from archstack.report.ratios import grouped
-from archstack.studies.outputs import read_output
 from archstack.studies.results import Point
+from archstack.studies.running import read_output
 
 JULIA_CYCLES = 10  # LULESH.jl's scripts pass no count
 _OMP = "omp(?:Opt)?-single"

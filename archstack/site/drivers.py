@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from archstack.errors import ArchstackError, InputError
+from archstack.errors import ArchstackError, InputError, trying_to
 from archstack.plumbing.elf import Linkage
 from archstack.plumbing.files import is_elf
 from archstack.site.links import replace_links
@@ -44,10 +44,8 @@ def link_drivers(stack: Stack, folders: list[Path]) -> dict[Path, list[str]]:
 
 
 def _list(folder: Path) -> list[Path]:
-    try:
+    with trying_to(f"read --from {folder}", "Name a folder of libraries."):
         return sorted(folder.absolute().iterdir())
-    except OSError as error:
-        raise InputError(f"Cannot read --from {folder}: {error.strerror}. Name a folder of libraries.") from error
 
 
 def _known_to_loader() -> list[Path]:

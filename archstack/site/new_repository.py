@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from archstack.errors import InputError
+from archstack.errors import InputError, trying_to
 from archstack.model.naming import check_path
 from archstack.plumbing.files import write_atomically
 from archstack.stack.initfiles import files_in
@@ -17,7 +17,7 @@ def write_repository(folder: Path, version: str) -> list[Path]:
         folder / path.relative_to(_TEMPLATE): path.read_text().replace("@VERSION@", version)
         for path in sorted(files_in(_TEMPLATE))
     }
-    try:
+    with trying_to(f"write to {folder}", "Name another folder."):
         # A forge's new repository often comes with these.
         for path in (folder / "README.md", folder / ".gitignore"):
             if path.exists():
@@ -26,6 +26,4 @@ def write_repository(folder: Path, version: str) -> list[Path]:
             raise InputError(f"{present[0]} exists already. Name a new folder.")
         for path, text in texts.items():
             write_atomically(path, text)
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}. Name another folder.") from error
     return list(texts)

@@ -7,9 +7,7 @@ from pathlib import Path
 from archstack.errors import InputError
 from archstack.model import resources
 from archstack.model.targets import build_family
-from archstack.model.trees import (
-    common_tree,
-)
+from archstack.model.trees import common_tree
 from archstack.plumbing import stored
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.records import Record

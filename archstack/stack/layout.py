@@ -11,16 +11,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from archstack.errors import InputError
+from archstack.errors import InputError, trying_to
 from archstack.model.naming import checked_version
 from archstack.model.repository import site_repository
 from archstack.model.targets import Target, build_family
-from archstack.model.trees import (
-    TreeKind,
-    accelerator_tree,
-    common_tree,
-    trees_seen_from,
-)
+from archstack.model.trees import TreeKind, accelerator_tree, common_tree, trees_seen_from
 from archstack.plumbing import stored
 from archstack.plumbing.files import write_atomically
 from archstack.stack.access import close_to_others
@@ -443,7 +438,7 @@ class Stack:
                 f"{self.root} is a published stack, which only `publish` changes. Use `archstack overlay`."
             )
         self.share_new_files()
-        try:
+        with trying_to(f"write to the root {self.root}", _REMEDY):
             for directory in (self.prefix, self.work):
                 directory.mkdir(parents=True, exist_ok=True)
                 if not os.access(directory, os.W_OK):
@@ -451,5 +446,3 @@ class Stack:
             # It holds licensed sources, and logs.
             close_to_others(self.work, self.is_shared)
             self.mark_layout()
-        except OSError as error:
-            raise InputError(f"Cannot write to the root {self.root}: {error.strerror}. {_REMEDY}") from error

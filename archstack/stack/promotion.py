@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from archstack.errors import ArchstackError, InputError
+from archstack.errors import first_of, ArchstackError, InputError, trying_to
 from archstack.model.trees import family_of_tree, is_common, without_accelerator
 from archstack.plumbing.files import symlink_atomically
 from archstack.stack.layout import Stack
@@ -29,12 +29,8 @@ def promote_in_root(stack: Stack, force: bool, dry_run: bool, say: Callable[[str
     for note in check_promotion(stack, force):
         say(f"note: {note}")
     if not dry_run:
-        try:
+        with trying_to(f"replace {stack.latest}", "Check the root's permissions."):
             point_latest_at(stack)
-        except OSError as error:
-            raise InputError(
-                f"Cannot replace {stack.latest}: {error.strerror}. Check the root's permissions."
-            ) from error
 
 
 def check_promotion(stack: Stack, force: bool) -> list[str]:
@@ -54,8 +50,7 @@ def check_promotion(stack: Stack, force: bool) -> list[str]:
     if notes and not force:
         raise ArchstackError(f"{' '.join(notes)} Build what is lacking, or add --force.")
     if lost := sorted(_software(live) - _software(stack), key=str.lower):
-        more = f" and {len(lost) - MAX_LISTED} more" if lost[MAX_LISTED:] else ""
-        notes.append(f"{stack.version} lacks this software of {live.version}: {', '.join(lost[:MAX_LISTED])}{more}.")
+        notes.append(f"{stack.version} lacks this software of {live.version}: {', '.join(first_of(lost, MAX_LISTED))}.")
     return notes
 
 

@@ -12,7 +12,7 @@ from pydantic import FiniteFloat
 
 from archstack.errors import InputError
 from archstack.plumbing import stored
-from archstack.plumbing.files import write_atomically
+from archstack.plumbing.files import read_limited, write_atomically
 
 FORMAT = 1
 FILE_NAME = "results.json"
@@ -109,13 +109,7 @@ class Results:
 
     @classmethod
     def load(cls, path: Path) -> Results:
-        try:
-            with path.open("rb") as file:
-                data = file.read(MAX_BYTES + 1)
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}. Name the results of `archstack bench`.") from error
-        if len(data) > MAX_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB. Is it a study's results?")
+        data = read_limited(path, MAX_BYTES, "Is it a study's results?")
         try:
             results = stored.checked_as(cls)(stored.parse(data, FORMAT, path))
             for point in results.points:

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from archstack.errors import InputError
+from archstack.compare import lulesh, minibude
+from archstack.compare.text import Source, read_lines
+from archstack.errors import InputError, trying_to
 from archstack.model.launchers import LauncherName
 from archstack.schedulers import OUTPUT_FILE
 from archstack.stack.layout import Stack
 from archstack.stack.locks import reading
 from archstack.studies import launching
 from archstack.studies.codes import CODES
-from archstack.studies.outputs import read_output
 from archstack.studies.own_programs import seconds_in
 from archstack.studies.results import FILE_NAME, Point, Results
 from archstack.studies.tables import folder_of
@@ -23,14 +25,12 @@ BUDE_PERCENT = 1.0
 
 
 def make_folder(folder: Path) -> None:
-    try:
+    with trying_to(f"write to {folder}", "Choose another with --out."):
         folder.mkdir(parents=True, exist_ok=True)
         others = {path.name for path in folder.iterdir()} - {LOCK_FILE, OUTPUT_FILE}
         if others and FILE_NAME not in others:
             raise InputError(f"{folder} holds other files, which might be overwritten. Name a new folder with --out.")
         (folder / LOCK_FILE).touch()
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another with --out.") from error
 
 
 def resume(planned: Results, folder: Path) -> Results:
@@ -114,3 +114,28 @@ def _take(point: Point, path: Path, results: Results) -> str | None:
 
 def _problem(point: Point) -> tuple[str, int, int]:
     return point.code, point.ranks * point.size**3, point.cycles
+
+
+@dataclass(frozen=True)
+class Output:
+    seconds: float  # LULESH: of the time loop; miniBUDE: of one iteration
+    value: float  # LULESH: the final origin energy; miniBUDE: its distance from the deck's energies, in percent
+    cycles: int | None = None
+    ranks: int | None = None
+
+
+def read_output(path: Path, program: str) -> Output:
+    """`program` is lulesh or minibude. Raises InputError unless the run got as far as a time and a finite result."""
+    source = Source(str(path), read_lines(str(path)), [])
+    if program == "lulesh":
+        run = lulesh.last_run(source)
+        seconds, value = lulesh.seconds_of(run), run.get("Final Origin Energy")
+        cycles, ranks = (int(run[label]) if label in run else None for label in ("Iteration count", "MPI tasks"))
+    else:
+        printed = minibude.last_printed_run(source)
+        seconds, value, cycles, ranks = printed.seconds, printed.percent_from_reference, None, None
+    if value is None or not math.isfinite(value):
+        raise InputError(f"{path} gives {'no result' if value is None else value}. The run went wrong.")
+    if seconds is None or not 0 < seconds < math.inf:
+        raise InputError(f"{path} gives no usable time. Check that the run finished, and was long enough to be timed.")
+    return Output(seconds, value, cycles, ranks)

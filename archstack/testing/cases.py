@@ -6,10 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from archstack.model.targets import Target, parse_target
-from archstack.model.trees import (
-    family_of_tree,
-    is_common,
-)
+from archstack.model.trees import family_of_tree, is_common
 from archstack.plumbing import stored
 from archstack.stack.layout import Stack, Tree
 from archstack.testing.catalogue import Check

@@ -8,9 +8,7 @@ from archstack.build.lookup import easystacks, requests_for
 from archstack.errors import InputError
 from archstack.model.repository import file_name_of
 from archstack.model.targets import parse_target
-from archstack.model.trees import (
-    common_tree,
-)
+from archstack.model.trees import common_tree
 from archstack.stack.graph import Installed, modules_meant, suggestion_for
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.selection import Selection

@@ -8,7 +8,7 @@ from reframe.core.exceptions import SanityError
 from reframe.utility import sanity
 
 from archstack.compare.formats import compare_files
-from archstack.compare.numbers import NUMBER, to_float
+from archstack.compare.text import NUMBER, to_float
 from archstack.compare.tolerances import Tolerances
 from archstack.errors import InputError
 from archstack.model.expected_values import EXPECTED_VALUES

@@ -5,11 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from archstack.model.trees import (
-    family_of_tree,
-    has_accelerator,
-    without_accelerator,
-)
+from archstack.model.trees import family_of_tree, has_accelerator, without_accelerator
 from archstack.schedulers.allocation import ask_each_node
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.selection import Selection, inspect_host, select

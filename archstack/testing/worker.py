@@ -11,9 +11,7 @@ from typing import Any
 
 from archstack.errors import ArchstackError
 from archstack.model import resources
-from archstack.model.trees import (
-    has_accelerator,
-)
+from archstack.model.trees import has_accelerator
 from archstack.stack.layout import VERSION_VARIABLE
 from archstack.stack.selection import Selection, inspect_host
 from archstack.testing import commands, node

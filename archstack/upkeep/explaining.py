@@ -9,7 +9,7 @@ from archstack.build.evidence import Ledger
 from archstack.build.failed import failed_builds
 from archstack.build.lookup import default_easystacks, requests_for, requests_in, usual_folders
 from archstack.build.plan import Job, plan
-from archstack.errors import InputError
+from archstack.errors import InputError, first_of
 from archstack.model.repository import file_name_of, find_recipe, repositories
 from archstack.model.targets import Target, build_family, parse_target
 from archstack.model.trees import is_common
@@ -192,5 +192,4 @@ def _recipe_changes(job: Job) -> list[str]:
         return ["(the installation has no copy of the earlier one)"]
     before, now = (path.read_text(errors="replace").splitlines() for path in (copy, Path(job.recipe.path)))
     lines = [line for line in list(difflib.unified_diff(before, now, n=0, lineterm=""))[2:] if line[0] != "@"]
-    more = [f"(and {len(lines) - MAX_DIFF_LINES} more lines)"] if lines[MAX_DIFF_LINES:] else []
-    return [*lines[:MAX_DIFF_LINES], *more]
+    return first_of(lines, MAX_DIFF_LINES)

@@ -86,7 +86,7 @@ def test_among_3000_only_the_first_rows_are_laid_out_and_all_are_searched(browse
     offers = [Offer(f"Pkg{number}/1.0", cpu.path, "tested", 1) for number in range(3000) for cpu in CPUS[:15]]
     pages.write(tmp_path, "2026.12", offers, ModuleRules())
     browser.open(tmp_path / "index.html")
-    assert len(browser.value(ROWS)) == pages.ROWS_AT_FIRST
+    assert len(browser.value(ROWS)) == 200
     wait_for(lambda: browser.value("document.activeElement.id") == "words")
     browser.type("pkg999")
     assert browser.value(ROWS) == ["Pkg999"]
