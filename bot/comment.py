@@ -53,7 +53,8 @@ def render(name: str, pull: Pull, jobs: dict[str, Job], targets: list[Target], m
         lines = ["**It changes these checks and exceptions:**", *(f"- `{_quoted(each)}`" for each in changed)]
         parts.append(_within(most // 10, lines, "\n", "changes"))
     parts.append(_within(most // 5, problems, "\n\n", "failures"))
-    parts.append(_within(most // 6, ["#### Answers, the latest first", *answers] if answers else [], "\n\n", "answers"))
+    if answers:
+        parts.append(_within(most // 6, ["#### Answers, the latest first", *answers], "\n\n", "answers"))
     return "\n\n".join(filter(None, [*parts, "`bot: help` lists the commands."]))
 
 
@@ -63,11 +64,15 @@ def _table(jobs: dict[str, Job], targets: list[Target]) -> list[str]:
     states = []
     for target in targets:
         job = jobs.get(target.path)
-        rows = (job.result.rows if job else []) or (plan.result.rows if plan and not (job and job.ended) else [])
+        rows = job.result.rows if job else []
+        if plan and not rows and not (job and job.ended):
+            rows = plan.result.rows
         own = (row for row in rows if row.tree in (target.path, target.cpu.path) or is_common(row.tree))
         columns.append({row.module: row for row in own})
         if job:
-            states.append(f"job {job.id}: **{summary(job)}**" + (f" ({_plain(job.detail)})" if job.detail else ""))
+            states.append(f"job {job.id}: **{summary(job)}**")
+            if job.detail:
+                states[-1] += f" ({_plain(job.detail)})"
         else:
             states.append("not built" if not plan or plan.state == "passed" else summary(plan))
     cells = {module: [_cell(column.get(module)) for column in columns] for column in columns for module in column}

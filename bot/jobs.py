@@ -169,7 +169,9 @@ class Jobs:
 
     def _end(self, job: Job, result: Result, state: str | None = None) -> None:
         has_product = result.rows if job.target == PLAN else result.artefacts
-        job.state = state or ("failed" if result.problems else "passed" if has_product else "nothing")
+        job.state = state or "failed"
+        if not (state or result.problems):
+            job.state = "passed" if has_product else "nothing"
         job.encoded_result, job.ended = result.encode(), time.time()
 
     def _seconds_without_commit(self, job: Job) -> float:

@@ -147,14 +147,20 @@ def _build(steps: Steps, result: Result) -> None:
 
 def _test(steps: Steps, result: Result) -> None:
     deepest = max((row.tree for row in result.rows if not is_common(row.tree)), key=len, default=None)
-    arguments = [*{row.module for row in result.rows}, *([f"--target={deepest}"] if deepest else []), "--json"]
+    arguments = [*{row.module for row in result.rows}, "--json"]
+    if deepest:
+        arguments.append(f"--target={deepest}")
     with _reading(step := steps.untrusted("test", "test", *arguments), result):
         checks = step.answer["checks"]
         for row in result.rows:
             own = [check for check in checks if (check["module"], check["tree"]) == (row.module, row.tree)]
             failed = [check for check in own if check["result"] not in ("passed", "skipped")]
             kinds = {check["kind"] for check in own if check["result"] == "passed"}
-            row.test = "FAILED" if failed else "passed" if "value" in kinds else "loads" if kinds else "skipped"
+            row.test = "loads" if kinds else "skipped"
+            if failed:
+                row.test = "FAILED"
+            elif "value" in kinds:
+                row.test = "passed"
             for check in failed:
                 message, lines = f"{check['check']}: {check['detail']}", check["output"].splitlines()
                 result.problems.append(Problem.clipped("test", message, lines, row.module))

@@ -135,7 +135,8 @@ def put_back_abandoned() -> None:
 def _wanted(app: EasyBlock, files: dict[str, list[str]]) -> keys.Wanted:
     dependency_keys = dict.fromkeys(placement.dependency_files(app.cfg), "")
     dependency_keys |= {record.module: record.key for record in recording.dependency_records(app)}
-    cpu, digests = placement.trees().target.cpu if compiler_of(app.cfg) else None, digests_of(files)
+    cpu = placement.trees().target.cpu if compiler_of(app.cfg) else None
+    digests = digests_of(files)
     key_inputs = keys.inputs_of(app.name, cpu, digests, compilers.flags(app), dependency_keys)
     return keys.Wanted(key_inputs, files, digests, str(VERSION), is_base_recipe(Path(app.cfg.path)))
 
@@ -227,7 +228,9 @@ def end() -> None:
 
 
 def _tell_user(text: str) -> None:
-    _tell(text if text.endswith("...") else NOTE_PREFIX + text)
+    if not text.endswith("..."):
+        text = NOTE_PREFIX + text
+    _tell(text)
 
 
 def adapt_to_dry_run(app: EasyBlock) -> None:

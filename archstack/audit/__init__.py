@@ -18,7 +18,7 @@ from archstack.audit.finding import Finding
 from archstack.audit.instructions import allowed_flags, uses_beyond
 from archstack.audit.libraries import Boundary, check_linkage
 from archstack.model import glibc
-from archstack.model.targets import OPTIONAL_FLAGS, parse_target
+from archstack.model.targets import OPTIONAL_FLAGS, parse_target, target_of_tree
 from archstack.model.trees import family_of_tree, is_common, without_accelerator
 from archstack.plumbing.elf import ElfFile, Linkage, archive_members, family_of, needed_versions
 from archstack.plumbing.files import ELF_MAGIC, is_elf
@@ -47,7 +47,7 @@ class Audit:
     ) -> None:
         self._glibc_floor = glibc_floor
         self._is_common = is_common(tree)
-        self._target = parse_target(f"{family_of_tree(tree)}/generic" if self._is_common else tree)
+        self._target = target_of_tree(tree)
         self._tree = tree
         self._stack_folders = stack_folders
         self.report = report or Report()

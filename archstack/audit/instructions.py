@@ -109,7 +109,9 @@ def allowed_flags(cpu: Cpu, is_common: bool) -> frozenset[str]:
     flags = set(required_flags(cpu))
     if "ssse3" in flags:
         flags.add("sse3")
-    return frozenset(flags | _PREBUILT_BASELINE if is_common else flags)
+    if is_common:
+        flags |= _PREBUILT_BASELINE
+    return frozenset(flags)
 
 
 def uses_beyond(allowed: Collection[str], elf: ELFFile, content: memoryview, cpu: Cpu) -> tuple[dict[str, str], int]:

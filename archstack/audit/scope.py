@@ -36,9 +36,10 @@ def audit_path(stack: Stack, target: Target, path: Path) -> Report:
         if place.is_relative_to(folder) or folder.is_relative_to(place):
             overlaps_stack = True
             with reading(stack.trees_seen_from([each.tree.subdir]), [each.module]):
-                audit, exceptions = _audit_of(
-                    stack, each, common.subdir if each.tree == common else target.path, report
-                )
+                against = target.path
+                if each.tree == common:
+                    against = common.subdir
+                audit, exceptions = _audit_of(stack, each, against, report)
                 audit.check(max(place, folder, key=lambda path: len(path.parts)), exceptions, folder)
     if overlaps_stack:
         return report

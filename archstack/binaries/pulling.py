@@ -130,7 +130,9 @@ class Pull:
         """Return the version that is asked for; or else the root's live one, or the mirror's latest."""
         versions = sorted({version for version, tree in index.lists if tree == INIT}, key=version_order)
         live = self._published.live_version
-        version = chosen_version() or (live if live in versions else max(versions, key=version_order, default=""))
+        version = chosen_version() or live
+        if not chosen_version() and live not in versions:
+            version = max(versions, key=version_order, default="")
         if version not in versions:
             raise InputError(f"The mirror has no version {version}. Choose one of {', '.join(versions)}.")
         if version != versions[-1] and not chosen_version():

@@ -26,7 +26,9 @@ APPTAINER_IMAGE = "docker://debian:12"
 
 def become(root: Path, modules: Sequence[str], command: Sequence[str]) -> NoReturn:
     """Replace this process. `root` is a stack's root, or an image of one."""
-    stack = Stack.locate(_unpacked(root) if root.is_file() else root)
+    if root.is_file():
+        root = _unpacked(root)
+    stack = Stack.locate(root)
     prefix = _prefix_of(stack)
     setup = _setup(Stack(prefix, stack.version), modules)
     if not (prefix.exists() and prefix.samefile(stack.root)):
@@ -64,7 +66,9 @@ def _setup(stack: Stack, modules: Sequence[str]) -> str:
     if strange := [module for module in modules if module.startswith("-")]:
         raise InputError(f"{strange[0]!r} is no module. Give --module a name such as LULESH-Enzyme.")
     source = f"ARCHSTACK_SILENT=${{ARCHSTACK_SILENT-1}} source {shlex.quote(str(stack.init / 'bash'))}"
-    return " && ".join([source, *([shlex.join(["module", "load", *modules])] if modules else [])])
+    if not modules:
+        return source
+    return f"{source} && {shlex.join(['module', 'load', *modules])}"
 
 
 def _prefix_of(stack: Stack) -> Path:

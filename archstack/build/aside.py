@@ -184,4 +184,6 @@ def _tell(text: str) -> None:
 
 
 def _tell_user(text: str) -> None:
-    _tell(text if text.endswith("...") else NOTE_PREFIX + text)
+    if not text.endswith("..."):
+        text = NOTE_PREFIX + text
+    _tell(text)

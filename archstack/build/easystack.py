@@ -85,5 +85,7 @@ def _eb_arguments(option: str, value: Value) -> list[str]:
         return [flag]
     if value.boolean() is False:
         return [f"--disable-{option}"]
-    texts = [item.text("an option's value") for item in ([value] if value.is_text else value.items("values"))]
+    if value.is_text:
+        return [f"{flag}={value.text('a value')}"]
+    texts = [item.text("an option's value") for item in value.items("values")]
     return [f"{flag}={','.join(texts)}"]

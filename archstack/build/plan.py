@@ -12,7 +12,7 @@ from archstack.build.easystack import Request
 from archstack.build.lookup import lmod_easyconfig, requests_for, with_one_order
 from archstack.build.resolution import Resolution, resolve
 from archstack.eb.recipe import Recipe
-from archstack.errors import InputError
+from archstack.errors import InputError, first_of
 from archstack.model.repository import site_repository
 from archstack.model.targets import Target, build_family
 from archstack.model.trees import TreeKind
@@ -187,7 +187,7 @@ def report_unsupported(planned: Plan, may_be_empty: bool) -> None:
             continue
         targets_by_cause.setdefault((item.recipe.module, item.reason), []).append(item.target.path)
     lines = [
-        f"{module} is not for {', '.join(paths[:3])}{f' and {len(paths) - 3} more' if paths[3:] else ''}: {reason}."
+        f"{module} is not for {', '.join(first_of(paths, 3))}: {reason}."
         for (module, reason), paths in targets_by_cause.items()
     ]
     # Tools from the common tree are no answer to a request for a target that none of its software supports.

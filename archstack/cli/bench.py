@@ -66,17 +66,13 @@ def bench(
 
     if scheduler == SchedulerName.SLURM and not dry_run:
         # The node fits the study to itself.
-        options = {"repeat": [repeat], "time-limit": [time_limit], "cores": [cores] if cores else []}
-        arguments = [f"--{key}={value}" for key, values in options.items() for value in values]
+        options = {"repeat": repeat, "time-limit": time_limit, "cores": cores, "nodes": nodes, "launcher": launcher}
+        arguments = [f"--{key}={value}" for key, value in options.items() if value]
         for key, names in {"code": codes, "module": module or [], "target": target or []}.items():
             arguments += [f"--{key}={each}" for each in names]
-        arguments += [
-            f"--nodes={nodes}",
-            f"--launcher={launcher}",
-            *(["--paper"] if paper else []),
-            "--",
-            str(study.path.absolute()),
-        ]
+        if paper:
+            arguments.append("--paper")
+        arguments += ["--", str(study.path.absolute())]
         node = chosen_targets(stack, target)[0] if _names_trees(target) else None
         _finish(_through_slurm(stack, arguments, folder, site, node, nodes), folder, as_json)
         return

@@ -93,10 +93,14 @@ def pull(
     if dry_run:
         print(f"{in_units(pulled.size)} would be downloaded.")
         return
-    words = ["archstack", "run", *(["--root", str(stack.root)] if root else [])]
+    words = ["archstack", "run"]
+    if root:
+        words += ["--root", str(stack.root)]
     words += ["--stack-version", pulled.version] if Stack(stack.root).live_version != pulled.version else []
     usage = f"source {Stack(stack.root, pulled.version).init_for_users}/bash"
-    print(f"{stack.root} is up to date. To use it: {usage if pulled.prefix == str(stack.root) else shlex.join(words)}")
+    if pulled.prefix != str(stack.root):
+        usage = shlex.join(words)
+    print(f"{stack.root} is up to date. To use it: {usage}")
 
 
 def run(

@@ -12,6 +12,7 @@ import typer
 from archstack.cli.options import AsJson, Root, print_json
 from archstack.errors import InputError
 from archstack.model.repository import repositories
+from archstack.model.trees import accelerator_name
 from archstack.stack.layout import Stack
 
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ def dry_run(folder: Folder = None, root: Root = None) -> None:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda case: extended_dry_run(grouped[case], case[0], case[1], lmod), grouped))
     for (host, target), recipes in grouped.items():
-        name = "/".join([target.cpu.family, *([target.accelerator.name] if target.accelerator else [])])
+        name = f"{target.cpu.family}/{accelerator_name(target.path)}".rstrip("/")
         for recipe in recipes:
             ledger.add(recipe, Run.of_dry_run(recipe, name))
         print(f"{len(recipes)} recipes pass for {target.path} on {host}")

@@ -115,7 +115,11 @@ def targets(root: Root = None, as_json: AsJson = False) -> None:
         return
     print(f"{'TARGET':30}{'RUNS HERE':11}INSTALLED")
     for row in rows:
-        print(f"{row['target']!s:30}{'yes' if row['runs_here'] else '-':11}{'yes' if row['installed'] else '-'}")
+        print(f"{row['target']!s:30}{_yes_or_dash(row['runs_here']):11}{_yes_or_dash(row['installed'])}")
+
+
+def _yes_or_dash(answer: object) -> str:
+    return "yes" if answer else "-"
 
 
 def doctor(root: Root = None, as_json: AsJson = False) -> None:

@@ -228,7 +228,10 @@ def show_outcome(outcome: Outcome, to: str, dry_run: bool, as_json: bool) -> Non
         return
     for change in outcome.changes:
         is_accepted = change.after and change.after.stands_in_for
-        print(f"{change.verb:8} {change.place}{', declared compatible with an earlier build' if is_accepted else ''}")
+        if is_accepted:
+            print(f"{change.verb:8} {change.place}, declared compatible with an earlier build")
+        else:
+            print(f"{change.verb:8} {change.place}")
     if outcome.promoted:
         print(f"promote  {outcome.promoted}")
     if dry_run:

@@ -67,14 +67,11 @@ def search(
     if as_json:
         print_json({"recipes": [asdict(each) for each in found]})
         return
-    print_columns(
-        [
-            each.recipe,
-            each.origin,
-            f"installed in {' '.join(map(short_name, each.installed_in))}" if each.installed_in else "",
-        ]
-        for each in found
-    )
+    rows = []
+    for each in found:
+        trees = " ".join(map(short_name, each.installed_in))
+        rows.append([each.recipe, each.origin, f"installed in {trees}" if trees else ""])
+    print_columns(rows)
     if not found:
         say(f"No recipe has that in its name.{did_you_mean(words[0], software_folders())}")
 

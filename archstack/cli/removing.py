@@ -51,7 +51,7 @@ def remove(
         print_json({"dry_run": dry_run, "removed": removed})
         return
     print(*lines, sep="\n")
-    print(f"{in_units(sum(sizes.values()))} {'would be' if dry_run else 'were'} freed.")
+    _say_freed(sum(sizes.values()), dry_run)
 
 
 def unpublish(
@@ -107,9 +107,12 @@ def clean(
     from archstack.upkeep import cleaning
 
     stack = Stack.locate(root) if to else existing_stack(root)
-    to = to or (str(stack.root) if stack.is_published else None)
+    if not to and stack.is_published:
+        to = str(stack.root)
     # Users may have loaded any module, and built on it, so dependencies go only when they are named.
-    kinds = kinds or ([CleanKind.REVISIONS] if to else [CleanKind.DOWNLOADS, CleanKind.BUILDS, CleanKind.LOGS])
+    if to and not kinds:
+        kinds = [CleanKind.REVISIONS]
+    kinds = kinds or [CleanKind.DOWNLOADS, CleanKind.BUILDS, CleanKind.LOGS]
     kinds += [CleanKind.DOWNLOADS] if archive else []
     cleaner = cleaning.RootCleaner(stack, older_than, archive or [], inspect_host(stack).lmod)
     in_root = [cleaner.heap(kind) for kind in dict.fromkeys(kinds) if kind != CleanKind.REVISIONS]
@@ -132,7 +135,11 @@ def clean(
         print(*_described(heap.kind, heap.sizes), sep="\n")
     if CleanKind.DOWNLOADS in kinds and (kept := replace(cleaner, archives=[]).kept_archives()):
         say(f"note: archstack did not download {len(kept)} of the sources, such as {kept[0].name}. See --archive.")
-    print(f"{in_units(sum(sum(heap.sizes.values()) for heap in heaps))} {'would be' if dry_run else 'were'} freed.")
+    _say_freed(sum(sum(heap.sizes.values()) for heap in heaps), dry_run)
+
+
+def _say_freed(size: int, dry_run: bool) -> None:
+    print(f"{in_units(size)} {'would be' if dry_run else 'were'} freed.")
 
 
 def _described(kind: str, sizes: dict[str, int]) -> list[str]:

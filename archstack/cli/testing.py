@@ -141,10 +141,11 @@ def _conclude(results: list[Result], installations: list[dict[str, object]], as_
         print_json({"summary": summary, "checks": checks, "installations": installations})
     for reason, number in Counter(each["not_kept"] for each in installations if each["not_kept"]).items():
         say(f"note: the result was not kept for {number} of {len(installations)} installations: {reason}.")
-    line = (
-        f"{counts['passed']} passed on values, {counts['loads']} only loaded, {counts['failed']} failed, "
-        f"{counts['skipped']} skipped" + (f", {counts['error']} did not run." if counts["error"] else ".")
-    )
+    line = f"{counts['passed']} passed on values, {counts['loads']} only loaded, {counts['failed']} failed, "
+    line += f"{counts['skipped']} skipped"
+    if counts["error"]:
+        line += f", {counts['error']} did not run"
+    line += "."
     if counts["failed"] or counts["error"]:
         raise ArchstackError(line)
     say(line)

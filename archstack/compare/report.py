@@ -57,7 +57,9 @@ def _verdict(comparison: Comparison) -> str:
 
 
 def _saving(a: float, b: float) -> tuple[str | None, float]:
-    return None if a == b else "a" if a < b else "b", 100 * (1 - min(a, b) / max(a, b))
+    if a == b:
+        return None, 0.0
+    return "a" if a < b else "b", 100 * (1 - min(a, b) / max(a, b))
 
 
 def _table(title: str, comparison: Comparison, differences: list[Difference]) -> list[str]:

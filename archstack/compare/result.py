@@ -61,7 +61,9 @@ class Overlap:
     def add(self, at: int, agrees: bool) -> None:
         self.common += 1
         self.differing += not agrees
-        self.first, self.last = at if self.first is None else self.first, at
+        if self.first is None:
+            self.first = at
+        self.last = at
 
     def counted(self, count: int) -> str:
         return f"{count:,} {self.unit if count == 1 else self.units}"

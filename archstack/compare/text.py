@@ -51,7 +51,9 @@ class Source(NamedTuple):
 
 
 def quote(text: str) -> str:
-    return repr(text if len(text) <= 60 else f"{text[:30]} ... {text[-25:]}")
+    if len(text) > 60:
+        text = f"{text[:30]} ... {text[-25:]}"
+    return repr(text)
 
 
 def display_name(path: str) -> str:
@@ -61,9 +63,9 @@ def display_name(path: str) -> str:
 def read_lines(path: str) -> Iterator[Line]:
     """`-` is standard input."""
     name = display_name(path)
-    with trying_to(f"read {name}", "Name a run's output file, or - for stdin."):
-        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
-            yield from _split(_decode(file, name), name)
+    remedy = "Name a run's output file, or - for stdin."
+    with trying_to(f"read {name}", remedy), open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
+        yield from _split(_decode(file, name), name)
 
 
 def with_last(lines: Iterator[Line]) -> Iterator[tuple[Line, bool]]:

@@ -25,7 +25,9 @@ def compiler_of(easyconfig: EasyConfig) -> tuple[str, str] | None:
     for part in [*(toolchain.tcdeps or []), {"name": toolchain.name, "version": toolchain.version}]:
         if part["name"] == toolchain.COMPILER_MODULE_NAME[0]:
             version = part["version"].split("-")[0]
-            return name, _version_on_host(toolchain.COMPILER_CC) if version == "system" else version
+            if version == "system":
+                version = _version_on_host(toolchain.COMPILER_CC)
+            return name, version
     raise EasyBuildError(f"The toolchain {toolchain.name}/{toolchain.version} names no compiler.")
 
 

@@ -177,7 +177,9 @@ def stack_variables(stack: Stack, target: Target, lmod: Path | None) -> dict[str
     if build_path := os.environ.get("EASYBUILD_BUILDPATH"):
         variables["EASYBUILD_BUILDPATH"] = _build_folder(build_path, stack.version, target.path)
     module_path = [tree.modules for tree in stack.trees(target).visible]
-    variables["MODULEPATH"] = ":".join(map(str, [*module_path, *(repository.external_modules if repository else ())]))
+    if repository:
+        module_path += repository.external_modules
+    variables["MODULEPATH"] = ":".join(map(str, module_path))
     variables["EB_PYTHON"] = sys.executable
     if lmod:
         variables["LMOD_CMD"] = str(lmod)

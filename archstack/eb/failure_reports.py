@@ -39,9 +39,11 @@ def wrong_checksum(app: EasyBlock, source: dict[str, Any], was_deleted: bool = F
     if verify_checksum(source["path"], source["checksum"]):
         return []
     expected = source["checksum"]
+    if isinstance(expected, dict):
+        expected = expected.get(source["name"])
     return [
         f"{source['name']} does not have the checksum that the recipe pins.",
-        f"expected: {expected.get(source['name']) if isinstance(expected, dict) else expected}",
+        f"expected: {expected}",
         f"found:    {compute_checksum(source['path'], 'sha256')}",
         "It was not kept." if was_deleted else f"If the file is damaged, delete {source['path']} and build again.",
         f"If it was meant to change, correct `checksums` in {app.cfg.path}.",

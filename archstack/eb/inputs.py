@@ -26,13 +26,11 @@ def input_files(easyconfig: EasyConfig) -> dict[str, list[str]]:
     easyblock = get_easyblock_class(easyconfig["easyblock"], name=easyconfig.name)
     # The module repeats them when it is loaded.
     problems = [str(problem.path) for problem in known_problems.of(easyconfig)]
-    return {
-        **({"known problems": problems} if problems else {}),
-        "recipe": [easyconfig.path],
-        "patches": _beside(folder, patches),
-        "sources": sources,
-        "easyblock": _class_files(easyblock) + _class_files(type(easyconfig.toolchain)),
-    }
+    files = {"recipe": [easyconfig.path], "patches": _beside(folder, patches), "sources": sources}
+    files["easyblock"] = _class_files(easyblock) + _class_files(type(easyconfig.toolchain))
+    if problems:
+        files["known problems"] = problems
+    return files
 
 
 def _of_parts(easyconfig: EasyConfig, kind: str) -> Iterator[Any]:

@@ -76,7 +76,9 @@ def support_of(easyconfig: EasyConfig) -> Support:
         elif not dependency["system"]:
             kind = max(kind, TreeKind.CPU)
     cross_family = getattr(easyconfig.toolchain, "CROSS_COMPILES_FOR", None)
-    return Support(TreeKind.ACCELERATOR if vendor else kind, vendor, cross_family, unsupported, prebuilt_family)
+    if vendor:
+        kind = TreeKind.ACCELERATOR
+    return Support(kind, vendor, cross_family, unsupported, prebuilt_family)
 
 
 def _family_of_conda_subdir(subdir: str | None) -> str | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from archstack.errors import InputError, did_you_mean
+from archstack.model.trees import family_of_tree, is_common
 
 BUILD_HOST_VARIABLE = "ARCHSTACK_BUILD_HOST"
 
@@ -207,3 +208,10 @@ def build_family() -> str:
 def require_real_build_host() -> None:
     if build_family() != platform.machine():
         raise InputError(f"{BUILD_HOST_VARIABLE}={build_family()} is for dry runs and downloads. Unset it to build.")
+
+
+def target_of_tree(tree: str) -> Target:
+    """Return the target that a tree's code is for. That of a common tree is its family's generic one."""
+    if is_common(tree):
+        return parse_target(f"{family_of_tree(tree)}/generic")
+    return parse_target(tree)

@@ -78,7 +78,10 @@ def _repeat(entry: Path, copy: Path) -> None:
     if entry.is_symlink():
         copy.symlink_to(entry.readlink())
     elif os.access(entry, os.F_OK):
-        (copy.mkdir if entry.is_dir() else copy.touch)()
+        if entry.is_dir():
+            copy.mkdir()
+        else:
+            copy.touch()
         _mount(entry, copy, _BIND | _RECURSIVE)
 
 

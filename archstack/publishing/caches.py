@@ -28,7 +28,7 @@ def update(
             names.setdefault((change.place.version, change.place.tree), set()).add(change.place.module.split("/")[0])
     for version, subdir in names:
         tree = Tree(Stack(revision.root, version).prefix, subdir)
-        if not any(path.is_dir() for path in (tree.modules.iterdir() if tree.is_installed else ())):
+        if not any(tree.modules.glob("*/")):
             remove_files(tree)
     trees = trees_of(revision)
     # Which twins a tree hides depends on the other trees, and new init files may read its rules in a new way.

@@ -109,7 +109,9 @@ class Directory(Destination):
         if number is None and self._unfinished_rollback(current).exists():
             self.say("The last rollback was cut off after it had taken effect, so this one goes no further back.")
             return [], None
-        oldest, number = self._oldest_revision, current - 1 if number is None else number
+        oldest = self._oldest_revision
+        if number is None:
+            number = current - 1
         if not oldest <= number <= current:
             kept = f"It has revisions {oldest} to {current}." if current else "Nothing is published there."
             kept = "Its only revision is the first." if current == 1 else kept

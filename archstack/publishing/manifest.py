@@ -118,7 +118,9 @@ class Unit:
 
     def as_json(self) -> dict[str, Any]:
         content = {**self.build.as_json(), "results": self.results, "members": self.members}
-        return content | ({"unlisted": self.unlisted._asdict()} if self.unlisted else {})
+        if self.unlisted:
+            content["unlisted"] = self.unlisted._asdict()
+        return content
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Unit:

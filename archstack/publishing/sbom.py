@@ -28,11 +28,11 @@ def _named(module: str) -> dict[str, Any]:
 
 
 def _described(record: Record) -> dict[str, Any]:
-    sources = [
-        {"type": "file", "name": source.name, "hashes": [{"alg": "SHA-256", "content": source.sha256}]}
-        | ({"version": source.commit} if source.commit else {})
-        for source in record.sources
-    ]
+    sources = []
+    for source in record.sources:
+        sources.append({"type": "file", "name": source.name, "hashes": [{"alg": "SHA-256", "content": source.sha256}]})
+        if source.commit:
+            sources[-1]["version"] = source.commit
     properties = {"key": record.key, "tree": record.tree, "flags": record.inputs.get("flags", "")}
     origin = {"prebuilt-by": record.prebuilt_by, "glibc-floor": record.glibc_floor, "glibc-needed": record.glibc_needed}
     properties |= {name: value for name, value in origin.items() if value}

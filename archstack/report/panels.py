@@ -58,11 +58,9 @@ def _has_ours(panel: Panel) -> bool:
 
 def _plotted_together(row: Row) -> tuple[object, ...]:
     point = row.point
-    return (
-        point.series,
-        point.scaling,
-        point.zones is None if point.scaling in SCALINGS and not point.own else point.code,
-    )
+    if point.scaling in SCALINGS and not point.own:
+        return point.series, point.scaling, point.zones is None
+    return point.series, point.scaling, point.code
 
 
 def _subject(program: str, rows: list[Row]) -> str:
@@ -74,7 +72,9 @@ def _curves(results: Results, rows: list[Row]) -> list[Panel]:
     first = rows[0].point
     codes = list(grouped(rows, lambda row: row.point.code))
     has_targets = len({row.point.target for row in rows}) > 1
-    program = code_name(codes[0]) if len(codes) == 1 else "miniBUDE" if first.zones is None else "LULESH"
+    program = "miniBUDE" if first.zones is None else "LULESH"
+    if len(codes) == 1:
+        program = code_name(codes[0])
     subject = _subject(program, rows)
 
     def name(point: Point) -> str:
@@ -130,8 +130,11 @@ def _curves(results: Results, rows: list[Row]) -> list[Panel]:
 
 def _uncrowded(marks: list[Mark], curves: int) -> list[Mark]:
     """Keep only as many labels as will not overlap."""
-    kept = () if curves > 2 else (0, len(marks) - 1) if len(marks) > _MAX_LABELLED else range(len(marks))
-    return [mark if index in kept else mark._replace(label="") for index, mark in enumerate(marks)]
+    if curves > 2:
+        return [mark._replace(label="") for mark in marks]
+    if len(marks) > _MAX_LABELLED:
+        return [marks[0], *(mark._replace(label="") for mark in marks[1:-1]), marks[-1]]
+    return marks
 
 
 def _over_cores(rows: list[Row], measure: Measure) -> list[Mark]:
@@ -189,9 +192,13 @@ def _absolute(point: Point) -> str:
     return number(point.grind_ns, " ns") or number(point.median, " s")
 
 
+def _failure_mark(point: Point) -> Mark | None:
+    return Mark(0, None) if point.failure else None
+
+
 def _timed(point: Point, value: float | None, label: str) -> Mark | None:
     if not (value and point.median):
-        return Mark(0, None) if point.failure else None
+        return _failure_mark(point)
     scale = value / point.median
     return Mark(0, value, label, (scale * min(point.seconds), scale * max(point.seconds)), point.oversubscribed)
 
@@ -210,7 +217,7 @@ def _grind(row: Row) -> Mark | None:
 
 def _memory(row: Row) -> Mark | None:
     if not (row.bytes_per_zone and row.point.peak_kib):
-        return Mark(0, None) if row.point.failure else None
+        return _failure_mark(row.point)
     label = f"{number(row.bytes_per_zone)} ({number(row.point.peak_kib / 1024)} MiB)"
     return Mark(0, row.bytes_per_zone, label, None, row.point.oversubscribed)
 
@@ -228,7 +235,7 @@ def _overhead(row: Row) -> Mark | None:
 
 def _over_generic(row: Row) -> Mark | None:
     if not row.over_generic:
-        return Mark(0, None) if row.point.failure else None
+        return _failure_mark(row.point)
     (value, _, oversubscribed), point = row.over_generic, row.point
     scale = value * (point.median or 0)
     extent = (scale / max(point.seconds), scale / min(point.seconds))

@@ -212,11 +212,9 @@ def _bars(axes: Axes, panel: Panel) -> Legend:
                 legend["oversubscribed"] = Patch(facecolor=_GREY, **hatched)
             if mark.extent:
                 axes.hlines(place, *mark.extent, color="black", linewidth=1)
-            label, ink = (
-                (mark.label, "black")
-                if mark.value
-                else (f"{MODE_NAMES[trace.mode]} failed" if traces[1:] else "failed", _RED)
-            )
+            label, ink = mark.label, "black"
+            if not mark.value:
+                label, ink = f"{MODE_NAMES[trace.mode]} failed" if traces[1:] else "failed", _RED
             axes.annotate(label, (end, place), (4, 0), textcoords="offset points", va="center", fontsize=8, color=ink)
     axes.set_yticks(range(len(panel.categories)), [textwrap.fill(text, 20) for text in panel.categories])
     axes.set_ylim(len(panel.categories) - 0.5, -0.5)

@@ -118,10 +118,13 @@ def _table(title: str, rows: list[Row], columns: dict[str, Callable[[Row], str]]
 
 
 def _marks(point: Point, repetitions: int) -> str:
-    marks = [f"{point.nodes} nodes" if point.nodes > 1 else "", "oversubscribed" if point.oversubscribed else ""]
-    marks += [
-        f"{len(point.seconds)} of {repetitions} runs" if point.median and len(point.seconds) < repetitions else ""
-    ]
+    marks = []
+    if point.nodes > 1:
+        marks.append(f"{point.nodes} nodes")
+    if point.oversubscribed:
+        marks.append("oversubscribed")
+    if point.median and len(point.seconds) < repetitions:
+        marks.append(f"{len(point.seconds)} of {repetitions} runs")
     return ", ".join(distinct(marks))
 
 

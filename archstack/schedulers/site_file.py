@@ -94,7 +94,8 @@ class SiteFile:
         """
         resources = dict(self.defaults)
         for subject in (target.cpu, target.accelerator, target) if target else ():
-            resources.update(self.targets.get(subject, {}) if subject else {})
+            if subject:
+                resources.update(self.targets.get(subject, {}))
         return [argument for arguments in resources.values() for argument in arguments]
 
 

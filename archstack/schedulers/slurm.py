@@ -60,7 +60,9 @@ class SlurmScheduler(Scheduler):
         if after and self._clusters != {""}:
             raise NotNow("a job cannot wait for one that may be on another cluster")
         command = ["sbatch", *self._site.sbatch_arguments(task.target), "--parsable", "--export=ALL"]
-        command += [f"--nodes={task.nodes}", *([f"--ntasks={task.nodes}"] if task.nodes > 1 else [])]
+        command.append(f"--nodes={task.nodes}")
+        if task.nodes > 1:
+            command.append(f"--ntasks={task.nodes}")
         # The output is named from the working directory, since Slurm would expand any % in a whole path.
         command += [f"--job-name={task.name}", f"--chdir={task.directory}", f"--output={OUTPUT_FILE}"]
         if after:

@@ -113,7 +113,8 @@ def _is_newer(status: os.stat_result, since: int) -> bool:
 
 def _newer_paths(top: Path, since: int, is_left_out: Callable[[str], bool]) -> Iterator[str]:
     if not top.is_dir():
-        yield from ["."] if os.path.lexists(top) and _is_newer(top.lstat(), since) else []
+        if os.path.lexists(top) and _is_newer(top.lstat(), since):
+            yield "."
         return
     yield from (path for path, status in inventory.walk(top, ".", is_left_out) if _is_newer(status, since))
 

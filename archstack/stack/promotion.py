@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from archstack.errors import first_of, ArchstackError, InputError, trying_to
+from archstack.errors import ArchstackError, InputError, first_of, trying_to
 from archstack.model.trees import family_of_tree, is_common, without_accelerator
 from archstack.plumbing.files import symlink_atomically
 from archstack.stack.layout import Stack

@@ -60,7 +60,9 @@ class OwnProgram:
     @property
     def commands(self) -> dict[str, str]:
         """Map each of its modes to the command."""
-        return {"forward": self.primal, **({"gradient": self.gradient} if self.gradient else {})}
+        if self.gradient:
+            return {"forward": self.primal, "gradient": self.gradient}
+        return {"forward": self.primal}
 
     def command_for(self, point: Point) -> list[str]:
         placeholder = re.compile(rf"(?<!\$)\{{({'|'.join(_PLACEHOLDERS)})\}}")

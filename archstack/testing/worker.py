@@ -38,12 +38,12 @@ def main() -> None:
     if signals:
         # Slurm signals the running check too, whose end must not pass for the module's failure.
         raise ArchstackError("The job was stopped.")
-    results = [
-        Result(case, Verdict.SKIPPED, reason, platform.node())
-        if (reason := reasons[case.name])
-        else _result(case, entries.get(case.name))
-        for case in order.cases
-    ]
+    results = []
+    for case in order.cases:
+        if reason := reasons[case.name]:
+            results.append(Result(case, Verdict.SKIPPED, reason, platform.node()))
+        else:
+            results.append(_result(case, entries.get(case.name)))
     results = [replace(result, node=",".join(others) or result.node) for result in results]
     TreeResults(results, node.stand_in_variable()).write(folder)
 

@@ -64,7 +64,9 @@ def search(stack: Stack, words: Sequence[str]) -> list[Found]:
 
 def recipe_folders(stack: Stack) -> list[Path]:
     """Return the folders of look-up. Without --repo, the stack's copy of its site's recipes stands in for those."""
-    return [*([] if site_repository() else [_copied_recipes(stack)]), *usual_folders(stack)]
+    if site_repository():
+        return usual_folders(stack)
+    return [_copied_recipes(stack), *usual_folders(stack)]
 
 
 def _copied_recipes(stack: Stack) -> Path:
