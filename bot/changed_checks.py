@@ -21,7 +21,9 @@ def changed_checks(job: JobFolder) -> list[str]:
     for name in job.changed.read_text(errors="replace").splitlines():
         before, after = _plain_file(job.base, name), _plain_file(job.checkout, name)
         if name.startswith("checks/"):
-            changes = list(_changed_tables(before, after)) if name.endswith(".toml") else []
+            changes = []
+            if name.endswith(".toml"):
+                changes = list(_changed_tables(before, after))
             found += [f"{name}: {each}" for each in changes] or [name]
         elif name.endswith(".eb") and after:
             found += [f"{Path(name).name}: {each}" for each in _changed_parameters(before, after)]
@@ -34,7 +36,9 @@ def _plain_file(top: Path, name: str) -> Path | None:
     """Return the file, unless it is missing or huge, or a link leads to it, which could be to one of the bot's."""
     path = top.resolve() / name
     try:
-        return path if path.resolve() == path and path.is_file() and path.stat().st_size <= MAX_FILE_BYTES else None
+        if path.resolve() == path and path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:
+            return path
+        return None
     except (OSError, RuntimeError):
         return None
 
@@ -59,7 +63,9 @@ def _tables_in(path: Path | None) -> dict[str, list[object]]:
     """Return a file's checks by their names, and what they need by its path. Several may have one name."""
     tables: dict[str, list[object]] = {}
     try:
-        content = stored.load_toml(path) if path else {}
+        content = {}
+        if path:
+            content = stored.load_toml(path)
         for kind, label in (("check", "name"), ("need", "path")):
             for table in content.get(kind, []):
                 tables.setdefault(f"the {kind} {table[label]}", []).append(table)

@@ -39,11 +39,14 @@ class Command:
 
     def passes(self, key: str, value: str) -> bool:
         """In an architecture, - equals /."""
-        value = value.replace("-", "/") if key == "architecture" else value
+        if key == "architecture":
+            value = value.replace("-", "/")
         return all(re.search(pattern, value, re.IGNORECASE) for each, pattern in self.filters if each == key)
 
     def selects(self, target: Target) -> bool:
-        accelerator = target.accelerator.path if target.accelerator else None
+        accelerator = None
+        if target.accelerator:
+            accelerator = target.accelerator.path
         if accelerator is None and any(key == "accelerator" for key, _ in self.filters):
             return False
         is_named = not self.targets or target in self.targets
@@ -126,7 +129,9 @@ def _targets(text: str) -> list[Target]:
     if "" in parts or not parts.get("architecture"):
         raise InputError(f"{text!r} is no target. Write it as arch=x86_64/amd/zen4, or arch=zen4,accel=nvidia/cc90.")
     cpu = parse_target(parts["architecture"].replace("-", "/")).cpu
-    names = parts["accelerator"].split("+") if "accelerator" in parts else []
+    names = []
+    if "accelerator" in parts:
+        names = parts["accelerator"].split("+")
     if unknown := [name for name in names if not accelerator_named(name)]:
         raise InputError(f"There is no accelerator {unknown[0]!r}. Write it as nvidia/cc90 or amd/gfx90a.")
     return [Target(cpu, accelerator_named(name)) for name in names] or [Target(cpu)]

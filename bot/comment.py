@@ -22,8 +22,12 @@ def summary(job: Job) -> str:
     if job.state == "failed":
         return f"failed at {_plain(job.result.problems[0].step)}"
     if job.state == "nothing":
-        return "nothing to build" if job.target == PLAN else "nothing to deploy"
-    return f"deployed, revision {job.deployed}" if job.deployed else job.state
+        if job.target == PLAN:
+            return "nothing to build"
+        return "nothing to deploy"
+    if job.deployed:
+        return f"deployed, revision {job.deployed}"
+    return job.state
 
 
 def render(name: str, pull: Pull, jobs: dict[str, Job], targets: list[Target], most: int = MAX_BYTES) -> str:
@@ -64,7 +68,9 @@ def _table(jobs: dict[str, Job], targets: list[Target]) -> list[str]:
     states = []
     for target in targets:
         job = jobs.get(target.path)
-        rows = job.result.rows if job else []
+        rows = []
+        if job:
+            rows = job.result.rows
         if plan and not rows and not (job and job.ended):
             rows = plan.result.rows
         own = (row for row in rows if row.tree in (target.path, target.cpu.path) or is_common(row.tree))
@@ -87,7 +93,9 @@ def _table(jobs: dict[str, Job], targets: list[Target]) -> list[str]:
 
 def _cell(row: Row | None) -> str:
     if row is None or row.build == "planned":
-        return "planned" if row else ""
+        if row:
+            return "planned"
+        return ""
     results = {"build": row.build, "audit": row.audit, "test": row.test}
     words = ", ".join(f"{step} {word}" for step, word in results.items() if word).replace("FAILED", "**FAILED**")
     return words + (f" (`{_plain(row.note)}`)" if row.note else "")

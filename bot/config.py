@@ -38,7 +38,9 @@ def _existing(path: Path) -> Path:
 
 
 def _destination(text: str, info: ValidationInfo) -> str:
-    return text if text.startswith("cvmfs:") else str(_from_settings_folder(Path(text), info))
+    if text.startswith("cvmfs:"):
+        return text
+    return str(_from_settings_folder(Path(text), info))
 
 
 def _split_logins(lines: list[str]) -> list[str]:
@@ -132,7 +134,9 @@ class Config:
 
     @property
     def site(self) -> SiteFile:
-        return SiteFile.read(self.site_file) if self.site_file else SiteFile()
+        if self.site_file:
+            return SiteFile.read(self.site_file)
+        return SiteFile()
 
     def permits(self, login: str, action: str) -> bool:
         """Return whether the account has the permission to command, build or deploy."""

@@ -45,10 +45,11 @@ class _Conversation:
     def follow_head(self) -> None:
         pull, request = self.pull, self._request
         is_new = pull.head != request.head
-        for job in self._jobs if is_new or not request.is_open else ():
-            if job.is_live and job.state != "cancelling":
-                job.cancel("a new push" if is_new else "the pull request was closed")
-                self._store.save_job(job)
+        if is_new or not request.is_open:
+            for job in self._jobs:
+                if job.is_live and job.state != "cancelling":
+                    job.cancel("a new push" if is_new else "the pull request was closed")
+                    self._store.save_job(job)
         if is_new:
             pull.head, pull.head_seen = request.head, request.seen
         if request.is_open and (is_new or not pull.is_open):
@@ -58,7 +59,9 @@ class _Conversation:
         pull.is_open = request.is_open
 
     def hear(self, kind: str, remark: Remark) -> None:
-        lines = ["bot: deploy"] if kind == "label" else commands.command_lines(remark.text)
+        lines = ["bot: deploy"]
+        if kind != "label":
+            lines = commands.command_lines(remark.text)
         for line in lines[: commands.MAX_COMMANDS]:
             question = f"{remark.author} set {DEPLOY_LABEL}" if kind == "label" else f"{remark.author}: {line[:200]}"
             try:
@@ -93,7 +96,9 @@ class _Conversation:
             "status": self._status,
             "show_config": self._show_config,
         }
-        return actions[command.verb](command) if command.verb in actions else commands.HELP
+        if command.verb in actions:
+            return actions[command.verb](command)
+        return commands.HELP
 
     def _require(self, remark: Remark, action: str) -> None:
         if not self._config.permits(remark.author, action):
@@ -126,7 +131,9 @@ class _Conversation:
             if job and job.is_live and job.state != "cancelling":
                 lines.append(f"Job {job.id} is already building {target.path}.")
                 continue
-            node = command.node.path if command.node else None
+            node = None
+            if command.node:
+                node = command.node.path
             self._store.save_job(job := Job(self.pull.id, self.pull.head, target.path, node, command.variables))
             lines.append(f"Job {job.id} builds {job.commit[:12]} for {target.path}.")
         if command.node and self._config.scheduler == "local":
@@ -152,9 +159,9 @@ class _Conversation:
         plan = latest.get(PLAN)
         # Removals are for every target, so a deploy of only some leaves them out.
         is_for_all = len(jobs) == len(self._config.targets)
-        removing = (
-            [plan.id] if plan and plan.state in ("passed", "nothing") and plan.result.removes and is_for_all else []
-        )
+        removing = []
+        if plan and plan.state in ("passed", "nothing") and plan.result.removes and is_for_all:
+            removing = [plan.id]
         if plan and removing and not plan.result.rows:
             states = {}
         if unfit := [f"{path}: {state}" for path, state in states.items() if state not in ("passed", "nothing")]:
@@ -169,7 +176,8 @@ class _Conversation:
 
     def _status(self, command: Command) -> str:
         jobs = [job for job in self._jobs if job.target != PLAN and command.passes("job", str(job.id))]
-        jobs = list({job.target: job for job in jobs}.values()) if command.only_last else jobs
+        if command.only_last:
+            jobs = list({job.target: job for job in jobs}.values())
         lines = [f"job {job.id}  {job.commit[:12]}  {job.target}  {job.state}" for job in jobs[-MAX_JOBS_SHOWN:]]
         return "\n".join(lines) or "Nothing has been built for this pull request."
 

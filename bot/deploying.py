@@ -91,7 +91,9 @@ def _after_conflict(context: Context, pull: Pull, jobs: list[Job], is_open: bool
     earlier = [job.result.revision for job in jobs if job.target != PLAN and job.result.revision != now]
     if not earlier:
         return "Build and deploy every target together, and merge any pull request that brings those recipes.", []
-    since = f" from revision {min(filter(None, earlier))}" if any(earlier) else ""
+    since = ""
+    if any(earlier):
+        since = f" from revision {min(filter(None, earlier))}"
     moved = f"The published stack has moved{since} to revision {now} since this was built."
     if not is_open:
         return f"{moved} This pull request is closed, so build and publish from its base branch.", []
@@ -107,7 +109,9 @@ def _signed(context: Context, job: Job) -> list[Tarball]:
     tarballs = []
     for name, digest in job.result.artefacts.items():
         path = context.folder_of(job).artefacts / name
-        data = metadata_of(path).read_bytes() if metadata_of(path).exists() else b""
+        data = b""
+        if metadata_of(path).exists():
+            data = metadata_of(path).read_bytes()
         if hashlib.sha256(data).hexdigest() != digest:
             raise ArchstackError(f"The files of job {job.id} have been cleaned up or changed. Build it again.")
         write_atomically(signature_of(path), signing.sign(data, context.config.signing_key))

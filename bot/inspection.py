@@ -35,7 +35,8 @@ def inspect(stack: Stack, target: Target, commit: str, time: int, new_files: Pat
             selection = choose(stack, target, [], new_files, for_site=for_site)
             reasons = dict(line.split(": ", 1) for line in selection.left_out)
             for row in result.rows:
-                row.note = f"left out: {reasons[row.module]}" if row.module in reasons else row.note
+                if row.module in reasons:
+                    row.note = f"left out: {reasons[row.module]}"
             for (tree, audience), records in selection.records.items():
                 bound = [
                     replace(
@@ -55,7 +56,9 @@ def _audit(stack: Stack, tree: Tree, module: str, problems: list[Problem]) -> Ro
     if not record or record.module != module:
         problems.append(Problem.clipped("audit", "It has no record of its own.", (), module))
         return Row(module, tree.subdir, audit="FAILED")
-    floor = None if HOST_COMPILER in record.site_parts else glibc_floor(stack)
+    floor = None
+    if HOST_COMPILER not in record.site_parts:
+        floor = glibc_floor(stack)
     audit = Audit(tree.subdir, stack.software_folders, glibc_floor=floor)
     report = audit.check(tree.installation(module), record.exceptions)
     findings = report.findings

@@ -61,7 +61,9 @@ class Jobs:
 
     def clean_up(self) -> None:
         for folder in self._config.jobs_folder.glob("[0-9]*"):
-            job = self._context.store.job(int(folder.name)) if folder.name.isdigit() else None
+            job = None
+            if folder.name.isdigit():
+                job = self._context.store.job(int(folder.name))
             if job and not job.is_live and time.time() - job.ended > self._config.keep_days * 86400:
                 remove_untrusted(folder)
 
@@ -122,7 +124,9 @@ class Jobs:
             return
         (directory := self._handle(job).directory).mkdir(exist_ok=True)
         command = [sys.executable, "-P", "-m", "archstack", "bot", "work", str(folder.path), job.stage]
-        node = parse_target(job.node or job.target) if job.stage == "build" else None
+        node = None
+        if job.stage == "build":
+            node = parse_target(job.node or job.target)
         try:
             job.handle = self._scheduler(job).submit(Task(self._name(job), command, directory, node)).id
         except NotNow as error:
@@ -179,7 +183,9 @@ class Jobs:
 
     def _scheduler(self, job: Job) -> Scheduler:
         """Return where the job's stage runs. Downloads need this host's network."""
-        return self._builder if job.stage == "build" and job.handle != "local" else self._local
+        if job.stage == "build" and job.handle != "local":
+            return self._builder
+        return self._local
 
     def _handle(self, job: Job) -> Handle:
         return Handle(job.handle or "local", self._context.folder_of(job).path / job.stage)

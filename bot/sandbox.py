@@ -50,7 +50,9 @@ def require_sandbox() -> None:
             capture_output=True,
             text=True,
         )
-        problem = probe.stderr.strip() if probe.returncode else None
+        problem = None
+        if probe.returncode:
+            problem = probe.stderr.strip()
     except OSError as error:
         problem = str(error)
     if problem is not None:

@@ -49,7 +49,9 @@ class Step:
         with self.log.open("rb") as file:
             file.seek(max(0, self.log.stat().st_size - 2**16))
             lines = relevant_lines(file.read().decode(errors="replace"))
-        message = "It ran out of time." if self.status is None else f"It exited with status {self.status}."
+        message = "It ran out of time."
+        if self.status is not None:
+            message = f"It exited with status {self.status}."
         return Problem.clipped(self.name, message, lines)
 
 
@@ -89,7 +91,8 @@ class Steps:
             variables |= {"PYTHONPATH": _OWN_PYTHONPATH, REPO_VARIABLE: _CHECKOUT, REPO_COMMIT_VARIABLE: order.commit}
         else:
             variables["PYTHONPATH"] = _CHECKOUT
-        variables |= {"EASYBUILD_ACCEPT_EULA_FOR": ",".join(order.licences)} if order.licences else {}
+        if order.licences:
+            variables |= {"EASYBUILD_ACCEPT_EULA_FOR": ",".join(order.licences)}
         caches = filter(None, [str(self.overlay.stack.source_cache), _DOWNLOADS, order.source_cache])
         variables |= {"ARCHSTACK_OFFLINE": "1", "EASYBUILD_SOURCEPATH": ":".join(caches)}
         mounts = [*self.overlay.mounts(self.job.work), "--ro-bind", self.job.checkout, _CHECKOUT]
@@ -111,7 +114,8 @@ class Steps:
             self._new_tmp(),
         )
         arguments = [self.order.prefix, self.order.targets[0], self.order.commit, str(self.order.time), _NEW, _OUT]
-        arguments += ["--for-site"] if self.order.for_site else []
+        if self.order.for_site:
+            arguments += ["--for-site"]
         return self._run("audit", [*start, sys.executable, "-P", "-m", "bot.inspection", *arguments])
 
     def list_base_checks(self, rows: list[Row]) -> Step:

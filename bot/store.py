@@ -147,7 +147,9 @@ class Store:
 
     def pull(self, id: PullId) -> Pull:
         rows = self._query("SELECT state FROM pulls WHERE repository = ? AND number = ?", *id)
-        return Pull(**{**json.loads(rows[0][0]), "id": id}) if rows else Pull(id)
+        if rows:
+            return Pull(**{**json.loads(rows[0][0]), "id": id})
+        return Pull(id)
 
     def save_pull(self, pull: Pull, is_shown: bool = False) -> None:
         self._query("REPLACE INTO pulls VALUES (?, ?, ?, ?)", *pull.id, json.dumps(asdict(pull)), is_shown)

@@ -108,7 +108,9 @@ def _instruction_lines() -> str:
     if (flags := state.current().optional_flags) is None:
         return ""
     template = (Path(__file__).parent / "lua" / "needs_instructions.lua").read_text()
-    refusal = template.replace("@FLAGS@", " ".join(flags)) if flags else ""
+    refusal = ""
+    if flags:
+        refusal = template.replace("@FLAGS@", " ".join(flags))
     return f'whatis("{INSTRUCTIONS_LABEL}: {" ".join(flags) or "none"}")\n{refusal}'
 
 

@@ -49,7 +49,9 @@ def plan_checks(app: EasyBlock) -> None:
         if qemu and target.cpu.qemu_model:
             checks.emulator = [qemu, "-cpu", target.cpu.qemu_model]
         else:
-            reason = f"qemu-{target.cpu.family} is not installed" if target.cpu.qemu_model else "neither can QEMU"
+            reason = "neither can QEMU"
+            if target.cpu.qemu_model:
+                reason = f"qemu-{target.cpu.family} is not installed"
             checks.are_skipped, checks.shortfall = True, f"the build host cannot run {target.cpu.path}, and {reason}"
     if kind == TreeKind.ACCELERATOR and target.accelerator:
         if target.accelerator in _host(with_gpus=True).runnable_accelerators:
@@ -153,7 +155,9 @@ def prepare_emulation(app: EasyBlock) -> None:
 
 
 def _qemu(cpu: Cpu) -> str | None:
-    return shutil.which(f"qemu-{cpu.family}", path=callers_path()) if cpu.qemu_model else None
+    if not cpu.qemu_model:
+        return None
+    return shutil.which(f"qemu-{cpu.family}", path=callers_path())
 
 
 def refuse_illegal_instruction() -> None:

@@ -23,7 +23,9 @@ _REPLACED_ARGUMENT = {"module_write_hook": 2, "pre_run_shell_cmd_hook": 0}
 def combined_hooks(named: Path, load: Callable[[Path], ModuleType]) -> SimpleNamespace:
     """Return our hooks together with the repository's, those of EASYBUILD_HOOKS, and those of the named file."""
     repository = placement.repository()
-    paths = list(repository.hooks) if repository else []
+    paths = []
+    if repository:
+        paths = list(repository.hooks)
     if users := os.environ.get(USERS_HOOKS_VARIABLE):
         paths.append(Path(users))
     ours = load(_ENTRY)

@@ -29,7 +29,9 @@ _USUAL_NAMES = ("cc", "c++", "gcc", "g++", "gfortran", "clang", "clang++")
 def _tuning(app: EasyBlock) -> Tuning | None:
     compiler = compiler_of(app.cfg)
     try:
-        return tuning_for(placement.trees().target.cpu, *compiler) if compiler else None
+        if not compiler:
+            return None
+        return tuning_for(placement.trees().target.cpu, *compiler)
     except InputError as error:
         raise EasyBuildError(str(error)) from error
 
@@ -57,7 +59,9 @@ def module_lines(app: EasyBlock) -> str:
 
 def flags(app: EasyBlock) -> str:
     tuning = _tuning(app)
-    return tuning.flags if tuning else ""
+    if not tuning:
+        return ""
+    return tuning.flags
 
 
 def wrap_compilers(app: EasyBlock) -> None:

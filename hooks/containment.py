@@ -83,7 +83,9 @@ def advice_on(output: str) -> str:
     """Return a sentence for a command that may have failed because of the sandbox, or nothing."""
     missing = re.findall(r"(/[\w./+-]+)\W?: (?:No such file|Directory nonexistent|not found)", output)
     is_outside = any(not path.startswith((str(placement.stack().root), build_path())) for path in missing)
-    return confinement.ADVICE if ("Read-only file system" in output or is_outside) and _is_confined() else ""
+    if ("Read-only file system" in output or is_outside) and _is_confined():
+        return confinement.ADVICE
+    return ""
 
 
 def _found_and_marked() -> list[str]:

@@ -135,7 +135,9 @@ def put_back_abandoned() -> None:
 def _wanted(app: EasyBlock, files: dict[str, list[str]]) -> keys.Wanted:
     dependency_keys = dict.fromkeys(placement.dependency_files(app.cfg), "")
     dependency_keys |= {record.module: record.key for record in recording.dependency_records(app)}
-    cpu = placement.trees().target.cpu if compiler_of(app.cfg) else None
+    cpu = None
+    if compiler_of(app.cfg):
+        cpu = placement.trees().target.cpu
     digests = digests_of(files)
     key_inputs = keys.inputs_of(app.name, cpu, digests, compilers.flags(app), dependency_keys)
     return keys.Wanted(key_inputs, files, digests, str(VERSION), is_base_recipe(Path(app.cfg.path)))

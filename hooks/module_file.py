@@ -76,7 +76,9 @@ def adapted_for_applications(app: EasyBlock, module_text: str) -> str:
         # The MPI's wrappers, pkg-config and CMake still find its headers.
         module_text = _not_for_applications(module_text, "CPATH")
     if not has_prebuilt_compiler(app.cfg):
-        return _as_application(module_text) if is_application(app) else module_text
+        if is_application(app):
+            return _as_application(module_text)
+        return module_text
     if app.name in (base.COMPILER, "binutils") and base.is_base_recipe(Path(app.cfg.path)):
         # The host's compiler stays in front for an application, and must not link with this one's libraries.
         module_text = _not_for_applications(module_text, "CMAKE_\\w+", "CPATH", "LIBRARY_PATH")
@@ -87,7 +89,9 @@ def adapted_for_applications(app: EasyBlock, module_text: str) -> str:
     if app.cfg["moduleclass"] == "mpi":
         # Its wrappers call the compilers by name, so they must not find the host's, for an application either.
         forward = forward.replace(" and not archstack_for_application", "")
-    return module_text + forward if "depends_on(" in module_text else module_text
+    if "depends_on(" in module_text:
+        return module_text + forward
+    return module_text
 
 
 def _not_for_applications(module_text: str, *variables: str) -> str:

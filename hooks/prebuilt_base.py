@@ -70,7 +70,9 @@ def _is_iterated(easyconfig: EasyConfig) -> bool:
 
 def _rounds(easyconfig: EasyConfig) -> list[list[Any]]:
     listed: list[Any] = easyconfig["builddependencies"]
-    return listed if _is_iterated(easyconfig) else [listed]
+    if _is_iterated(easyconfig):
+        return listed
+    return [listed]
 
 
 def _name(dependency: Any) -> str:
@@ -95,7 +97,9 @@ def _needs_hosts_compiler(easyconfig: EasyConfig) -> bool:
 def _supply_os_packages(easyconfig: EasyConfig) -> None:
     left_to_host = []
     for wanted in easyconfig["osdependencies"]:
-        names = [wanted] if isinstance(wanted, str) else wanted
+        names = wanted
+        if isinstance(wanted, str):
+            names = [wanted]
         supplier = next((_SUPPLIER_OF_PACKAGE[name] for name in names if name in _SUPPLIER_OF_PACKAGE), None)
         if supplier and supplier not in map(_name, easyconfig["dependencies"]):
             recipe = max(base.recipe_folder().glob(f"{supplier}/*.eb"))
@@ -108,7 +112,9 @@ def _supply_os_packages(easyconfig: EasyConfig) -> None:
 
 def _compiler_installation(app: EasyBlock) -> Path | None:
     """Return the folder of the prebuilt compiler that the installation is built on, if it is."""
-    compiler = compiler_under(app.cfg.path) if has_prebuilt_compiler(app.cfg) else None
+    compiler = None
+    if has_prebuilt_compiler(app.cfg):
+        compiler = compiler_under(app.cfg.path)
     if app.name == base.COMPILER or compiler is None:
         return None
     module = compiler.full_mod_name

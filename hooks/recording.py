@@ -145,8 +145,9 @@ def _texts_of(installation: Path) -> Iterator[bytes | mmap.mmap]:
 def note_command(details: dict[str, Any], command: str | list[str]) -> None:
     # EasyBuild runs all sanity check commands before it fails for any.
     if details["exit_code"] and (details["fail_on_error"] or checks.is_check_folder(details["work_dir"])):
-        text = command if isinstance(command, str) else shlex.join(command)
-        state.current().failed_command = f"cd {shlex.quote(str(details['work_dir']))} && {text.strip()}"
+        if not isinstance(command, str):
+            command = shlex.join(command)
+        state.current().failed_command = f"cd {shlex.quote(str(details['work_dir']))} && {command.strip()}"
     if details["exit_code"] and details["fail_on_error"]:
         state.current().failed_command_output = (details["output"] or "") + (details["stderr"] or "")
 
@@ -156,6 +157,8 @@ def report_failure(error: object) -> None:
     if failed.app:
         if failed.app.current_step == SANITYCHECK_STEP:
             save_retest(has_passed=False)
-        step = failed.steps.resumable_at if failed.steps else None
+        step = None
+        if failed.steps:
+            step = failed.steps.resumable_at
         output = "\n".join([failed.failed_command_output, containment.advice_on(failed.failed_command_output)])
         save_failure(failed.app, error, failed.failed_command, output.strip(), step)

@@ -52,7 +52,9 @@ class InstallationInProgress:
 
     @property
     def resumed_at(self) -> str | None:
-        return self.steps.resumed_at if self.steps else None
+        if not self.steps:
+            return None
+        return self.steps.resumed_at
 
 
 # Not an attribute of the easyblock, which the hooks for shell commands and failures are not given.
@@ -71,4 +73,6 @@ def current() -> InstallationInProgress:
 
 def outbox() -> Outbox | None:
     """Return the outbox, if all of this EasyBuild runs in a sandbox."""
-    return Outbox(Path(os.environ[OUTBOX_VARIABLE])) if OUTBOX_VARIABLE in os.environ else None
+    if OUTBOX_VARIABLE in os.environ:
+        return Outbox(Path(os.environ[OUTBOX_VARIABLE]))
+    return None

@@ -18,8 +18,8 @@ from archstack.audit.finding import Finding
 from archstack.audit.instructions import allowed_flags, uses_beyond
 from archstack.audit.libraries import Boundary, check_linkage
 from archstack.model import glibc
-from archstack.model.targets import OPTIONAL_FLAGS, parse_target, target_of_tree
-from archstack.model.trees import family_of_tree, is_common, without_accelerator
+from archstack.model.targets import OPTIONAL_FLAGS, target_of_tree
+from archstack.model.trees import is_common, without_accelerator
 from archstack.plumbing.elf import ElfFile, Linkage, archive_members, family_of, needed_versions
 from archstack.plumbing.files import ELF_MAGIC, is_elf
 from archstack.stack.records import Exceptions
@@ -123,7 +123,9 @@ class Audit:
         found = set() if self._is_common else device_code(content)
         accelerator = self._target.accelerator
         if found and not (accelerator and found & code_names(accelerator)):
-            wanted = f"GPU code for {accelerator.name}" if accelerator else "no GPU code outside an accel/ tree"
+            wanted = "no GPU code outside an accel/ tree"
+            if accelerator:
+                wanted = f"GPU code for {accelerator.name}"
             self._add(file, wanted, ", ".join(sorted(found)))
         return bool(found)
 
@@ -138,7 +140,9 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
 def _candidates(top: Path) -> Iterator[Path]:
     """Each binary once: links inside a folder lead to files that are met under their own name."""
     walked = (Path(folder, name) for folder, _, names in os.walk(top) for name in names)
-    paths = (path for path in walked if not path.is_symlink()) if top.is_dir() else [top]
+    paths = [top]
+    if top.is_dir():
+        paths = [path for path in walked if not path.is_symlink()]
     yield from sorted(filter(_is_binary, paths))
 
 

@@ -50,7 +50,9 @@ def code_names(accelerator: Accelerator) -> set[str]:
     """Return what counts as code for the target. The driver compiles PTX when the program starts."""
     if accelerator.vendor == "nvidia":
         number = accelerator.name.removeprefix("cc")
-        suffixes = ("", "a") if accelerator.name in _LAST_OF_THEIR_GENERATION else ("",)
+        suffixes = [""]
+        if accelerator.name in _LAST_OF_THEIR_GENERATION:
+            suffixes.append("a")
         return {f"{form}sm_{number}{suffix}" for form in ("", "PTX for ") for suffix in suffixes}
     # AMD's GPUs start with ECC on and XNACK off, and refuse code that insists on the opposite.
     processors = (accelerator.name, _GENERIC_OF_AMDGPU.get(accelerator.name, accelerator.name))

@@ -71,7 +71,9 @@ def aarch64_uses(code: memoryview, address: int, allowed: Collection[str]) -> di
 
 def _classify(word: int) -> tuple[str, str] | None:
     matches = ((flag, name) for flag, mask, value, name in _ENCODINGS if word & mask == value)
-    return None if word == _READ_VECTOR_LENGTH else next(matches, None)
+    if word == _READ_VECTOR_LENGTH:
+        return None
+    return next(matches, None)
 
 
 def x86_uses(code: memoryview, address: int, allowed: Collection[str]) -> dict[str, str]:
@@ -100,7 +102,9 @@ def _batches(code: memoryview) -> Iterator[tuple[int, int, set[int]]]:
 def _flags_of(opcode: int) -> tuple[str, ...]:
     instruction = Instruction()
     instruction.code = opcode  # type: ignore[assignment]
-    names = [] if opcode in _HARMLESS else [_NAME_OF_FEATURE[feature] for feature in instruction.cpuid_features()]
+    names = []
+    if opcode not in _HARMLESS:
+        names = [_NAME_OF_FEATURE[feature] for feature in instruction.cpuid_features()]
     return tuple(_FLAG_OF_FEATURE.get(name, name.lower()) for name in names if name.startswith(_EXTENSIONS))
 
 

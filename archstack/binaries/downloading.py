@@ -102,7 +102,9 @@ class Downloader:
                 raise
 
     def _size_here(self, blob: Blob) -> int:
-        return self.path_of(blob).stat().st_size if self.path_of(blob).exists() else 0
+        if self.path_of(blob).exists():
+            return self.path_of(blob).stat().st_size
+        return 0
 
     def _fetch(self, blob: Blob) -> None:
         path = self.path_of(blob)
@@ -121,7 +123,9 @@ class Downloader:
     def _append(self, blob: Blob) -> None:
         if (start := self._size_here(blob)) >= blob.size:
             return
-        headers = {"Range": f"bytes={start}-"} if start else {}
+        headers = {}
+        if start:
+            headers = {"Range": f"bytes={start}-"}
         with self._open(blob.name, headers) as response:
             # A server may ignore the range, and send all of it.
             is_rest = start and response.headers.get("Content-Range", "").startswith(f"bytes {start}-")
@@ -169,7 +173,9 @@ class Downloader:
             if not isinstance(reason, SSLCertVerificationError) and not address.startswith("file:"):
                 raise _PassingError(reason) from error
             cause = str(reason)
-        advice = "Check the address." if name == INDEX_FILE else "Try again, and then tell the mirror's keeper."
+        advice = "Try again, and then tell the mirror's keeper."
+        if name == INDEX_FILE:
+            advice = "Check the address."
         raise ArchstackError(f"Cannot download {address}: {cause}. {advice}")
 
 

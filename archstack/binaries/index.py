@@ -142,7 +142,9 @@ class Contents(Graph[Build]):
     entries: dict[Place, Entry]
 
     def build_at(self, place: Place) -> Build | None:
-        return self.entries[place].build if place in self.entries else None
+        if place in self.entries:
+            return self.entries[place].build
+        return None
 
     def trees(self, version: str) -> list[str]:
         return sorted({place.tree for place in self.entries if place.version == version} - {INIT})

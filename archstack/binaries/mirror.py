@@ -177,7 +177,9 @@ def _files_of(index: Index, contents: Contents) -> set[str]:
 
 
 def _describing_file(place: Place) -> str:
-    return f"{place.folder}/lmod/rules.json" if place.tree == INIT else f"{place.folder}/easybuild/{RECORD_FILE}"
+    if place.tree == INIT:
+        return f"{place.folder}/lmod/rules.json"
+    return f"{place.folder}/easybuild/{RECORD_FILE}"
 
 
 def _about(place: Place, described: bytes) -> dict[str, Any]:

@@ -68,7 +68,9 @@ class Pull:
             builds = contents.with_needs(contents.entries[place].build for place in places)
             entries = [contents.entries[build.place] for build in builds if not _is_present(build, present)]
 
-            spider = Spider(lmod) if lmod else None
+            spider = None
+            if lmod:
+                spider = Spider(lmod)
             directory = Directory(index.prefix, spider, self.wait_seconds, self.say, self.root)
             accepted = [each.build.place.module for each in entries if each.build.stands_in_for]
             accepted += _accepted_earlier(contents, entries)

@@ -35,7 +35,9 @@ def become(root: Path, modules: Sequence[str], command: Sequence[str]) -> NoRetu
         try:
             namespace.show_at(stack.root, prefix)
         except OSError as error:
-            cause = "its limit on them is reached" if error.errno == errno.ENOSPC else error.strerror
+            cause = error.strerror
+            if error.errno == errno.ENOSPC:
+                cause = "its limit on them is reached"
             raise ArchstackError(
                 f"The stack cannot be shown at {prefix}, since this host forbids user namespaces, or mounting in them "
                 f"({cause}). Apptainer can do it, with --nv or --rocm for GPUs:\n"
@@ -74,7 +76,9 @@ def _setup(stack: Stack, modules: Sequence[str]) -> str:
 def _prefix_of(stack: Stack) -> Path:
     """Return the root that the stack was built for, which its entry point names."""
     entry = stack.init / "bash"
-    text = entry.read_text(errors="replace") if entry.is_file() else ""
+    text = ""
+    if entry.is_file():
+        text = entry.read_text(errors="replace")
     if not (found := re.search(rf" (/\S+)/versions/{re.escape(stack.version)}/init/select\.sh", text)):
         raise InputError(f"{stack.root} holds no stack of version {stack.version}. Pull one, or check --root.")
     return Path(found[1])

@@ -171,7 +171,9 @@ class BuildAside:
         # An option such as --stop ends EasyBuild with nothing to install.
         if not self._outbox.module_file.is_file():
             return
-        record = None if installation.is_symlink() else Record.read(installation / "easybuild" / RECORD_FILE)
+        record = None
+        if not installation.is_symlink():
+            record = Record.read(installation / "easybuild" / RECORD_FILE)
         if record is None:
             raise ArchstackError("The build has left no installation with a record. Correct its recipe.")
         give_to_group(installation, audience_of_record(record))

@@ -103,7 +103,9 @@ def run_jobs(stack: Stack, jobs: list[Job], scheduler: Scheduler, eb_options: li
     try:
         return Runner(stack, scheduler, BuildProgress(len(jobs)), eb_options or []).run(jobs)
     except KeyboardInterrupt:
-        left = "The submitted jobs go on. " if scheduler.outlives_command else ""
+        left = ""
+        if scheduler.outlives_command:
+            left = "The submitted jobs go on. "
         raise Interrupted(
             f"{left}Run the same command again to carry on, with --resume to keep what was compiled."
         ) from None
@@ -117,7 +119,9 @@ def _stopped_by_sources(
     Sources are fetched and checked first, so that nobody learns of a wrong one after hours of compiling.
     """
     failures, builds = {}, [job for job in jobs if not job.is_retest]
-    variables = {VERBOSE_VARIABLE: "1"} if choices.is_verbose else {}
+    variables = {}
+    if choices.is_verbose:
+        variables = {VERBOSE_VARIABLE: "1"}
     for survey in sources.survey_jobs(stack, builds, eb_options, variables, choices.checks_sources):
         for warning in survey.warnings:
             say(f"warning: {survey.module}: {warning}")

@@ -49,7 +49,9 @@ def read_easystack(path: Path) -> list[Request]:
         raise document.error("no easyconfigs are listed. Add `easyconfigs:`, then a `- Name-1.0.eb` line for each.")
     requests = [_request(entry, path.parent) for entry in entries.items("easyconfigs")]
     # An easystack in a folder that is laid out like a repository finds that folder's recipes, even without --repo.
-    top = path.resolve().parents[1] if path.resolve().parent.name == "easystacks" else None
+    top = None
+    if path.resolve().parent.name == "easystacks":
+        top = path.resolve().parents[1]
     if top and (top / "easyconfigs").is_dir() and top not in [each.folder for each in repositories()]:
         return [replace(each, options=(*each.options, f"--robot={top / 'easyconfigs'}")) for each in requests]
     return requests
@@ -67,7 +69,9 @@ def _request(entry: Value, folder: Path) -> Request:
         for block in details.fields("`options:`", ["options"]).values():
             for option, value in block.fields("eb options").items():
                 options += _eb_arguments(option, value)
-    file_name = name if name.endswith(".eb") else f"{name}.eb"
+    file_name = name
+    if not name.endswith(".eb"):
+        file_name = f"{name}.eb"
     if len(file_name) > 1000 or file_name.startswith("-"):
         raise entry.error(f"{name[:80]!r} is not the name of an easyconfig.")
     return Request.for_file(file_name, folder, options)

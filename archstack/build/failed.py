@@ -26,7 +26,9 @@ class FailedBuild:
 
     @property
     def note(self) -> str:
-        log = f" Log: {self.log}" if self.log else ""
+        log = ""
+        if self.log:
+            log = f" Log: {self.log}"
         return f"its last build failed in the step {self.step}. {self.message}{log}"
 
 

@@ -47,7 +47,9 @@ def ask_helper(
         )
         if not result_file.is_file() or result_file.is_symlink():
             reason = process.stderr.strip().rpartition("\n")[2].split(".py: error: ", 1)[-1]
-            names = request[:5] if isinstance(request, list) else []
+            names = []
+            if isinstance(request, list):
+                names = request[:5]
             what = " ".join([*names, *options]) or "these recipes"
             raise InputError(f"EasyBuild refused {what}: {reason}. See `archstack eb -H`.")
         answer: dict[str, Any] = json.loads(result_file.read_text())

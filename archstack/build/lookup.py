@@ -224,7 +224,9 @@ def _candidate(path: Path, full_version: str) -> _Candidate | None:
         return None
     version, dash, suffix = full_version.partition("-")
     # A compiler or a toolchain belongs to the generation that its version names.
-    generation = _GENERATION_OF.get(version) if path.parent.name in _TOOLCHAINS else None
+    generation = None
+    if path.parent.name in _TOOLCHAINS:
+        generation = _GENERATION_OF.get(version)
     return _Candidate(path.name, version, generation, "", dash + suffix)
 
 
@@ -234,8 +236,13 @@ def _rank(candidate: _Candidate, generation: str) -> tuple[int, bool, int]:
     The stack's generation comes first, then the nearest other, and then what is tuned for no CPU.
     """
     order = list(GENERATIONS)
-    distance = abs(order.index(candidate.generation) - order.index(generation)) if candidate.generation else len(order)
-    toolchain = _TOOLCHAINS.index(candidate.toolchain) if candidate.toolchain else 0
+    if candidate.generation:
+        distance = abs(order.index(candidate.generation) - order.index(generation))
+    else:
+        distance = len(order)
+    toolchain = 0
+    if candidate.toolchain:
+        toolchain = _TOOLCHAINS.index(candidate.toolchain)
     return distance, bool(candidate.suffix), toolchain
 
 

@@ -60,7 +60,9 @@ class Job:
     def wanted(self) -> keys.Wanted:
         """Return what it would be made of if it were built now."""
         recipe = self.recipe
-        cpu, flags = (self.target.cpu, self.tuning.flags) if self.tuning else (None, "")
+        cpu, flags = (None, "")
+        if self.tuning:
+            cpu, flags = (self.target.cpu, self.tuning.flags)
         dependency_keys = {job.recipe.module: job.key for job in self.dependencies}
         inputs = keys.inputs_of(recipe.software, cpu, recipe.digests, flags, dependency_keys)
         return keys.Wanted(inputs, recipe.input_files, recipe.digests, recipe.easybuild_version, recipe.is_base)
@@ -79,7 +81,9 @@ class Job:
 
     @property
     def record(self) -> Record | None:
-        return self.installation.record if self.installation else None
+        if not self.installation:
+            return None
+        return self.installation.record
 
     @cached_property
     def is_installed(self) -> bool:
@@ -91,7 +95,9 @@ class Job:
             return None
         if reason := self.verdict.staleness or (self.rebuilds_outdated and self.outdated):
             return reason
-        return "asked for" if self.forced else None
+        if self.forced:
+            return "asked for"
+        return None
 
     @property
     def is_retest(self) -> bool:
@@ -118,7 +124,9 @@ class Job:
                 reasons.append(f"changed options: {', '.join(sorted({name for name, _ in different}))}")
         if self.record.repository_hooks != _current_hooks():
             reasons.append("built with other hooks of a repository")
-        return f"outdated: {'; '.join(reasons)}" if reasons else None
+        if not reasons:
+            return None
+        return f"outdated: {'; '.join(reasons)}"
 
 
 @dataclass(frozen=True)
@@ -250,7 +258,9 @@ class _Jobs:
             if (tree.subdir, module) not in self._by_place:
                 dependencies = list(map(job_for, recipe.dependencies))
                 # A CPU job is shared by the CPU's accelerator targets, and must not depend on which came first.
-                own_target = target if recipe.support.gpu_vendor else cpu_target
+                own_target = cpu_target
+                if recipe.support.gpu_vendor:
+                    own_target = target
                 self.jobs.append(Job(recipe, tree, own_target, options, dependencies, self._installed))
                 self._by_place[tree.subdir, module] = self.jobs[-1]
             return self._by_place[tree.subdir, module]

@@ -52,8 +52,12 @@ class BuildProgress:
         job, count = outcome.job, f"[{self._finished}/{self._total}]"
         started = self._started.pop(job, None)
         if outcome.record:
-            took = f" in {time.monotonic() - started:.0f} s" if started else ""
-            note = f": {outcome.record.remarks}" if outcome.record.remarks else ""
+            took = ""
+            if started:
+                took = f" in {time.monotonic() - started:.0f} s"
+            note = ""
+            if outcome.record.remarks:
+                note = f": {outcome.record.remarks}"
             self._print(f"{count} {outcome.result} {job}{took} ({outcome.record.evidence}{note})")
         elif outcome.failure:
             failure = outcome.failure

@@ -59,7 +59,8 @@ def _candidate_files(options: tuple[str, ...]) -> list[str]:
         programs += [site.folder / SETTINGS_FILE, site.folder / "hooks", *site.python_files(), *site.known_problems()]
     # The host's compiler may be a toolchain.
     programs += map(Path, filter(None, [shutil.which("gcc", path=SYSTEM_PATH)]))
-    programs += [Path(easybuild.origin).parent / "tools" / "version.py"] if easybuild and easybuild.origin else []
+    if easybuild and easybuild.origin:
+        programs += [Path(easybuild.origin).parent / "tools" / "version.py"]
     return [*map(str, [*folders, *sorted(files)]), digest(map(str, programs))]
 
 

@@ -35,8 +35,12 @@ class Outcome:
     @property
     def result(self) -> str:
         if self.record:
-            return "checked" if self.job.is_retest else "built"
-        return "failed" if self.failure else "skipped"
+            if self.job.is_retest:
+                return "checked"
+            return "built"
+        if self.failure:
+            return "failed"
+        return "skipped"
 
 
 class Progress(Protocol):
@@ -111,7 +115,9 @@ class Runner:
             variables=variables,
         )
         order.save(folder)
-        target = None if job.recipe.support.kind == TreeKind.COMMON else job.target
+        target = None
+        if job.recipe.support.kind != TreeKind.COMMON:
+            target = job.target
         after = [self._live[dependency] for dependency in job.dependencies if dependency in self._live]
         try:
             self._live[job] = self._scheduler.submit(Task(name, worker.COMMAND, folder, target), after)
@@ -185,7 +191,9 @@ def _judge(job: Job, folder: Path, status: Status) -> Outcome:
     else:
         message = f"The job ended before its work did ({status.detail}). Run the same command again to carry on."
     output = folder / OUTPUT_FILE
-    lines = relevant_lines(_read(output)) if exit_status else []
+    lines = []
+    if exit_status:
+        lines = relevant_lines(_read(output))
     return Outcome(job, failure=Failure(_current_step(folder), message, lines, str(output)))
 
 

@@ -159,13 +159,17 @@ def acceptance_options(jobs: list[Job], accepted: list[str]) -> list[str]:
     for software, licence in licensed.items():
         if software.lower() not in names:
             raise InputError(f"{software} has a licence: {licence}. If you accept it, add {EULA_OPTION} {software}.")
-    return [f"{EULA_OPTION}={','.join(licensed)}"] if licensed else []
+    if not licensed:
+        return []
+    return [f"{EULA_OPTION}={','.join(licensed)}"]
 
 
 def restricted_jobs(jobs: list[Job]) -> set[Job]:
     """Return the jobs whose software will not be for anyone. Each job must come after its dependencies."""
     repository = site_repository()
-    decisions = audience_decisions(repository.folder) if repository else {}
+    decisions = {}
+    if repository:
+        decisions = audience_decisions(repository.folder)
 
     @cache
     def is_restricted(module: str, path: str) -> bool:
@@ -191,7 +195,9 @@ def record_checksum(easyconfig: Path, name: str, sha256: str) -> Path:
         entry = f"{start} {checksum}" if fits else f"{start}\n{' ' * len(gap[1])}{checksum}"
         return _write(easyconfig, text[: gap.start()] + entry + text[gap.end() :])
     table = easyconfig.with_name("checksums.json")
-    known = json.loads(table.read_text()) if table.exists() else {}
+    known = {}
+    if table.exists():
+        known = json.loads(table.read_text())
     return _write(table, json.dumps({**known, name: sha256}, indent=2, sort_keys=True) + "\n")
 
 

@@ -38,7 +38,9 @@ def cells(stack: Stack, planned: Plan, with_unlisted: bool, trees: Iterable[Tree
     for job in planned.jobs:
         failure = failures.pop((job.recipe.module, job.tree.subdir), None)
         # A failure says nothing of a recipe that has changed since.
-        failure_note = failure.note if failure and failure.key == job.key else None
+        failure_note = None
+        if failure and failure.key == job.key:
+            failure_note = failure.note
         # The dozens of EasyBuild's recipes under an easystack are listed once they are installed, or if asked for.
         is_background = not job.is_requested and (job.recipe.is_easybuilds or job.recipe.is_base)
         if with_unlisted and is_background and not (job.is_installed or failure_note):

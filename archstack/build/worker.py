@@ -40,7 +40,9 @@ def run(order: BuildInstructions, folder: Path) -> int:
         command = configuration.eb_command(
             "--rebuild", *quiet, *configuration.adding_to_ours(order.arguments, environment)
         )
-        directory = Path(order.directory) if os.access(order.directory, os.X_OK) else folder
+        directory = folder
+        if os.access(order.directory, os.X_OK):
+            directory = Path(order.directory)
         if usable_bubblewrap():
             return BuildAside(order, environment, folder).run(command, directory)
         return subprocess.call(command, env=environment, cwd=directory)

@@ -75,4 +75,6 @@ def _templates(version: str) -> jinja2.Environment:
 
 
 def _tree_name(tree: str) -> str:
-    return f"any {tree.partition('/')[0]}" if is_common(tree) else short_name(tree)
+    if is_common(tree):
+        return f"any {tree.partition('/')[0]}"
+    return short_name(tree)

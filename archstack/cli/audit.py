@@ -66,7 +66,9 @@ def _verify(stack: Stack, as_json: bool) -> None:
             print(f"note: {place} was declared compatible with an earlier build.")
         if result.without_list:
             print(f"note: {result.without_list} installations have no list of files to compare with, until rebuilt.")
-        revision = f", revision {result.revision}" if result.revision else ""
+        revision = ""
+        if result.revision:
+            revision = f", revision {result.revision}"
         print(f"{stack.root}{revision}: {result.installations} installations, {len(result.faults)} faults")
     if result.faults:
         raise typer.Exit(1)

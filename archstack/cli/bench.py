@@ -73,7 +73,9 @@ def bench(
         if paper:
             arguments.append("--paper")
         arguments += ["--", str(study.path.absolute())]
-        node = chosen_targets(stack, target)[0] if _names_trees(target) else None
+        node = None
+        if _names_trees(target):
+            node = chosen_targets(stack, target)[0]
         _finish(_through_slurm(stack, arguments, folder, site, node, nodes), folder, as_json)
         return
     if dry_run:
@@ -166,10 +168,14 @@ def _show_plan(planned: Results, as_json: bool) -> None:
         print_json(planned.as_json())
         return
     for point in planned.points:
-        launcher = f"{point.launcher} -n {point.ranks} " if point.launcher else ""
+        launcher = ""
+        if point.launcher:
+            launcher = f"{point.launcher} -n {point.ranks} "
         notes = f"threads: {point.threads}, {point.target}"
-        notes += f", {point.nodes} nodes" if point.nodes > 1 else ""
-        notes += ", oversubscribed" if point.oversubscribed else ""
+        if point.nodes > 1:
+            notes += f", {point.nodes} nodes"
+        if point.oversubscribed:
+            notes += ", oversubscribed"
         print(f"{point.code:11} {point.series:8} {launcher}{' '.join(point.command)}  ({notes})")
 
 

@@ -53,7 +53,9 @@ def mirror(
     signing.sign(b"Does this key work?", key)
     folder = Mirror(to.expanduser().absolute(), key, allowed_signers, say, wait, closed_to_outsiders)
     tarballs = verified_tarballs(paths or [], allowed_signers, max_gib)
-    places = [build.place for build in folder.read()[1].builds(chosen_version())] if remove else []
+    places = []
+    if remove:
+        places = [build.place for build in folder.read()[1].builds(chosen_version())]
     offered = {place.module for place in places if "/" in place.module}
     unwanted = {module_named(name, offered, "in the mirror", "Its index.html shows all.") for name in remove or ()}
     removed = [place for place in places if place.module in unwanted]
@@ -78,7 +80,9 @@ def pull(
     from archstack.binaries.pulling import Pull
 
     stack = Stack.locate(root)
-    targets = chosen_targets(stack, target) if target else []
+    targets = []
+    if target:
+        targets = chosen_targets(stack, target)
     try:
         pulled = Pull(mirror_address(url), stack.root, allowed_signers, say, max_gib, wait).run(
             names or [], targets, dry_run
@@ -96,7 +100,8 @@ def pull(
     words = ["archstack", "run"]
     if root:
         words += ["--root", str(stack.root)]
-    words += ["--stack-version", pulled.version] if Stack(stack.root).live_version != pulled.version else []
+    if Stack(stack.root).live_version != pulled.version:
+        words += ["--stack-version", pulled.version]
     usage = f"source {Stack(stack.root, pulled.version).init_for_users}/bash"
     if pulled.prefix != str(stack.root):
         usage = shlex.join(words)

@@ -159,7 +159,9 @@ def _as_json(stack: Stack, planned: Plan, outcomes: list[Outcome]) -> dict[str, 
     restricted = restricted_jobs(planned.jobs)
     for job in dict.fromkeys([*planned.jobs, *outcome_of]):
         outcome = outcome_of.get(job)
-        result = "kept" if job.verdict.staleness else "current"
+        result = "current"
+        if job.verdict.staleness:
+            result = "kept"
         if outcome:
             result = outcome.result
         elif job.has_work:

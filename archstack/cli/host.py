@@ -68,7 +68,9 @@ def detect(
 def _installed_choice(stack: Stack, selection: Selection) -> str | None:
     """With no CPU tree to choose, the selector names the generic one, for archstack-extend to build for."""
     chosen = selection.variable("SOFTWARE_SUBDIR")
-    return chosen if chosen and Tree(stack.prefix, chosen).is_installed else None
+    if chosen and Tree(stack.prefix, chosen).is_installed:
+        return chosen
+    return None
 
 
 def _verdicts(stack: Stack, selection: Selection) -> dict[str, str]:
@@ -119,7 +121,9 @@ def targets(root: Root = None, as_json: AsJson = False) -> None:
 
 
 def _yes_or_dash(answer: object) -> str:
-    return "yes" if answer else "-"
+    if answer:
+        return "yes"
+    return "-"
 
 
 def doctor(root: Root = None, as_json: AsJson = False) -> None:

@@ -112,7 +112,9 @@ def chosen_target(stack: Stack, text: str | None) -> Target:
 
     if text and (text.strip().lower() == "all" or "," in text):
         raise InputError("This command takes one target. Run it once for each.")
-    return parse_target(text, inspect_host(stack).runnable[0]) if text else host_target(stack)
+    if text:
+        return parse_target(text, inspect_host(stack).runnable[0])
+    return host_target(stack)
 
 
 def _use_repository(folder: str | None) -> None:

@@ -53,9 +53,10 @@ def overlay(
                 raise InputError(f"The overlay cannot be made. {advice} {probe.stderr.strip()}")
             if command[0] == "build" and not {"--dry-run", "--help"} & set(command):
                 planning = subprocess.run([*inner, "--dry-run", "--json"], capture_output=True, text=True)
-                for job in json.loads(planning.stdout)["jobs"] if planning.returncode == 0 else ():
-                    if job["reason"]:
-                        view.hide(job["tree"], job["module"])
+                if planning.returncode == 0:
+                    for job in json.loads(planning.stdout)["jobs"]:
+                        if job["reason"]:
+                            view.hide(job["tree"], job["module"])
             status = subprocess.run(inner).returncode
     except Timeout as error:
         raise InputError(f"Another command is using {workspace}. Wait for it, or use another workspace.") from error

@@ -56,7 +56,9 @@ def pack(
 
     stack = Stack.locate(root)
     signing.sign(b"Does this key work?", key)
-    new_files = Path(folder) if (folder := os.environ.get(NEW_FILES_VARIABLE)) else None
+    new_files = None
+    if folder := os.environ.get(NEW_FILES_VARIABLE):
+        new_files = Path(folder)
     try:
         selection, tarballs = pack_target(
             stack, chosen_target(stack, target), names or [], new_files, out, key, max_gib, for_site
@@ -154,7 +156,9 @@ def promote(
     elif dry_run:
         print(f"Users would get {version}. Nothing was changed.")
     else:
-        undo = f" To undo this, promote {previous}." if previous else ""
+        undo = ""
+        if previous:
+            undo = f" To undo this, promote {previous}."
         print(f"Users get {version} from their next login.{undo}")
 
 

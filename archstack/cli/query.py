@@ -107,11 +107,9 @@ def log(
     from archstack.upkeep.logs import logs_of
 
     stack = existing_stack(root)
-    trees = (
-        [tree.subdir for each in chosen_targets(stack, target) for tree in stack.trees(each).visible]
-        if target
-        else None
-    )
+    trees = None
+    if target:
+        trees = [tree.subdir for each in chosen_targets(stack, target) for tree in stack.trees(each).visible]
     logs = [each for each in logs_of(stack, module, trees) if not (installed and each.has_failed)]
     if not logs:
         raise InputError(f"{module} has only the log of a failure. Leave out --installed.")
@@ -120,7 +118,9 @@ def log(
     elif only_path:
         print(logs[0].path)
     else:
-        kind = "failed build" if logs[0].has_failed else "build"
+        kind = "build"
+        if logs[0].has_failed:
+            kind = "failed build"
         say(f"The {kind} of {logs[0].module}{logs[0].tree and f' in {logs[0].tree}'}: {logs[0].path}")
         with logs[0].open() as file:
             # The log of an earlier release may hold credentials, and so may a hook's or a recipe's own lines.
@@ -130,7 +130,9 @@ def log(
 
 def _trees(stack: Stack, texts: list[str] | None) -> list[Tree]:
     """Return the installed trees that those targets see; by default, all."""
-    seen = {tree for target in chosen_targets(stack, texts) for tree in stack.trees(target).visible} if texts else None
+    seen = None
+    if texts:
+        seen = {tree for target in chosen_targets(stack, texts) for tree in stack.trees(target).visible}
     return [tree for tree in stack.installed_trees() if seen is None or tree in seen]
 
 
@@ -138,7 +140,9 @@ def _facts_of(build: BuildStory, recipe_problem: str | None) -> dict[str, str | 
     if build.rebuild is None:
         rebuild = f"unknown. {recipe_problem}"
     else:
-        rebuild = "\n".join(["yes", *build.rebuild]) if build.rebuild else "no, it is current"
+        rebuild = "no, it is current"
+        if build.rebuild:
+            rebuild = "\n".join(["yes", *build.rebuild])
     sources = (f"{each.name}  {each.sha256}{'' if each.is_locked else '  (not locked)'}" for each in build.sources)
     return {
         "state": "; ".join(filter(None, [build.state, build.remarks])),

@@ -113,7 +113,8 @@ def clean(
     if to and not kinds:
         kinds = [CleanKind.REVISIONS]
     kinds = kinds or [CleanKind.DOWNLOADS, CleanKind.BUILDS, CleanKind.LOGS]
-    kinds += [CleanKind.DOWNLOADS] if archive else []
+    if archive:
+        kinds += [CleanKind.DOWNLOADS]
     cleaner = cleaning.RootCleaner(stack, older_than, archive or [], inspect_host(stack).lmod)
     in_root = [cleaner.heap(kind) for kind in dict.fromkeys(kinds) if kind != CleanKind.REVISIONS]
     published = []
@@ -154,7 +155,9 @@ def _described(kind: str, sizes: dict[str, int]) -> list[str]:
 
 def _named_trees(stack: Stack, texts: list[str] | None) -> list[str]:
     """Return the targets' own trees, and not the ones that they share with others."""
-    return [target.path for target in chosen_targets(stack, texts)] if texts else []
+    if not texts:
+        return []
+    return [target.path for target in chosen_targets(stack, texts)]
 
 
 def _confirm(lines: list[str], yes: bool) -> None:

@@ -53,7 +53,9 @@ def fetch(
 
     if to and ":" in str(to.absolute()):
         raise InputError(f"{to.absolute()} holds ':', at which EasyBuild would split it. Choose another folder.")
-    cache = {"EASYBUILD_SOURCEPATH": str(to.absolute())} if to else {}
+    cache = {}
+    if to:
+        cache = {"EASYBUILD_SOURCEPATH": str(to.absolute())}
     stack = stack_on(root, base)
     surveys = obtain_named(stack, names, chosen_targets(stack, target), accept_eula_for, None, affected_by, **cache)
     _finish(surveys, as_json, "downloaded")

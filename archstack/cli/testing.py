@@ -130,7 +130,9 @@ def _show_tree(results: list[Result]) -> None:
 def _word(result: Result) -> str:
     if result.verdict == "passed" and not result.case.check.judges_values:
         return "loads"
-    return result.verdict.upper() if result.verdict in ("failed", "error") else result.verdict
+    if result.verdict in ("failed", "error"):
+        return result.verdict.upper()
+    return result.verdict
 
 
 def _conclude(results: list[Result], installations: list[dict[str, object]], as_json: bool) -> None:

@@ -60,7 +60,9 @@ def compare(a: Source, b: Source, tolerances: Tolerances) -> Comparison:
     if percents and not deviation.check(percents[0], percents[-1], difference=max(map(abs, percents))):
         comparison.notes.append("each run must be within the tolerance of the deck's reference energies")
     if len(percents) == 1:
-        side = "B" if run_a.percent_from_reference is None else "A"
+        side = "A"
+        if run_a.percent_from_reference is None:
+            side = "B"
         comparison.notes.append(f"only {side} gives its distance from the deck's reference")
     comparison.set_seconds(run_a.seconds, run_b.seconds)
     return comparison
@@ -69,7 +71,9 @@ def compare(a: Source, b: Source, tolerances: Tolerances) -> Comparison:
 def _read(source: Source) -> Run:
     first = next(source.lines)
     source = source._replace(lines=chain([first], source.lines))
-    return Run(_listed_energies(source)) if ENERGY.fullmatch(first.text) else last_printed_run(source)
+    if ENERGY.fullmatch(first.text):
+        return Run(_listed_energies(source))
+    return last_printed_run(source)
 
 
 def _listed_energies(source: Source) -> Iterator[float]:

@@ -18,7 +18,9 @@ def as_text(comparison: Comparison) -> str:
     if comparison.seconds:
         a, b = comparison.seconds
         faster, percent = _saving(a, b)
-        saved = f"{faster.upper()} took {percent:.1f} % less time" if faster else "Both took the same time"
+        saved = "Both took the same time"
+        if faster:
+            saved = f"{faster.upper()} took {percent:.1f} % less time"
         closing.insert(0, f"{saved} (A {a:.6g} s, B {b:.6g} s).")
     return "\n".join([*lines, "", *closing] if closing else lines)
 
@@ -48,7 +50,9 @@ def as_json(comparison: Comparison) -> str:
 def _verdict(comparison: Comparison) -> str:
     runs, overlap = f"The {comparison.kind} runs", comparison.overlap
     if comparison.agrees:
-        extent = f" over {overlap.counted(overlap.common)}, {overlap.first} to {overlap.last}" if overlap else ""
+        extent = ""
+        if overlap:
+            extent = f" over {overlap.counted(overlap.common)}, {overlap.first} to {overlap.last}"
         return f"{runs} agree{extent}."
     if overlap and overlap.differing:
         at = next(failure.at for failure in comparison.first if failure.at is not None)
@@ -83,4 +87,6 @@ def print_comparison(a: str, b: str, tolerances: Tolerances, *, in_json: bool) -
     """Print the report, and return the exit status."""
     comparison = compare_files(a, b, tolerances)
     print(as_json(comparison) if in_json else as_text(comparison))
-    return 0 if comparison.agrees else 1
+    if comparison.agrees:
+        return 0
+    return 1

@@ -32,7 +32,8 @@ class Quantity:
         """Record one pair of values, and say whether they agree. A value that is not finite never does."""
         if math.isfinite(a) and math.isfinite(b):
             size = max(abs(a), abs(b))
-            difference = abs(a - b) if difference is None else difference
+            if difference is None:
+                difference = abs(a - b)
             allowed = self.absolute + self.relative * size
             agrees = difference <= allowed + _READING_ERROR * size
             rank = (not agrees, difference)

@@ -57,7 +57,9 @@ def quote(text: str) -> str:
 
 
 def display_name(path: str) -> str:
-    return "standard input" if path == "-" else os.fsencode(path).decode(errors="backslashreplace")
+    if path == "-":
+        return "standard input"
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def read_lines(path: str) -> Iterator[Line]:

@@ -68,5 +68,7 @@ def _note_layouts(notes: dict[str, str], columns_a: int, columns_b: int) -> None
     if "monomials" not in notes and monomials(columns_a) != monomials(columns_b):
         notes["monomials"] = f"monomials with solver counts: {monomials(columns_a)} in A, {monomials(columns_b)} in B"
     if "rectangle" not in notes and has_rectangle(columns_a) != has_rectangle(columns_b):
-        side = "A" if has_rectangle(columns_a) else "B"
+        side = "B"
+        if has_rectangle(columns_a):
+            side = "A"
         notes["rectangle"] = f"only {side} has a rectangle column, so the gauge actions may differ"

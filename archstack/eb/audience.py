@@ -26,7 +26,9 @@ def restrictions_of(app: EasyBlock, installed: Installed) -> Restrictions:
     """Return what restricts the software: its own recipe, and those of its dependencies that are installed."""
     repository = placement.repository()
     folders = [Path(folder) for folder in os.environ.get("EASYBUILD_ROBOT_PATHS", "").split(":") if folder]
-    decisions = audience_decisions(repository.folder) if repository else {}
+    decisions = {}
+    if repository:
+        decisions = audience_decisions(repository.folder)
     audiences = Audiences(installed, [*folders, *resources.easybuilds_recipe_folders()], decisions)
     found: Restrictions = {}
     for module in placement.dependency_files(app.cfg):

@@ -68,7 +68,9 @@ def _needed_by_python() -> dict[str, str]:
 
 def _package_folders(name: str) -> list[str]:
     spec = find_spec(name)
-    return list(spec.submodule_search_locations or []) if spec else []
+    if not spec:
+        return []
+    return list(spec.submodule_search_locations or [])
 
 
 @cache

@@ -52,12 +52,16 @@ def compiler_under(path: str) -> EasyConfig | None:
         return easyconfig
     files = placement.dependency_files(easyconfig)
     # Its own toolchain comes first: a dependency of the SYSTEM toolchain may be built by another compiler.
-    toolchain = None if easyconfig.toolchain.is_system_toolchain() else files.get(easyconfig.toolchain.mod_full_name)
+    toolchain = None
+    if not easyconfig.toolchain.is_system_toolchain():
+        toolchain = files.get(easyconfig.toolchain.mod_full_name)
     return next(filter(None, (compiler_under(file) for file in (toolchain, *files.values()) if file)), None)
 
 
 def has_prebuilt_compiler(easyconfig: EasyConfig) -> bool:
-    compiler = compiler_under(easyconfig.path) if uses_prebuilt_base() else None
+    compiler = None
+    if uses_prebuilt_base():
+        compiler = compiler_under(easyconfig.path)
     return compiler is not None and base.is_base_recipe(Path(compiler.path))
 
 

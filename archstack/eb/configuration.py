@@ -44,7 +44,9 @@ _SEPARATOR_OF_LIST_OPTION = {
 
 def recipe_folders(share: str, base: str, family: str, repository: Repository | None) -> list[str]:
     """Return the folders of the repositories' and the base's recipes, in the order of look-up."""
-    folders = [str(repository.easyconfigs)] if repository else []
+    folders = []
+    if repository:
+        folders = [str(repository.easyconfigs)]
     folders.append(f"{share}/easyconfigs")
     if base == Base.PREBUILT:
         folders.append(f"{share}/base/{family}")
@@ -68,7 +70,9 @@ def users_hooks() -> str:
 
 def repository_variables(repository: Repository | None) -> dict[str, str]:
     """Return the variables that tell the hooks of a repository, since they may have no pydantic to read it with."""
-    values = ([repository.folder], repository.hooks, repository.external_modules) if repository else ((), (), ())
+    if not repository:
+        return dict.fromkeys(_REPOSITORY_VARIABLES, "")
+    values = ([repository.folder], repository.hooks, repository.external_modules)
     return {name: ":".join(map(str, paths)) for name, paths in zip(_REPOSITORY_VARIABLES, values, strict=True)}
 
 
@@ -77,7 +81,9 @@ def repository_in(variables: Mapping[str, str]) -> Repository | None:
     folder, hooks, external_modules = (
         tuple(map(Path, filter(None, variables.get(name, "").split(":")))) for name in _REPOSITORY_VARIABLES
     )
-    return Repository(folder[0], hooks, external_modules) if folder else None
+    if not folder:
+        return None
+    return Repository(folder[0], hooks, external_modules)
 
 
 def adding_to_ours(arguments: Sequence[str], variables: Mapping[str, str]) -> list[str]:
@@ -154,7 +160,9 @@ def settings(
 
 def _build_folder(top: str, version: str, target: str) -> str:
     """Return a folder that no other target or version builds in, since one recipe may be building for several."""
-    own = target if version == STACK_VERSION else f"{target}/{version}"
+    own = target
+    if version != STACK_VERSION:
+        own = f"{target}/{version}"
     return f"{top.removesuffix(own).rstrip('/')}/{own}"
 
 

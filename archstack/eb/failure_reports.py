@@ -58,7 +58,9 @@ def missing_source(destination: Path, attempts: list[str], reason: str) -> list[
         lines += relevant_lines(reason)
     if any(attempt.startswith(("file:", "git clone /", "git clone file:")) for attempt in attempts[:1]):
         lines.append(f"A folder on this host is seen only if {FOLDERS_VARIABLE} names it.")
-    remedy = "Use `archstack sources import`" if is_offline else "Check the network"
+    remedy = "Check the network"
+    if is_offline:
+        remedy = "Use `archstack sources import`"
     return [*lines, f"{remedy}, or put the file in {destination.parent} under that name."]
 
 

@@ -66,7 +66,9 @@ def _copied(stack: Stack, repository: Repository | None) -> Repository | None:
     """Return the stack's copy of the repository. A command that is given none keeps the copy that is there."""
     folder = stack.repository_copy
     if repository is None:
-        return read_repository(folder) if (folder / SETTINGS_FILE).exists() else None
+        if (folder / SETTINGS_FILE).exists():
+            return read_repository(folder)
+        return None
     hooks = tuple(folder / path.relative_to(repository.folder) for path in repository.hooks)
     return replace(repository, folder=folder, hooks=hooks)
 
@@ -94,7 +96,9 @@ def _withheld(recipes: list[RecipeText], decisions: dict[str, str], is_copy: boo
     withheld = set()
     decided = {name.partition("/")[0] for name in decisions}
     for recipe in recipes:
-        decision = decision_on(_module_of(recipe), decisions) if _mentions(recipe, decided) else None
+        decision = None
+        if _mentions(recipe, decided):
+            decision = decision_on(_module_of(recipe), decisions)
         if decision != ANYONE and (decision or recipe.restriction(is_copy=is_copy)):
             withheld.add(recipe)
     names = {name.partition("/")[0] for name, decision in decisions.items() if decision != ANYONE}

@@ -62,7 +62,9 @@ def _problems() -> list[Problem]:
 def of(easyconfig: EasyConfig) -> list[Problem]:
     """Return the problems that this recipe is a part of, and whose other parts it depends on."""
     candidates = [problem for problem in _problems() if easyconfig.name in problem.conditions]
-    parts = {each.name: each for each in placement.closure(easyconfig.path).values()} if candidates else {}
+    parts = {}
+    if candidates:
+        parts = {each.name: each for each in placement.closure(easyconfig.path).values()}
     return [
         problem
         for problem in candidates

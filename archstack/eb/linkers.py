@@ -39,10 +39,16 @@ def wrap_for_clang(clang: Path, gcc: Path, compiler: Path) -> None:
     own_folders = [folder for folder in (clang / "lib", clang / "lib" / target, gcc / "lib64") if folder.is_dir()]
     # A bootstrapped GCC has no system root, and no linker of its own.
     is_prebuilt = (gcc / "sysroot").is_dir()
-    sysroot = gcc / "sysroot" if is_prebuilt else ""
-    lld = programs / "ld.lld" if (programs / "ld.lld").exists() else ""
+    sysroot: Path | str = ""
+    if is_prebuilt:
+        sysroot = gcc / "sysroot"
+    lld: Path | str = ""
+    if (programs / "ld.lld").exists():
+        lld = programs / "ld.lld"
     for name in ("ld", "ld.bfd", "ld.gold"):
-        linker = gcc / "libexec/binutils" / name if is_prebuilt else name
+        linker: Path | str = name
+        if is_prebuilt:
+            linker = gcc / "libexec/binutils" / name
         write_wrapper(programs / f"{target}-{name}", compiler, linker, own_folders, sysroot, lld)
     if lld:
         write_wrapper(programs / f"{target}-ld.lld", compiler, lld, own_folders, sysroot)

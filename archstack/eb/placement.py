@@ -60,7 +60,9 @@ def tree_for(easyconfig: EasyConfig) -> Tree:
 
 def support_of(easyconfig: EasyConfig) -> Support:
     """Return which targets the recipe is for. It goes into `common` if neither it nor a dependency has a toolchain."""
-    kind = TreeKind.COMMON if easyconfig.toolchain.is_system_toolchain() else TreeKind.CPU
+    kind = TreeKind.CPU
+    if easyconfig.toolchain.is_system_toolchain():
+        kind = TreeKind.COMMON
     vendor = easyconfig["gpu_vendor"]
     if vendor not in (None, *VENDOR_OF_TOOLKIT.values()):
         raise EasyBuildError(f"gpu_vendor is {vendor!r} in {easyconfig.path}. Write 'nvidia' or 'amd'.")

@@ -23,9 +23,10 @@ def show(sandbox: Sandbox, path: Path) -> None:
     if path in sandbox.readable or _is_private_key(real):
         return
     if Path.home().resolve().is_relative_to(real):
-        for entry in os.scandir(path) if os.access(path, os.R_OK) else ():
-            if entry.is_file() and not entry.name.startswith("."):
-                show(sandbox, Path(entry.path))
+        if os.access(path, os.R_OK):
+            for entry in os.scandir(path):
+                if entry.is_file() and not entry.name.startswith("."):
+                    show(sandbox, Path(entry.path))
         return
     sandbox.readable.append(path)
     if not any(map(real.is_relative_to, [*system_folders(), *resources.own_files()])):
@@ -36,7 +37,9 @@ def show(sandbox: Sandbox, path: Path) -> None:
 
 def show_argument(sandbox: Sandbox, argument: str, folder: Path) -> None:
     """Show what one of EasyBuild's arguments names. A recipe or a file of code needs what lies beside it too."""
-    words = re.split(r"[:,]", argument.partition("=")[2]) if argument.startswith("--") else [argument]
+    words = [argument]
+    if argument.startswith("--"):
+        words = re.split(r"[:,]", argument.partition("=")[2])
     for word in words:
         path = folder / word.partition("*")[0]
         if ("/" in word or word.endswith((".eb", ".py"))) and os.access(path, os.F_OK):

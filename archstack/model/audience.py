@@ -49,7 +49,9 @@ class Restriction(NamedTuple):
 
 def groups_of(audience: str) -> list[str]:
     """Return the groups that a user must be in to have the software."""
-    return audience.removeprefix(_GROUP).split(",") if audience.startswith(_GROUP) else []
+    if audience.startswith(_GROUP):
+        return audience.removeprefix(_GROUP).split(",")
+    return []
 
 
 def narrowest(audiences: Iterable[str]) -> str:
@@ -57,13 +59,17 @@ def narrowest(audiences: Iterable[str]) -> str:
     restricted = set(audiences) - {ANYONE}
     if groups := sorted({group for audience in restricted for group in groups_of(audience)}):
         return _GROUP + ",".join(groups)
-    return SITE if restricted else ANYONE
+    if restricted:
+        return SITE
+    return ANYONE
 
 
 def in_words(audience: str) -> str:
     if groups := groups_of(audience):
         return f"the group {' and the group '.join(groups)}"
-    return "this site" if audience == SITE else ANYONE
+    if audience == SITE:
+        return "this site"
+    return ANYONE
 
 
 def decision_on(module: str, decisions: Mapping[str, str]) -> str | None:
@@ -137,12 +143,16 @@ class RecipeText:
             return Restriction(SITE, "its recipe cannot be read")
         if group := values.get("group"):
             # EasyBuild also takes a pair, of a group and a message.
-            name = group if isinstance(group, str) else str(group[0])
+            name = group
+            if not isinstance(group, str):
+                name = str(group[0])
             return Restriction(_GROUP + name, "its recipe names that group")
         if values.get("publishable") is True:
             return None
         reason = self._reason(values, is_copy)
-        return Restriction(SITE, reason) if reason else None
+        if not reason:
+            return None
+        return Restriction(SITE, reason)
 
     def _reason(self, values: Mapping[str, Any], is_copy: bool) -> str | None:
         licences = (str(values.get(name)) for name in ("spdx_license", "software_license") if values.get(name))

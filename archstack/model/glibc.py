@@ -14,7 +14,9 @@ def numbers(version: str) -> tuple[int, ...]:
 def release_of(symbol_version: str) -> str | None:
     """Return the glibc that a symbol version such as GLIBC_2.34 needs; None for another library's."""
     numbered = re.fullmatch(r"GLIBC_(\d+(?:\.\d+)+)", symbol_version)
-    return numbered[1] if numbered else _NAMED_VERSIONS.get(symbol_version)
+    if numbered:
+        return numbered[1]
+    return _NAMED_VERSIONS.get(symbol_version)
 
 
 def latest(*versions: str | None) -> str | None:

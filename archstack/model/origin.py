@@ -24,7 +24,9 @@ def current() -> Origin:
     """Return archstack's commit. Only a git checkout knows it."""
     if known := os.environ.get(_KNOWN_VARIABLE):
         return Origin(*json.loads(known)[0])
-    return _of_checkout(resources.SHARE, "no") if (resources.SHARE / ".git").exists() else Origin()
+    if (resources.SHARE / ".git").exists():
+        return _of_checkout(resources.SHARE, "no")
+    return Origin()
 
 
 def of_repository(folder: Path) -> Origin:

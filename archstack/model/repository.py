@@ -97,7 +97,9 @@ BUNDLED = Repository(resources.SHARE)
 def site_repository() -> Repository | None:
     """Return the repository that --repo or $ARCHSTACK_REPO names."""
     named = os.environ.get(REPO_VARIABLE)
-    return read_repository(repository_folder(named)) if named else None
+    if not named:
+        return None
+    return read_repository(repository_folder(named))
 
 
 def repository_folder(named: str) -> Path:
@@ -145,7 +147,9 @@ def audience_decisions(folder: Path) -> dict[str, str]:
 def repositories() -> list[Repository]:
     """Return the repositories in the order of look-up."""
     site = site_repository()
-    return [site, BUNDLED] if site else [BUNDLED]
+    if site:
+        return [site, BUNDLED]
+    return [BUNDLED]
 
 
 def own_easyconfigs() -> list[Path]:
@@ -164,7 +168,9 @@ def find_recipe(file_name: str, folders: Iterable[Path]) -> Path | None:
         return None
     # The software's name may hold hyphens too.
     names = [file_name[: hyphen.start()] for hyphen in re.finditer("-", file_name)]
-    letter = file_name[:1].lower() if file_name[:1].isalpha() else "0"
+    letter = "0"
+    if file_name[:1].isalpha():
+        letter = file_name[:1].lower()
     places = [*names, *(f"{letter}/{name}" for name in names), "."]
     candidates = (folder / place / file_name for folder in folders for place in places)
     return next((path for path in candidates if os.access(path, os.F_OK)), None)

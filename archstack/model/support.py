@@ -35,7 +35,9 @@ class Support:
             return f"it needs packages that are prebuilt for {self.prebuilt_family} hosts"
         family = self.cross_family or host_family
         if self.kind != TreeKind.COMMON and target.cpu.family != family:
-            native = "" if self.cross_family or self.prebuilt_family else f", unless the host is {target.cpu.family}"
+            native = ""
+            if not (self.cross_family or self.prebuilt_family):
+                native = f", unless the host is {target.cpu.family}"
             return f"its toolchain compiles for {family} only{native}"
         if self.gpu_vendor and self.gpu_vendor != (target.accelerator and target.accelerator.vendor):
             example = _EXAMPLE_ACCELERATOR[self.gpu_vendor]

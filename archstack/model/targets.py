@@ -156,12 +156,16 @@ class Target:
 
     @property
     def path(self) -> str:
-        return f"{self.cpu.path}/{self.accelerator.path}" if self.accelerator else self.cpu.path
+        if self.accelerator:
+            return f"{self.cpu.path}/{self.accelerator.path}"
+        return self.cpu.path
 
 
 def cpu_named(name: str) -> Cpu:
     """Find a CPU by its path or the end of it. A bare `generic` means this machine's family."""
-    wanted = f"{platform.machine()}/generic" if name == "generic" else name
+    wanted = name
+    if name == "generic":
+        wanted = f"{platform.machine()}/generic"
     for cpu in CPUS:
         if f"/{cpu.path}".endswith(f"/{wanted}"):
             return cpu

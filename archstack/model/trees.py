@@ -27,7 +27,9 @@ def accelerator_tree(cpu: str, accelerator: str = "*/*") -> str:
 def kind_of(tree: str) -> TreeKind:
     if tree.endswith(_COMMON):
         return TreeKind.COMMON
-    return TreeKind.ACCELERATOR if _ACCELERATOR in tree else TreeKind.CPU
+    if _ACCELERATOR in tree:
+        return TreeKind.ACCELERATOR
+    return TreeKind.CPU
 
 
 def is_common(tree: str) -> bool:
@@ -72,5 +74,9 @@ def are_related(tree: str, other: str) -> bool:
 def short_name(tree: str) -> str:
     """Return a short form of the tree's name. Unless it is a common tree, --target takes it."""
     cpu, accelerator = without_accelerator(tree), accelerator_name(tree)
-    short = cpu if is_common(cpu) or cpu.endswith("/generic") else cpu.rpartition("/")[2]
-    return f"{short}/{accelerator}" if accelerator else short
+    short = cpu
+    if not (is_common(cpu) or cpu.endswith("/generic")):
+        short = cpu.rpartition("/")[2]
+    if not accelerator:
+        return short
+    return f"{short}/{accelerator}"

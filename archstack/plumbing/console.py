@@ -16,7 +16,9 @@ def say(text: str) -> None:
 def printable(text: str, limit: int = 2000) -> str:
     """Return the text with escapes for its control characters, so that it cannot steer a terminal or forge a line."""
     shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text[: limit + 1])
-    return shown if len(shown) <= limit else f"{shown[: limit - 3]}..."
+    if len(shown) <= limit:
+        return shown
+    return f"{shown[: limit - 3]}..."
 
 
 def print_columns(rows: Iterable[Sequence[str]]) -> None:

@@ -112,7 +112,9 @@ def size_of(path: Path) -> int:
 
 def _size_of_entry(path: Path | str) -> int:
     status = status_if_present(path)
-    return status.st_size if status else 0
+    if not status:
+        return 0
+    return status.st_size
 
 
 def status_if_present(path: Path | str) -> os.stat_result | None:

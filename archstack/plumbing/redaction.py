@@ -57,7 +57,9 @@ def without_values(text: str, secrets: Iterable[str]) -> str:
 
 def without_passwords(text: str) -> str:
     """Remove the passwords and tokens from the addresses in a text. JSON stays JSON."""
-    return _without(_IN_ADDRESSES, text) if "://" in text else text
+    if "://" in text:
+        return _without(_IN_ADDRESSES, text)
+    return text
 
 
 def without_credentials(code: bytes) -> bytes:

@@ -45,7 +45,9 @@ class Value:
 
     def boolean(self) -> bool | None:
         """Return True or False if YAML reads the value as one, else None."""
-        return self.node.value.lower() in ("true", "yes", "on") if self.node.tag.endswith(":bool") else None
+        if self.node.tag.endswith(":bool"):
+            return self.node.value.lower() in ("true", "yes", "on")
+        return None
 
     def items(self, what: str) -> list[Value]:
         if not isinstance(self.node, yaml.SequenceNode):
@@ -102,7 +104,9 @@ def load(path: Path) -> Value:
         if (space := data.find("\N{NO-BREAK SPACE}".encode())) >= 0:
             number = data.count(b"\n", 0, space) + 1
             raise InputError(f"{path}, line {number}: it has a no-break space. Type an ordinary one.") from error
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        line = ""
+        if error.problem_mark:
+            line = f", line {error.problem_mark.line + 1}"
         raise InputError(f"{path}{line}: not valid YAML: {error.problem}. Check the indentation and quotes.") from error
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not text in UTF-8 or UTF-16. Save it as UTF-8.") from error

@@ -33,7 +33,9 @@ class Change:
             return "add"
         if self.after is None:
             return "remove"
-        return "accept" if self.keeps_files else "replace"
+        if self.keeps_files:
+            return "accept"
+        return "replace"
 
 
 def plan(
@@ -118,7 +120,9 @@ def to_unpublish(
     named: dict[Place, Build] = {}
     for name in names:
         # A full name is looked up by itself, so that the usual case does not read the whole stack.
-        builds = published.builds_of(version, name) if MODULE.fullmatch(name) else []
+        builds = []
+        if MODULE.fullmatch(name):
+            builds = published.builds_of(version, name)
         builds = [each for each in builds or published.builds(version) if each.place.tree != INIT]
         builds = [each for each in builds if not trees or each.place.tree in trees]
         module = module_named(name, (each.place.module for each in builds), f"in the published {version}")
@@ -149,7 +153,9 @@ def _offered(tarballs: list[Tarball], prefix: str) -> dict[Place, Build]:
 
 def _refuse_if_older(build: Build, published: Build) -> None:
     if build.is_older_than(published):
-        where = "" if published.place == build.place else f" in {published.place.tree}"
+        where = ""
+        if published.place != build.place:
+            where = f" in {published.place.tree}"
         commit = published.commit or "unknown"
         raise Conflict(
             f"{build.place} is refused: the published build{where}, of commit {commit}, is newer.",
@@ -172,7 +178,9 @@ def _retire_twins(
             elif lies_under(twin.place.tree, place.tree):
                 say(f"note: a later build in {twin.place.tree} hides {place} there.")
         older = {twin.place.tree for twin in twins if twin.is_older_than(build)}
-        holders = [each.place.tree for each in after.builds_of(place.version, place.module)] if older else []
+        holders = []
+        if older:
+            holders = [each.place.tree for each in after.builds_of(place.version, place.module)]
         for tree in older.intersection(superseded_by(place.tree, holders, after.trees(place.version))):
             if (retired := place._replace(tree=tree)) in offered:
                 say(f"note: left out {retired}, which the later build in {place.tree} supersedes.")

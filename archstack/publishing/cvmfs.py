@@ -101,9 +101,12 @@ class CvmfsRepository(Destination):
             if number is None and unfinished.exists() and unfinished.read_text() == tags.get(str(head["number"])):
                 self.say("The last rollback was cut off after it had taken effect, so this one goes no further back.")
                 number = head["number"]
-            number = head["number"] - 1 if number is None else number
+            if number is None:
+                number = head["number"] - 1
             if str(number) not in tags:
-                kept = f"It has revisions {next(iter(tags))} to {head['number']}." if tags else "Nothing is published."
+                kept = "Nothing is published."
+                if tags:
+                    kept = f"It has revisions {next(iter(tags))} to {head['number']}."
                 raise InputError(f"{self.name} cannot go back to revision {number}. {kept}")
             if dry_run or number == head["number"]:
                 self.say(f"Revision {number} is the tag {tags[str(number)]}.")

@@ -26,7 +26,9 @@ def dirtab_lines() -> list[str]:
 def write_into(stack: Stack) -> None:
     """Write the dirtab and the link to a site's own files. Lines that an administrator has added are kept."""
     dirtab = stack.root / ".cvmfsdirtab"
-    lines = dirtab.read_text().splitlines() if dirtab.exists() else []
+    lines = []
+    if dirtab.exists():
+        lines = dirtab.read_text().splitlines()
     # The server warns of each line that matches nothing.
     ours = [line for line in dirtab_lines() if any(map(Path.is_dir, stack.root.glob(line.lstrip("/"))))]
     theirs = [line for line in lines if line not in dirtab_lines()]

@@ -30,7 +30,9 @@ KEPT_REVISIONS = 20
 
 def live_root(path: Path) -> Path:
     """The real root of a stack that was published to this directory, or that lies in it."""
-    return (path / STATE / "current").resolve() if (path / STATE / "current").is_symlink() else path
+    if (path / STATE / "current").is_symlink():
+        return (path / STATE / "current").resolve()
+    return path
 
 
 @dataclass
@@ -113,8 +115,11 @@ class Directory(Destination):
         if number is None:
             number = current - 1
         if not oldest <= number <= current:
-            kept = f"It has revisions {oldest} to {current}." if current else "Nothing is published there."
-            kept = "Its only revision is the first." if current == 1 else kept
+            kept = "Nothing is published there."
+            if current:
+                kept = f"It has revisions {oldest} to {current}."
+            if current == 1:
+                kept = "Its only revision is the first."
             raise InputError(f"{self.path} cannot go back to revision {number}. {kept}")
         wanted = {each.place: each.before for step in range(current, number, -1) for each in self._history(step)}
         different = {place: build for place, build in wanted.items() if build != self.published.build_at(place)}
@@ -227,9 +232,10 @@ class Directory(Destination):
             for build in filter(None, (change.before, change.after))
             if not ((live := self.published.build_at(change.place)) and live.digest == build.digest)
         }
-        for step in kept_steps if unused else ():
-            for build in filter(None, (change.before for change in self._history(step))):
-                unused.pop(build.digest, None)
+        if unused:
+            for step in kept_steps:
+                for build in filter(None, (change.before for change in self._history(step))):
+                    unused.pop(build.digest, None)
         return list(unused.values())
 
     def _drop(self, builds: Iterable[Build]) -> None:

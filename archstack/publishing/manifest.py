@@ -151,7 +151,9 @@ class Manifest:
 
     def encode(self) -> bytes:
         units = [unit.as_json() for unit in self.units]
-        version = UNLISTED_FORMAT if any(unit.unlisted for unit in self.units) else FORMAT
+        version = FORMAT
+        if any(unit.unlisted for unit in self.units):
+            version = UNLISTED_FORMAT
         if self.audience != ANYONE:
             version = RESTRICTED_FORMAT
         content = {"format": version, "prefix": self.prefix, "target": self.target}

@@ -33,7 +33,9 @@ class Overlay:
 
     @property
     def _lower(self) -> Path:
-        return live_root(self.published) if self.published.is_dir() else self.workspace / "empty"
+        if self.published.is_dir():
+            return live_root(self.published)
+        return self.workspace / "empty"
 
     def prepare(self) -> None:
         self.stack.check_root_name()
@@ -93,7 +95,9 @@ class Overlay:
         """Arguments of bwrap. `work` is for downloads and logs."""
         mounts: list[str | Path] = ["--overlay-src", self._lower]
         mounts += ["--overlay", self.new_files, self.workspace / "kernel", self.stack.root]
-        return [*mounts, "--bind", work, self.stack.work] if work else mounts
+        if not work:
+            return mounts
+        return [*mounts, "--bind", work, self.stack.work]
 
     def command(self, command: list[str]) -> list[str]:
         root = self.stack.root
@@ -119,7 +123,10 @@ def _with_room_for(mount_point: Path) -> list[str | Path]:
     parent = next(folder for folder in mount_point.parents if folder.is_dir())
     mounts: list[str | Path] = [] if parent == Path("/") else ["--dev-bind", "/", "/", "--tmpfs", parent]
     for entry in parent.iterdir():
-        mounts += ["--symlink", entry.readlink(), entry] if entry.is_symlink() else ["--dev-bind-try", entry, entry]
+        if entry.is_symlink():
+            mounts += ["--symlink", entry.readlink(), entry]
+        else:
+            mounts += ["--dev-bind-try", entry, entry]
     # Read-only, or what is written there would be lost without a word.
     return [*mounts, "--dir", mount_point, "--remount-ro", parent]
 
@@ -145,9 +152,10 @@ def _outside_changes(stack: Stack, upper: Stack, top: Path) -> Iterator[Path]:
     def is_left_out(path: str) -> bool:
         return top / path in own or inventory.is_added_by_use(path)
 
-    for path, status in inventory.walk(top, ".", is_left_out) if top.is_dir() else ():
-        if not stat.S_ISDIR(status.st_mode):
-            yield top / path
+    if top.is_dir():
+        for path, status in inventory.walk(top, ".", is_left_out):
+            if not stat.S_ISDIR(status.st_mode):
+                yield top / path
 
 
 def _own_paths(upper: Tree, merged: Tree) -> Iterator[Path]:

@@ -141,7 +141,9 @@ def _audiences(stack: Stack, graph: Installed) -> Audiences:
     """Return the audiences by the given repository's word, or else by that of the stack's copy of one."""
     repository = site_repository()
     folder = repository.folder if repository else stack.repository_copy
-    decisions = audience_decisions(folder) if (folder / SETTINGS_FILE).exists() else {}
+    decisions = {}
+    if (folder / SETTINGS_FILE).exists():
+        decisions = audience_decisions(folder)
     return Audiences(graph, usual_folders(stack), decisions)
 
 
@@ -227,14 +229,18 @@ def write_tarball(
 
     The metadata appears last, so a tarball that has it is whole.
     """
-    subdir = tree.subdir if tree else INIT
+    subdir = INIT
+    if tree:
+        subdir = tree.subdir
     partial = temporary_sibling(out / "archstack.tar.zst")
     try:
         if audience != ANYONE:
             partial.touch(0o600)
         compressor = zstandard.ZstdCompressor(level=LEVEL, threads=THREADS, write_checksum=True)
         with partial.open("wb") as file, compressor.stream_writer(file) as stream:
-            units = [_write_installation(stream, stack, tree, each, audience) for each in records] if tree else []
+            units = []
+            if tree:
+                units = [_write_installation(stream, stack, tree, each, audience) for each in records]
             units = units or [_write_init(stream, stack)]
             stream.write(bytes(2 * tarfile.BLOCKSIZE))
         rules.check_units(units, str(stack.root), max_gib)
@@ -247,8 +253,12 @@ def write_tarball(
             raise rules.Refusal(
                 f"its metadata would exceed {MAX_METADATA_BYTES >> 20} MiB. Pack fewer modules at a time"
             )
-        signature = signing.sign(data, key) if key else None
-        mark = "" if audience == ANYONE else "-for-site"
+        signature = None
+        if key:
+            signature = signing.sign(data, key)
+        mark = "-for-site"
+        if audience == ANYONE:
+            mark = ""
         tarball = out / f"archstack-{stack.version}-{subdir.replace('/', '-')}{mark}-{sha256[:12]}.tar.zst"
         partial.replace(tarball)
     except rules.Refusal as refusal:

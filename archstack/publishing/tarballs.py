@@ -230,7 +230,9 @@ def _headers(unit: Unit, archive: tarfile.TarFile) -> Iterator[tuple[Member, tar
             raise Refusal(f"it ends in the middle of {unit.build.place}")
         kind = _KIND_OF_TYPE.get(header.type, "special file")
         found = Member(header.name, kind, header.mode, header.size, header.linkname)
-        member = found if unit.unlisted else unit.members[number]
+        member = found
+        if not unit.unlisted:
+            member = unit.members[number]
         expected = (*member[:3], member.size if kind == "file" else 0, member.content if kind == "link" else "")
         if found != expected or header.size < 0:
             raise Refusal(

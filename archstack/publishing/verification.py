@@ -128,7 +128,9 @@ def _check_published(published: Revision, stack: Stack, result: Verification) ->
         known |= {f"./{path.relative_to(stack.root)}" for path in (tree.lmod, tree.modules / ".modulerc.lua")}
         if (cached := lmodcache.cached_modules(tree)) != (modules := set(tree.installed_modules())):
             wrong = ", ".join(sorted(modules ^ (cached or set()))[:10])
-            detail = "it is missing" if cached is None else f"it does not agree with the module files on {wrong}"
+            detail = "it is missing"
+            if cached is not None:
+                detail = f"it does not agree with the module files on {wrong}"
             result.faults.append(Fault("cache", f"{stack.version} {tree.subdir}", detail))
     top = f"./{stack.prefix.relative_to(stack.root)}"
     for path, _ in inventory.walk(stack.root, top, lambda path: path in known or inventory.is_by_product(path)):
@@ -173,4 +175,6 @@ def _hidden(graph: Graph[N], version: str) -> Iterator[Fault]:
 
 
 def _named(place: Place) -> str:
-    return str(place) if place.tree == INIT else f"{place} of {place.version}"
+    if place.tree == INIT:
+        return str(place)
+    return f"{place} of {place.version}"

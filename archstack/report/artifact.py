@@ -63,7 +63,9 @@ def named(path: Path) -> Named | None:
     if not fits:
         return None
     kind = "-".join(re.split("[-_]", stem)[:2])
-    mode = "gradient" if _GRADIENT.search(stem) else "forward"
+    mode = "forward"
+    if _GRADIENT.search(stem):
+        mode = "gradient"
     codes = [code for _, each in fits for code in each]
     return Named(path, kind, mode, dict(zip(fits[0][0], numbers, strict=True)), codes)
 
@@ -83,7 +85,9 @@ def read_folder(files: list[Named]) -> list[Point]:
     groups = grouped(runs, lambda run: (run[0].codes[0], run[0].kind, run[0].numbers.get("cycles", JULIA_CYCLES)))
     points = []
     for (code, kind, cycles), group in groups.items():
-        suffix = f", {kind}, {cycles} cycles" if sum(key[0] == code for key in groups) > 1 else ""
+        suffix = ""
+        if sum(key[0] == code for key in groups) > 1:
+            suffix = f", {kind}, {cycles} cycles"
         points += _in_series([point for _, point in group], suffix)
     return points
 

@@ -26,7 +26,9 @@ def facts(results: Results) -> list[tuple[str, str]]:
     if (most := max((point.nodes for point in points), default=1)) > 1:
         launchers = ", ".join(distinct(printable(point.launcher) for point in points if point.launcher))
         found += [("Nodes", f"up to {most}, with {launchers}; the cores above are those of each node")]
-    matrix = "; the artifact's own matrix" if results.paper else ""
+    matrix = ""
+    if results.paper:
+        matrix = "; the artifact's own matrix"
     found += [("Runs", f"{results.repetitions} of each point{matrix}")]
     return found + [("Note", printable(text)) for text in results.left_out]
 
@@ -37,11 +39,15 @@ def caveats(results: Results) -> list[str]:
         found.append(f"{PORT_CAVEAT} Its gradient recomputes values by custom rules, unlike the paper's.")
     if len({point.host for point in results.points if point.host}) > 1:
         found.append("The points come from several hosts, so a ratio may compare two machines.")
-    return found if results.points and all(point.own for point in results.points) else [*found, paper.summary()]
+    if results.points and all(point.own for point in results.points):
+        return found
+    return [*found, paper.summary()]
 
 
 def _named(host: Host) -> str:
-    return f"{printable(host.name)}: {host_text(host)}" if host.name else host_text(host)
+    if host.name:
+        return f"{printable(host.name)}: {host_text(host)}"
+    return host_text(host)
 
 
 def _each(points: list[Point], field: Callable[[Point], str]) -> list[str]:

@@ -54,7 +54,9 @@ def write_files(folder: Path, files: dict[str, bytes]) -> list[Path]:
         for path in paths:
             write_atomically(path, files[path.name])
     except OSError as error:
-        cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+        cause = error.strerror
+        if isinstance(error, FileExistsError):
+            cause = "it is not a folder"
         raise InputError(f"Cannot write to {printable(str(folder))}: {cause}. Choose another --out.") from error
     return paths
 

@@ -54,7 +54,9 @@ def _read(path: Path) -> list[Results]:
             _gather(gathered, _outputs(folder, files))
         _check_count(sum(len(results.points) for results in stored + gathered))
     if not stored and not gathered:
-        summary = " Its results.txt alone gives no modes or cycles." if (path / "results.txt").exists() else ""
+        summary = ""
+        if (path / "results.txt").exists():
+            summary = " Its results.txt alone gives no modes or cycles."
         raise InputError(f"{_shown(path)} holds no {FILE_NAME} and no outputs of the artifact.{summary} {_REMEDY}")
     return stored + gathered
 

@@ -72,7 +72,9 @@ def _curves(results: Results, rows: list[Row]) -> list[Panel]:
     first = rows[0].point
     codes = list(grouped(rows, lambda row: row.point.code))
     has_targets = len({row.point.target for row in rows}) > 1
-    program = "miniBUDE" if first.zones is None else "LULESH"
+    program = "LULESH"
+    if first.zones is None:
+        program = "miniBUDE"
     if len(codes) == 1:
         program = code_name(codes[0])
     subject = _subject(program, rows)
@@ -91,16 +93,21 @@ def _curves(results: Results, rows: list[Row]) -> list[Panel]:
         found = [trace._replace(marks=_uncrowded(trace.marks, len(curves))) for trace in found]
         # Beside a single point of ours, the paper's curves would be all that a reader sees under our title.
         has_a_curve = any(sum(1 for mark in trace.marks if mark.value) > 1 for trace in found)
-        for code, theirs in published.items() if with_paper and has_a_curve else ():
-            for mode, curve in grouped(theirs, lambda row: row.point.mode).items():
-                marks = [mark._replace(label="") for mark in _over_cores(curve, measure)]
-                found.append(Trace(code_name(code) if codes[1:] else "", mode, marks, is_paper=True))
+        if with_paper and has_a_curve:
+            for code, theirs in published.items():
+                for mode, curve in grouped(theirs, lambda row: row.point.mode).items():
+                    marks = [mark._replace(label="") for mark in _over_cores(curve, measure)]
+                    found.append(Trace(code_name(code) if codes[1:] else "", mode, marks, is_paper=True))
         return [trace for trace in found if trace.marks]
 
     bases = {row.speedup.base.cores for row in rows if row.speedup}
     base = min(bases, default=1)
-    over = counted(base, "core") if len(bases) < 2 else "each curve's first point"
-    seconds = "seconds per iteration" if first.zones is None and not first.own else "seconds"
+    over = "each curve's first point"
+    if len(bases) < 2:
+        over = counted(base, "core")
+    seconds = "seconds"
+    if first.zones is None and not first.own:
+        seconds = "seconds per iteration"
     # Seconds compare only where both ran the same problem.
     times = traces(_seconds, with_paper=results.paper and len(codes) == 1)
     time = Panel("Run time", subject, seconds, times, is_logarithmic=True)
@@ -158,11 +165,15 @@ def _bars(rows: list[Row]) -> list[Panel]:
         traces = []
         for mode, group in grouped(rows, lambda row: row.point.mode).items():
             marks = [mark._replace(place=categories.index(category(row))) for row in group if (mark := measure(row))]
-            traces += [Trace("", mode, marks)] if marks else []
+            if marks:
+                traces += [Trace("", mode, marks)]
         return Panel(title, subject, unit, traces, categories, paper_range=paper_range)
 
     has_grind = all(row.point.zones and row.point.cycles for row in rows)
-    time = panel("Grind time", "ns per cycle and zone", _grind) if has_grind else panel("Run time", "seconds", _time)
+    if has_grind:
+        time = panel("Grind time", "ns per cycle and zone", _grind)
+    else:
+        time = panel("Run time", "seconds", _time)
     overhead = panel(OVERHEAD, "gradient / primal", _overhead, None if first.own else _paper_range([first.code]))
     if any(row.over_generic for row in rows):
         return [panel("Speed-up over the generic tree", "times as fast", _over_generic), overhead]
@@ -177,15 +188,21 @@ def _bar_order(row: Row) -> tuple[bool, int, int, int]:
 
 def _traits(point: Point) -> tuple[str, ...]:
     tree = printable(point.target.rpartition("/")[2], 20)
-    size = f"size {point.size}" if point.size else ""
-    cycles = counted(point.cycles, "cycle") if point.cycles or not point.own else ""
+    size = ""
+    if point.size:
+        size = f"size {point.size}"
+    cycles = ""
+    if point.cycles or not point.own:
+        cycles = counted(point.cycles, "cycle")
     return tree, counted(point.ranks, "rank"), counted(point.threads, "thread"), size, cycles
 
 
 def _paper_range(codes: list[str]) -> tuple[float, float] | None:
     """The paper gives one for each language, and for Enzyme only."""
     languages = {paper.language_of(code) for code in codes}
-    return paper.overhead_range(languages.pop()) if len(languages) == 1 and codes != ["codipack"] else None
+    if len(languages) == 1 and codes != ["codipack"]:
+        return paper.overhead_range(languages.pop())
+    return None
 
 
 def _absolute(point: Point) -> str:
@@ -193,7 +210,9 @@ def _absolute(point: Point) -> str:
 
 
 def _failure_mark(point: Point) -> Mark | None:
-    return Mark(0, None) if point.failure else None
+    if not point.failure:
+        return None
+    return Mark(0, None)
 
 
 def _timed(point: Point, value: float | None, label: str) -> Mark | None:
@@ -223,12 +242,16 @@ def _memory(row: Row) -> Mark | None:
 
 
 def _ratio(ratio: Ratio | None, label: str = "", scale: float = 1) -> Mark | None:
-    return Mark(0, scale * ratio.value, label, None, ratio.oversubscribed) if ratio else None
+    if not ratio:
+        return None
+    return Mark(0, scale * ratio.value, label, None, ratio.oversubscribed)
 
 
 def _overhead(row: Row) -> Mark | None:
     if not row.overhead:
-        return Mark(0, None) if row.point.failure and row.point.mode == "gradient" else None
+        if row.point.failure and row.point.mode == "gradient":
+            return Mark(0, None)
+        return None
     primal = _absolute(row.overhead.base)
     return _ratio(row.overhead, f"{number(row.overhead.value)} ({_absolute(row.point).split()[0]} / {primal})")
 

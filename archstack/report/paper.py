@@ -17,7 +17,9 @@ def figures() -> dict[str, Any]:
 
 
 def counterpart(code: str) -> str:
-    return "cpp" if code == "port" else code
+    if code == "port":
+        return "cpp"
+    return code
 
 
 @cache
@@ -48,7 +50,9 @@ def source_of(study: str) -> str:
 
 
 def language_of(code: str) -> str:
-    return "Julia" if code.endswith(".jl") else "C++"
+    if code.endswith(".jl"):
+        return "Julia"
+    return "C++"
 
 
 def overhead_range(language: str) -> tuple[float, float]:

@@ -112,8 +112,9 @@ def _curves(axes: Axes, panel: Panel) -> Legend:
     colours = {name: _COLOURS[index % len(_COLOURS)] for index, name in enumerate(names)}
     legend: Legend = {name: Patch(color=colour) for name, colour in colours.items()}
     modes = [mode for mode in MODE_NAMES if any(trace.mode == mode for trace in panel.traces)]
-    for mode in modes if modes[1:] or (not names and panel.title != OVERHEAD) else ():
-        legend[MODE_NAMES[mode]] = _key(_line(mode, _GREY if names else _MODE_COLOURS[mode], bool(names)))
+    if modes[1:] or (not names and panel.title != OVERHEAD):
+        for mode in modes:
+            legend[MODE_NAMES[mode]] = _key(_line(mode, _GREY if names else _MODE_COLOURS[mode], bool(names)))
     for trace in panel.traces:
         style = _line(trace.mode, colours.get(trace.name, _MODE_COLOURS[trace.mode]), bool(names and modes[1:]))
         if trace.is_paper:
@@ -156,7 +157,9 @@ def _curve(axes: Axes, trace: Trace, style: dict[str, Any]) -> Legend:
             axes.plot(mark.place, mark.value, **hollow)
             legend["oversubscribed"] = _key(hollow, color=_GREY, marker="o")
         if mark.label:
-            side = "left" if index == 0 else "right" if index == len(trace.marks) - 1 else "center"
+            side = "left"
+            if index != 0:
+                side = "right" if index == len(trace.marks) - 1 else "center"
             label = mark.label.partition(" (")[0] if trace.marks[2:] else mark.label.replace(" (", "\n(")
             top = (mark.place, mark.extent[1] if mark.extent else mark.value)
             lift = 14 if index > 3 else 6  # the last points of a long curve lie close together

@@ -28,7 +28,9 @@ class Row:
     @property
     def bytes_per_zone(self) -> float | None:
         point = self.point
-        return 1024 * point.peak_kib / point.zones if point.median and point.peak_kib and point.zones else None
+        if point.median and point.peak_kib and point.zones:
+            return 1024 * point.peak_kib / point.zones
+        return None
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

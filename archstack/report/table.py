@@ -67,7 +67,9 @@ def series_title(point: Point) -> str:
     series = printable(point.series, 60)
     if point.scaling not in SCALINGS:
         return series
-    return f"{series} scaling" if series == point.scaling else f"{series} ({point.scaling} scaling)"
+    if series == point.scaling:
+        return f"{series} scaling"
+    return f"{series} ({point.scaling} scaling)"
 
 
 def _measured(results: Results, rows: list[Row]) -> Table:
@@ -89,7 +91,9 @@ def _order(row: Row) -> tuple[int, int, int]:
 
 
 def _shown(ratio: Ratio | None, form: Callable[[float], str] = number) -> str:
-    return f"{'*' if ratio.oversubscribed else ''}{form(ratio.value)}" if ratio else ""
+    if not ratio:
+        return ""
+    return f"{'*' if ratio.oversubscribed else ''}{form(ratio.value)}"
 
 
 _COLUMNS: dict[str, Callable[[Row], str]] = {

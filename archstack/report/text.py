@@ -32,7 +32,9 @@ def number(value: float | None, unit: str = "") -> str:
 
 
 def percent(fraction: float | None) -> str:
-    return "" if fraction is None else f"{100 * fraction:.{1 if fraction < 0.1 else 0}f}%"
+    if fraction is None:
+        return ""
+    return f"{100 * fraction:.{1 if fraction < 0.1 else 0}f}%"
 
 
 def counted(count: int, noun: str) -> str:

@@ -14,7 +14,9 @@ def require_job(nodes: int, launcher: str) -> None:
         return
     have = os.environ.get("SLURM_JOB_NUM_NODES")
     if not have:
-        option = f"--nodes {nodes}" if nodes > 1 else "--launcher srun"
+        option = "--launcher srun"
+        if nodes > 1:
+            option = f"--nodes {nodes}"
         raise InputError(f"{option} needs a Slurm job. Add --scheduler slurm, or run this inside a job.")
     if have != str(nodes):
         raise InputError(f"This job has {have} nodes, and not {nodes}. Give --nodes {have}.")

@@ -31,11 +31,15 @@ def create(name: str, site: SiteFile | None = None, slots: int = 1, detached: bo
         from archstack.schedulers.throttle import HoldingScheduler
 
         slurm = SlurmScheduler(site or SiteFile())
-        return slurm if detached else HoldingScheduler(slurm)
+        if detached:
+            return slurm
+        return HoldingScheduler(slurm)
     from archstack.schedulers.detached import DetachedScheduler
     from archstack.schedulers.local import LocalScheduler
 
-    return DetachedScheduler() if detached else LocalScheduler(slots)
+    if detached:
+        return DetachedScheduler()
+    return LocalScheduler(slots)
 
 
 def scheduler_named(stack: Stack, name: SchedulerName, slots: int, site: Path | None) -> Scheduler:

@@ -61,7 +61,9 @@ class SiteFile:
 
     @classmethod
     def chosen(cls, named: Path | None, usual: Path) -> SiteFile:
-        return cls.read(named or usual) if named or usual.exists() else cls()
+        if named or usual.exists():
+            return cls.read(named or usual)
+        return cls()
 
     @classmethod
     def read(cls, path: Path) -> SiteFile:
@@ -74,7 +76,9 @@ class SiteFile:
                 subject = accelerator_named(name) or parse_target(name)
             except InputError as error:
                 raise entry.error(str(error)) from error
-            key = subject.cpu if isinstance(subject, Target) and not subject.accelerator else subject
+            key: Cpu | Accelerator | Target = subject
+            if isinstance(subject, Target) and not subject.accelerator:
+                key = subject.cpu
             if key in site.targets:
                 raise entry.error(f"{name!r} is a target that is already listed. Merge the two.")
             site.targets[key] = _arguments(resources, entry)
@@ -93,9 +97,10 @@ class SiteFile:
         For each key, the most specific entry wins: CPU with accelerator, then accelerator, CPU and defaults.
         """
         resources = dict(self.defaults)
-        for subject in (target.cpu, target.accelerator, target) if target else ():
-            if subject:
-                resources.update(self.targets.get(subject, {}))
+        if target:
+            for subject in (target.cpu, target.accelerator, target):
+                if subject:
+                    resources.update(self.targets.get(subject, {}))
         return [argument for arguments in resources.values() for argument in arguments]
 
 

@@ -135,7 +135,9 @@ def _cluster_of(job_id: str) -> str:
 
 
 def _option_for(cluster: str) -> list[str]:
-    return [f"--clusters={cluster}"] if cluster else []
+    if not cluster:
+        return []
+    return [f"--clusters={cluster}"]
 
 
 def _accounted_state(job_id: str) -> str | None:

@@ -24,7 +24,9 @@ def replace_folder(folder: Path, fill: Callable[[Path], None] | None) -> None:
     """Make `folder` hold what `fill` puts in a new one. With None, remove it."""
     if folder.exists() and not folder.is_symlink():
         raise InputError(f"{folder} was not made by archstack. Move it away, and run this again.")
-    previous = folder.parent / folder.readlink() if folder.is_symlink() else None
+    previous = None
+    if folder.is_symlink():
+        previous = folder.parent / folder.readlink()
     with _explaining_failure(folder):
         if fill:
             fresh = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}")

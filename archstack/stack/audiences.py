@@ -87,7 +87,9 @@ class Audiences:
         if named_file and Path(named_file).is_file():
             return RecipeText(Path(named_file))
         path = find_recipe(file_name_of(module), self.recipe_folders)
-        return RecipeText(path) if path else None
+        if not path:
+            return None
+        return RecipeText(path)
 
 
 def _add(restrictions: Restrictions, module: str, new: Restriction | None) -> None:

@@ -40,12 +40,16 @@ def is_base_recipe(path: Path) -> bool:
 
 def base_of(stack: Stack) -> Base:
     """Return the base that a build on this host uses."""
-    return chosen_base(stack) if recipe_folder().is_dir() else Base.SOURCE
+    if recipe_folder().is_dir():
+        return chosen_base(stack)
+    return Base.SOURCE
 
 
 def glibc_floor(stack: Stack) -> str | None:
     """Return the latest glibc that the stack's programs may need. A bootstrapped GCC needs its build host's."""
-    return GLIBC_FLOOR if base_of(stack) == Base.PREBUILT else None
+    if base_of(stack) == Base.PREBUILT:
+        return GLIBC_FLOOR
+    return None
 
 
 def chosen_base(stack: Stack) -> Base:
@@ -56,7 +60,9 @@ def chosen_base(stack: Stack) -> Base:
 def check_choice(stack: Stack) -> None:
     """Refuse a base that was asked for, if the stack already stands on the other one."""
     if stack.base and (present := _base_of_compilers(stack)) and present != stack.base:
-        holds = "a bootstrapped GCC" if present == Base.SOURCE else "a prebuilt GCC"
+        holds = "a prebuilt GCC"
+        if present == Base.SOURCE:
+            holds = "a bootstrapped GCC"
         raise InputError(
             f"{stack.root} holds {holds}, so it keeps the {present} base. "
             f"Leave out --base and the repository's `base`, or build that base into another root or version."
@@ -84,4 +90,6 @@ def _base_of_compilers(stack: Stack) -> Base | None:
     if any(record and record.prebuilt_by for record in records.values()):
         return Base.PREBUILT
     # A compiler whose record is lost says nothing, if the stack remembers its base.
-    return Base.SOURCE if any(records.values()) or (versions and not _remembered(stack)) else None
+    if any(records.values()) or (versions and not _remembered(stack)):
+        return Base.SOURCE
+    return None

@@ -22,7 +22,9 @@ def described(tree: Tree, module: str) -> str | None:
     if not tree.has_pending(module, _NAME):
         return None
     culprit = stored.read(_file(tree, module), FORMAT, lambda content: content["by"])
-    return f"damaged by the build of {culprit}" if culprit else "damaged by another build"
+    if not culprit:
+        return "damaged by another build"
+    return f"damaged by the build of {culprit}"
 
 
 def _file(tree: Tree, module: str) -> Path:

@@ -46,7 +46,10 @@ def _as_built(paths: tuple[str, ...], recorded: str | None, folder: Path) -> dic
     # EasyBuild keeps a copy of the recipe and of its easyblocks in the installation.
     copies = {}
     for path in map(Path, paths):
-        copy = next(folder.glob("*.eb"), path) if path.suffix == ".eb" else folder / "reprod/easyblocks" / path.name
+        if path.suffix == ".eb":
+            copy = next(folder.glob("*.eb"), path)
+        else:
+            copy = folder / "reprod/easyblocks" / path.name
         copies[path] = copy if copy.is_file() else path
     if recorded == digest(paths, lambda file: sha256_of(copies.get(file, file))):
         return {str(path): str(copy) for path, copy in copies.items()}

@@ -163,7 +163,9 @@ class AfterChanges(Graph[N]):
         self._trees: dict[str, list[str]] = {}
 
     def build_at(self, place: Place) -> N | None:
-        return self._coming[place] if place in self._coming else self._before_at(place)
+        if place in self._coming:
+            return self._coming[place]
+        return self._before_at(place)
 
     def builds(self, version: str | None = None) -> Iterator[N]:
         yield from (build for build in self._before.builds(version) if build.place not in self._coming)
@@ -211,15 +213,21 @@ class Installation:
 
     @property
     def key(self) -> str:
-        return self.record.key if self.record else ""
+        if not self.record:
+            return ""
+        return self.record.key
 
     @cached_property
     def dependencies(self) -> dict[str, str]:
-        return self.record.dependency_keys if self.record else {}
+        if not self.record:
+            return {}
+        return self.record.dependency_keys
 
     @property
     def build_only(self) -> list[str]:
-        return (self.record.build_only or []) if self.record else []
+        if not self.record:
+            return []
+        return self.record.build_only or []
 
     @property
     def size(self) -> int:
@@ -242,7 +250,9 @@ class Installed(Graph[Installation]):
     def __init__(self, trees: Iterable[Tree], stack: Stack | None = None) -> None:
         self._places: dict[Tree, Place] = {}  # each without a module
         for tree in trees:
-            extension = tree.prefix if stack and tree.prefix != stack.prefix else None
+            extension = None
+            if stack and tree.prefix != stack.prefix:
+                extension = tree.prefix
             self._places[tree] = Place(tree.prefix.name, tree.subdir, "", extension)
         self._trees = {(place.tree, place.extension): tree for tree, place in self._places.items()}
         self._found: dict[Place, Installation] = {}
@@ -274,7 +284,9 @@ class Installed(Graph[Installation]):
     def loaded(self, module: str) -> Installation | None:
         """Return what a build gets for the module, if these are the trees that it sees and its own comes first."""
         own = next(iter(self._places.values()), None)
-        return self.resolved(own, module) if own else None
+        if not own:
+            return None
+        return self.resolved(own, module)
 
 
 @cache

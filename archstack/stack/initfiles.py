@@ -64,7 +64,9 @@ def _refresh_trees(stack: Stack, trees: Iterable[Tree] | None) -> None:
 def are_current(stack: Stack, easybuild_files: Files) -> bool:
     """Return whether `write_init_files` would leave every file as it is."""
     for name, content in (*easybuild_files, *_selection_files(stack)):
-        data = content.encode() if isinstance(content, str) else content
+        data = content
+        if isinstance(content, str):
+            data = content.encode()
         if not ((stack.init / name).is_file() and (stack.init / name).read_bytes() == data):
             return False
     return True
@@ -83,7 +85,9 @@ def _selection_files(stack: Stack) -> Files:
         return text
 
     yield base.choice_file(stack), base.encoded_choice(stack)
-    floor = base.GLIBC_FLOOR if base.chosen_base(stack) == base.Base.PREBUILT else ""
+    floor = ""
+    if base.chosen_base(stack) == base.Base.PREBUILT:
+        floor = base.GLIBC_FLOOR
     yield "glibc.sh", f"glibc_floor={floor}\n"
     yield "targets.sh", target_table()
     for script in [*sorted(resources.INIT.glob("l*/*.*")), resources.INIT / "select.sh"]:

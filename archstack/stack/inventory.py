@@ -55,7 +55,9 @@ def described(root: Path, path: str, status: os.stat_result) -> Member:
         return Member(path, kind, 0o777, 0, os.readlink(f"{root}/{path}"))  # noqa: PTH115 (a Path would tidy it)
     if kind != "file":
         return Member(path, kind, 0o755, 0, "")
-    mode = 0o755 if status.st_mode & stat.S_IXUSR else 0o644
+    mode = 0o644
+    if status.st_mode & stat.S_IXUSR:
+        mode = 0o755
     return Member(path, kind, mode | status.st_mode & (stat.S_ISUID | stat.S_ISGID), status.st_size, "")
 
 

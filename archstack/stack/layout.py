@@ -197,7 +197,9 @@ def installed_trees_in(prefix: Path) -> list[Tree]:
 def tree_of_module_folder(folder: str) -> Tree | None:
     """Return the tree that an entry of MODULEPATH is of, if it is of one."""
     found = re.fullmatch(r"(.+)/software/linux/(.+)/modules/all/?", folder)
-    return Tree(Path(found[1]), found[2]) if found else None
+    if not found:
+        return None
+    return Tree(Path(found[1]), found[2])
 
 
 def version_order(version: str) -> list[int]:
@@ -236,7 +238,9 @@ class Place(NamedTuple):
     extension: Path | None = None  # the prefix of what archstack-extend has built on top of the stack
 
     def __str__(self) -> str:
-        return f"the init files of {self.version}" if self.tree == INIT else f"{self.module} in {self.tree}"
+        if self.tree == INIT:
+            return f"the init files of {self.version}"
+        return f"{self.module} in {self.tree}"
 
     def tree_in(self, root: Path) -> Tree:
         return Tree(Stack(root, self.version).prefix, self.tree)
@@ -248,7 +252,9 @@ class Place(NamedTuple):
 
     @property
     def module_file(self) -> str | None:
-        return None if self.tree == INIT else str(self.tree_in(Path()).module_file(self.module))
+        if self.tree == INIT:
+            return None
+        return str(self.tree_in(Path()).module_file(self.module))
 
     @property
     def paths(self) -> list[str]:
@@ -260,7 +266,9 @@ def chosen_version() -> str | None:
     if named := os.environ.get(VERSION_VARIABLE, "").strip():
         return checked_version(named)
     repository = site_repository()
-    return repository.version if repository else None
+    if not repository:
+        return None
+    return repository.version
 
 
 @dataclass(frozen=True)
@@ -295,12 +303,16 @@ class Stack:
     @property
     def live_version(self) -> str | None:
         """Return the version that users get, if the root has one."""
-        return self.latest.resolve().name if os.access(self.latest, os.F_OK) and self.latest.is_symlink() else None
+        if os.access(self.latest, os.F_OK) and self.latest.is_symlink():
+            return self.latest.resolve().name
+        return None
 
     @property
     def init_for_users(self) -> Path:
         """Return the init folder through `latest` if this is the live version, and otherwise by its own path."""
-        return self.latest / "init" if self.live_version == self.version else self.init
+        if self.live_version == self.version:
+            return self.latest / "init"
+        return self.init
 
     def versions(self) -> list[Stack]:
         """Return the root's versions that have init files, oldest first."""

@@ -63,7 +63,9 @@ def changing_modules(tree: Tree, lmod: Path | None, software: str | None = None)
         module_rules.instructions_file(tree).unlink(missing_ok=True)
         yield
         if tree.is_installed:
-            spider = Spider(lmod) if lmod else None
+            spider = None
+            if lmod:
+                spider = Spider(lmod)
             update(tree, spider, [software] if software and is_sound else None)
 
 
@@ -91,7 +93,9 @@ def update(tree: Tree, spider: Spider | None, names: Collection[str] | None, fin
     """
     final_tree = final_tree or tree
     index = module_index.load(tree)
-    old = next(filter(Path.exists, (_set_aside_cache(tree), cache_file(tree))), None) if index is not None else None
+    old = None
+    if index is not None:
+        old = next(filter(Path.exists, (_set_aside_cache(tree), cache_file(tree))), None)
     if index is None:
         module_index.drop_old_rules(tree)
         index, names = {}, None
@@ -148,7 +152,8 @@ def folders_of_lmod(lmod: Path) -> list[Path]:
     folders = [lmod.parents[1], *(folder for each in interpreter for folder in program_folders(Path(each)))]
     # conda-forge's Lmod starts through a shell if its prefix is too long for a first line.
     for prefix in lmod.parents[3:4]:
-        folders += program_folders(prefix / "bin/lua") if (prefix / "bin/lua").exists() else []
+        if (prefix / "bin/lua").exists():
+            folders += program_folders(prefix / "bin/lua")
     return folders
 
 
@@ -173,7 +178,9 @@ def _spider(tree: Tree, spider: Spider, names: Collection[str], final_tree: Tree
             sandbox.readable += [tree.prefix, *folders_of_lmod(spider.lmod)]
             command, environment = sandbox.command(command, environment, part.prefix)
         result = subprocess.run(command, env=environment, capture_output=True)
-    return None if result.returncode else result.stdout.replace(bytes(part.prefix), bytes(final_tree.prefix))
+    if result.returncode:
+        return None
+    return result.stdout.replace(bytes(part.prefix), bytes(final_tree.prefix))
 
 
 def _write_cache(tree: Tree, text: bytes | None, final_tree: Tree) -> None:

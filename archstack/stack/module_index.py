@@ -101,7 +101,9 @@ def _entry(top: Path, name: str, files: dict[str, list[int]]) -> dict[str, Any]:
         elif path.suffix == ".lua" and path.name != RULES_FILE and file:
             text, version = _text(path), path.stem
             entry.setdefault("versions", []).append(version)
-            used = found[1].split() if (found := _INSTRUCTIONS.search(text)) else ["unknown"]
+            used = ["unknown"]
+            if found := _INSTRUCTIONS.search(text):
+                used = found[1].split()
             entry["instructions"] = sorted({*entry.get("instructions", ()), *used} - {"none"})
             # An alias is a copy of another version's module file.
             if (root := _ROOT.search(text)) and root[1] == name and root[2] != version.removeprefix("."):
@@ -120,7 +122,9 @@ def _rules_by_hand(name: str, path: Path) -> list[str]:
         version = path.readlink().name.removesuffix(".lua")
     elif path.name in (".version", ".modulerc") and (found := _TCL_DEFAULT.search(_text(path))):
         version = found[1] or found[2]
-    return [f'module_version({lua_text(f"{name}/{version}")}, "default")'] if version else []
+    if not version:
+        return []
+    return [f'module_version({lua_text(f"{name}/{version}")}, "default")']
 
 
 def _text(path: Path) -> str:

@@ -37,7 +37,9 @@ def check_promotion(stack: Stack, force: bool) -> list[str]:
     """Refuse a version that would fail logins. Return sentences on what users would lose with it."""
     versions = [each.version for each in stack.versions()]
     if stack.version not in versions:
-        remedy = f"Choose from {', '.join(versions)}." if versions else "It has none: check the path."
+        remedy = "It has none: check the path."
+        if versions:
+            remedy = f"Choose from {', '.join(versions)}."
         raise InputError(f"The stack has no version {stack.version}. {remedy}")
     if not stack.installed_trees():
         raise ArchstackError(f"Nothing is installed in {stack.version}, so every login would fail. Fill it first.")

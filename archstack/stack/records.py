@@ -100,7 +100,9 @@ class Record:
 
     @property
     def remarks(self) -> str:
-        audit = "" if self.audit == "passed" else f"audit {self.audit}"
+        audit = ""
+        if self.audit != "passed":
+            audit = f"audit {self.audit}"
         return "; ".join(filter(None, [self.evidence_note, audit, "" if self.publishable else "not to be published"]))
 
     @property
@@ -137,7 +139,9 @@ class Record:
     def passed_checks(self, tree: Tree) -> dict[str, str] | None:
         """Return the digests of the checks that were last run on it, unless it failed them."""
         if retest := Retest.load(tree, self):
-            return retest.checks if retest.has_passed else None
+            if not retest.has_passed:
+                return None
+            return retest.checks
         return self.checks or {}
 
     def built_with(self, tree: Tree) -> str | None:
@@ -146,7 +150,9 @@ class Record:
             return self.easybuild_version
         text = tree.module_file(self.module).read_text(errors="replace")
         found = re.search(r"^-- Built with EasyBuild version (\S+)", text, re.MULTILINE)
-        return found[1] if found else None
+        if not found:
+            return None
+        return found[1]
 
     def save(self, tree: Tree) -> None:
         stored.write(tree.record_file(self.module), RECORD_FORMAT, {"key": self.key, **asdict(self)}, indent=2)
@@ -230,7 +236,9 @@ class Retest:
         if not tree.has_pending(record.module, RETEST_FILE):
             return None
         found = stored.read(tree.retest_file(record.module), FINDINGS_FORMAT, lambda content: cls(**content))
-        return found if found and found.key == record.key else None
+        if found and found.key == record.key:
+            return found
+        return None
 
 
 def _findings_file(tree: Tree, record: Record) -> str:

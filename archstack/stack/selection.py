@@ -76,12 +76,16 @@ class Selection:
     @property
     def lmod(self) -> Path | None:
         folder = self.value("lmod")
-        return Path(folder, "libexec", "lmod") if folder else None
+        if not folder:
+            return None
+        return Path(folder, "libexec", "lmod")
 
     @property
     def error(self) -> str | None:
         message = self.value("error")
-        return f"{message[0].upper()}{message[1:]}." if message else None
+        if not message:
+            return None
+        return f"{message[0].upper()}{message[1:]}."
 
 
 def select(stack: Stack, variables: Mapping[str, str] | None = None) -> Selection:

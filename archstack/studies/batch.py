@@ -25,7 +25,9 @@ def run_as_job(
     name, path = f"archstack-bench-{hashlib.sha256(bytes(folder)).hexdigest()[:12]}", folder / FILE_NAME
     # A job saves the results as it starts. An earlier job's must not pass for those of one that never got so far.
     handle = scheduler.find(name)
-    earlier = None if handle else _stamp(path)
+    earlier = None
+    if not handle:
+        earlier = _stamp(path)
     handle = handle or scheduler.submit(Task(name, command, folder, target, nodes))
 
     def has_results() -> bool:
@@ -43,14 +45,18 @@ def run_as_job(
         last = status
     if not has_results():
         log = folder / OUTPUT_FILE
-        ending = log.read_text(errors="replace").splitlines()[-5:] if log.exists() else []
+        ending = []
+        if log.exists():
+            ending = log.read_text(errors="replace").splitlines()[-5:]
         advice = f"See {log}. Run the same command again to carry on."
         raise ArchstackError("\n  ".join([f"The study did not finish ({status.detail}). {advice}", *ending]))
     return Results.load(path)
 
 
 def _stamp(path: Path) -> int | None:
-    return path.stat().st_mtime_ns if path.exists() else None
+    if path.exists():
+        return path.stat().st_mtime_ns
+    return None
 
 
 def _is_complete(results: Results) -> bool:

@@ -28,7 +28,9 @@ def _lulesh(variant: str, point: Point) -> list[str]:
 
 
 def _raja(variant: str, point: Point) -> list[str]:
-    suffix = "" if point.mode == "forward" else "-grad" if variant.startswith("ser") else "-gradient"
+    suffix = ""
+    if point.mode != "forward":
+        suffix = "-grad" if variant.startswith("ser") else "-gradient"
     return [f"lulesh-v2.0-RAJA-{_RAJA_NAMES[variant]}{suffix}.exe", *_lulesh_options(point)]
 
 

@@ -63,7 +63,9 @@ def run(point: Point, environment: dict[str, str], output: Path, time_limit: int
         groups = [point.cpus[rank * point.threads : (rank + 1) * point.threads] for rank in ranks]
         variables |= {"OMP_PROC_BIND": "close", "OMP_PLACES": "threads", "OMPI_MCA_mpi_yield_when_idle": "0"}
     variables["ARCHSTACK_CPUS_OF_RANKS"] = " ".join(",".join(map(str, group)) for group in groups)
-    launcher = launch.command if point.launcher else []
+    launcher = []
+    if point.launcher:
+        launcher = launch.command
     # Slurm would take any of the job's nodes, and a primal and its gradient must be timed on the same one.
     if point.launcher == LauncherName.SRUN and point.nodes == 1 and (node := os.environ.get("SLURMD_NODENAME")):
         launcher.append(f"--nodelist={node}")

@@ -32,7 +32,8 @@ class Machine:
             first_thread.setdefault((socket, _text(topology / "thread_siblings_list") or str(cpu)), cpu)
         cpus = [cpu for _, cpu in sorted((socket, cpu) for (socket, _), cpu in first_thread.items())]
         turbo = _switch(sysfs / "intel_pstate/no_turbo", on="0")
-        turbo = _switch(sysfs / "cpufreq/boost") if turbo is None else turbo
+        if turbo is None:
+            turbo = _switch(sysfs / "cpufreq/boost")
         model = re.search(r"^(?:model name|cpu)\s*: (.+)", _text(Path("/proc/cpuinfo")), re.MULTILINE)
         name = model[1] if model else platform.machine()
         return cls(Host(platform.node(), name, len(cpus), _switch(sysfs / "smt/active"), turbo), cpus)
@@ -61,7 +62,9 @@ def _text(path: Path) -> str:
 
 
 def _switch(path: Path, on: str = "1") -> bool | None:
-    return text == on if (text := _text(path)) else None
+    if text := _text(path):
+        return text == on
+    return None
 
 
 if __name__ == "__main__":

@@ -35,7 +35,9 @@ class Choices:
 def plan(stack: Stack, study: Study, machine: Machine, choices: Choices) -> Results:
     results = Results(study.name, [], choices.paper, choices.repetitions)
     codes_of_reason: dict[str, list[str]] = defaultdict(list)
-    cores_of_node = len(machine.cpus) if machine.nodes > 1 else None
+    cores_of_node = None
+    if machine.nodes > 1:
+        cores_of_node = len(machine.cpus)
     for series in study.series:
         shapes, reasons = (series.shapes, []) if choices.paper else fit(series, choices.cores, cores_of_node)
         for code in (code for code in series.codes if code in (choices.codes or series.codes)):
@@ -57,7 +59,9 @@ def plan(stack: Stack, study: Study, machine: Machine, choices: Choices) -> Resu
                     point.command = CODES[code].command(series.variant, point)
                     if series.variant.endswith("mpi"):
                         point.launcher = CODES[code].launcher
-                    point.flags, point.key = (record.inputs.get("flags", ""), record.key) if record else ("", "")
+                    point.flags, point.key = ("", "")
+                    if record:
+                        point.flags, point.key = (record.inputs.get("flags", ""), record.key)
                     results.points.append(point)
     for point in results.points:
         _place(point, machine, choices.launcher)
@@ -73,7 +77,8 @@ def plan(stack: Stack, study: Study, machine: Machine, choices: Choices) -> Resu
 
 def _place(point: Point, machine: Machine, launcher: str) -> None:
     """Give the point as few nodes as hold its ranks, and its cores on each."""
-    point.launcher = launcher if point.launcher == "mpirun" else point.launcher
+    if point.launcher == "mpirun":
+        point.launcher = launcher
     ranks_in_a_node = max(1, len(machine.cpus) // point.threads)
     launch = Launch(point.launcher, point.ranks, min(machine.nodes, math.ceil(point.ranks / ranks_in_a_node)))
     cores = launch.ranks_per_node * point.threads

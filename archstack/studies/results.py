@@ -71,22 +71,30 @@ class Point:
 
     @property
     def median(self) -> float | None:
-        return statistics.median(self.seconds) if self.seconds and not self.failure else None
+        if self.seconds and not self.failure:
+            return statistics.median(self.seconds)
+        return None
 
     @property
     def spread(self) -> float | None:
         """From the fastest repetition to the slowest, as a fraction of the median."""
-        return (max(self.seconds) - min(self.seconds)) / self.median if self.median and self.seconds[1:] else None
+        if self.median and self.seconds[1:]:
+            return (max(self.seconds) - min(self.seconds)) / self.median
+        return None
 
     @property
     def zones(self) -> int | None:
         """On each rank."""
-        return None if self.own or self.code.startswith("minibude") else self.size**3
+        if self.own or self.code.startswith("minibude"):
+            return None
+        return self.size**3
 
     @property
     def grind_ns(self) -> float | None:
         """Nanoseconds for each cycle and zone of one rank."""
-        return 1e9 * self.median / (self.zones * self.cycles) if self.median and self.zones and self.cycles else None
+        if self.median and self.zones and self.cycles:
+            return 1e9 * self.median / (self.zones * self.cycles)
+        return None
 
 
 @dataclass

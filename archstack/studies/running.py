@@ -103,10 +103,11 @@ def _take(point: Point, path: Path, results: Results) -> str | None:
         return f"it ended after {output.cycles} cycles, not {point.cycles}"
     if program == "minibude" and abs(output.value) >= BUDE_PERCENT:
         return f"its energies are {output.value} % from the deck's"
-    for other in results.points if program == "lulesh" else ():
-        is_alike = _problem(other) == _problem(point) and not other.failure
-        if is_alike and other.value and not math.isclose(other.value, output.value, rel_tol=ENERGY_TOLERANCE):
-            return f"its energy is {output.value:.6e}, where another run of the same problem gave {other.value:.6e}"
+    if program == "lulesh":
+        for other in results.points:
+            is_alike = _problem(other) == _problem(point) and not other.failure
+            if is_alike and other.value and not math.isclose(other.value, output.value, rel_tol=ENERGY_TOLERANCE):
+                return f"its energy is {output.value:.6e}, where another run of the same problem gave {other.value:.6e}"
     point.value = output.value
     point.seconds.append(output.seconds)
     return None

@@ -15,7 +15,9 @@ CSV_COLUMNS += ["peak_kib", "value", "oversubscribed", "failure", "module", "fla
 def folder_of(point: Point, results: Results) -> Path:
     """For a code's outputs and its results.txt, which has no column for the tree."""
     has_one_tree = len({other.target for other in results.points if other.code == point.code}) == 1
-    return Path(point.code) if has_one_tree else Path(point.code, point.target.replace("/", "-"))
+    if has_one_tree:
+        return Path(point.code)
+    return Path(point.code, point.target.replace("/", "-"))
 
 
 def write_tables(results: Results, columns: list[str], folder: Path) -> None:
@@ -36,12 +38,17 @@ def write_tables(results: Results, columns: list[str], folder: Path) -> None:
     rows: dict[Path, list[str]] = defaultdict(list)
     for point in sorted(results.points, key=lambda point: (series.index(point.series), MODES.index(point.mode))):
         # miniBUDE's times are in milliseconds.
-        time = f" {point.median * (1 if point.zones or point.own else 1000):.6g}" if point.median else ""
+        time = ""
+        if point.median:
+            time = f" {point.median * (1 if point.zones or point.own else 1000):.6g}"
         rows[folder_of(point, results)].append(",".join([*(str(getattr(point, name)) for name in columns), time]))
-    for subfolder, lines in rows.items() if columns else ():
-        write_atomically(folder / subfolder / "results.txt", "\n".join(lines) + "\n")
+    if columns:
+        for subfolder, lines in rows.items():
+            write_atomically(folder / subfolder / "results.txt", "\n".join(lines) + "\n")
 
 
 def _as_data(cell: object) -> object:
     """A spreadsheet would take compiler flags, for one, as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+    if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")):
+        return f"'{cell}"
+    return cell

@@ -19,7 +19,9 @@ ORDER_VARIABLE = "ARCHSTACK_TEST_ORDER"
 
 def target_of(subdir: str) -> Target | None:
     """Return the tree's target; None for a common tree."""
-    return None if is_common(subdir) else parse_target(subdir)
+    if is_common(subdir):
+        return None
+    return parse_target(subdir)
 
 
 def generic_tree(stack: Stack, subdir: str) -> Tree:
@@ -38,7 +40,9 @@ class Case:
         return f"{self.module}:{self.check.name}"
 
     def as_json(self) -> dict[str, object]:
-        kind = "value" if self.check.judges_values else "load"
+        kind = "load"
+        if self.check.judges_values:
+            kind = "value"
         return {"tree": self.tree, "module": self.module, "check": self.check.name, "kind": kind}
 
 

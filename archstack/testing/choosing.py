@@ -57,7 +57,9 @@ def trees_of_targets(installed: list[Tree], texts: list[str], host: Selection) -
         target = parse_target(text, host.runnable[0])
         if target.path not in subdirs:
             choices = ", ".join(subdir for subdir in subdirs if target_of(subdir))
-            remedy = f"choose from {choices}" if choices else "leave --target out"
+            remedy = "leave --target out"
+            if choices:
+                remedy = f"choose from {choices}"
             raise InputError(f"Nothing is installed for {target.path}. Build it, or {remedy}.")
         wanted.update([target.path, target.cpu.path, common_tree(target.cpu.family)])
     return [tree for tree in installed if tree.subdir in wanted]

@@ -46,8 +46,12 @@ def callers_environment(host: Selection) -> dict[str, str]:
 def overrides(stack: Stack, subdir: str) -> dict[str, str]:
     """Return what makes init choose that tree."""
     target = target_of(subdir)
-    cpu = target.cpu.path if target and Tree(stack.prefix, target.cpu.path).is_installed else ""
-    accelerator = target.accelerator.path if target and target.accelerator else "none"
+    cpu = ""
+    if target and Tree(stack.prefix, target.cpu.path).is_installed:
+        cpu = target.cpu.path
+    accelerator = "none"
+    if target and target.accelerator:
+        accelerator = target.accelerator.path
     return {"ARCHSTACK_SOFTWARE_SUBDIR_OVERRIDE": cpu, "ARCHSTACK_ACCELERATOR_TARGET_OVERRIDE": accelerator}
 
 
@@ -64,7 +68,9 @@ def preparation(stack: Stack, subdir: str, check: Check) -> list[str]:
 
 def on_node(stack: Stack, subdir: str, module: str, check: Check) -> str:
     """Return the command that runs a check in a job that has loaded its module."""
-    kind = "against-generic" if check.against_generic else "alone"
+    kind = "alone"
+    if check.against_generic:
+        kind = "against-generic"
     needs = (word for need in needs_of(module) for word in (need.path, need.otherwise))
     return shlex.join(
         ["bash", str(resources.CHECKS / "on_node.sh"), str(stack.prefix), subdir, module, check.run, kind, *needs]
@@ -72,7 +78,9 @@ def on_node(stack: Stack, subdir: str, module: str, check: Check) -> str:
 
 
 def _variables(stack: Stack, subdir: str, check: Check) -> dict[str, str]:
-    variables = overrides(stack, subdir) if subdir else {}
+    variables = {}
+    if subdir:
+        variables = overrides(stack, subdir)
     variables["repository"] = str(repositories()[0].folder)
     if not check.needs_gpu:
         variables["ARCHSTACK_OVERRIDE_GPU_CHECK"] = "1"

@@ -28,7 +28,9 @@ class ResultRecorder:
                 tree = Tree(self._stack.prefix, subdir)
                 obstacle = self._store(tree, module, results, tree_results.stand_in)
                 record = Record.load(tree, module)
-                state = record.standing(tree).state if record else None
+                state = None
+                if record:
+                    state = record.standing(tree).state
                 entries.append({"tree": subdir, "module": module, "state": state, "not_kept": obstacle})
         return entries
 

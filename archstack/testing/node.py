@@ -31,7 +31,9 @@ def missing_hardware(host: Selection, subdir: str, with_gpu: bool) -> str | None
     target = target_of(subdir)
     if target is None:
         family = family_of_tree(subdir)
-        return None if host.runnable[0].family == family else f"the node is not {family}"
+        if host.runnable[0].family == family:
+            return None
+        return f"the node is not {family}"
     if target.cpu not in host.runnable:
         return f"the node's CPU cannot run {target.cpu.path}"
     if with_gpu and target.accelerator and target.accelerator not in host.runnable_accelerators:
@@ -44,7 +46,9 @@ def reason_to_skip(stack: Stack, host: Selection, case: Case) -> str | None:
         return reason
     installation = Tree(stack.prefix, case.tree).installation(case.module)
     for need in needs_of(case.module):
-        base = Path("/") if need.path.startswith("/") else installation
+        base = installation
+        if need.path.startswith("/"):
+            base = Path("/")
         if not any(path.exists() for path in base.glob(need.path.lstrip("/"))):
             return need.otherwise
     generic = generic_tree(stack, case.tree)
@@ -59,7 +63,9 @@ def _hidden_by_a_better_tree(stack: Stack, subdir: str) -> str | None:
     if not has_accelerator(subdir) or Tree(stack.prefix, cpu).is_installed:
         return None
     chosen = select(stack, overrides(stack, subdir)).variable("ACCEL_SOFTWARE_SUBDIR")
-    return f"init gives this node the GPU tree under {chosen}" if chosen and chosen != cpu else None
+    if chosen and chosen != cpu:
+        return f"init gives this node the GPU tree under {chosen}"
+    return None
 
 
 if __name__ == "__main__":

@@ -37,7 +37,9 @@ def run(
                 yield _not_run(order, str(error))
         for handle, status in watch(scheduler, pending, lambda handle, _: _has_results(handle)):
             if status.state != State.ENDED:
-                activity = "checking" if status.state == State.RUNNING else status.detail
+                activity = "checking"
+                if status.state != State.RUNNING:
+                    activity = status.detail
                 if activity and (line := f"{pending[handle].tree}: {activity}") not in said:
                     said.add(line)
                     say(line)
@@ -70,7 +72,9 @@ def workspace(stack: Stack, chosen: Path | None, is_for_other_nodes: bool) -> It
         parent.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix="archstack-test-", dir=parent))
     except OSError as error:
-        shared = " that the nodes see too" if is_for_other_nodes else ""
+        shared = ""
+        if is_for_other_nodes:
+            shared = " that the nodes see too"
         raise InputError(f"Cannot write to {parent}: {error.strerror}. Name a folder{shared} with --work.") from error
     try:
         yield folder

@@ -31,10 +31,14 @@ def main() -> None:
     folder = Path.cwd()
     order = TreeChecks.read(folder)
     host = inspect_host(order.stack, with_gpus=has_accelerator(order.tree))
-    others = node.nodes_of_job(order.stack, order.tree) if order.nodes > 1 else {}
+    others = {}
+    if order.nodes > 1:
+        others = node.nodes_of_job(order.stack, order.tree)
     reasons = {case.name: _reason_to_skip(order, case, host, others) for case in order.cases}
     runnable = [case for case in order.cases if not reasons[case.name]]
-    entries = _run_reframe(replace(order, cases=runnable), host, folder / "reframe") if runnable else {}
+    entries = {}
+    if runnable:
+        entries = _run_reframe(replace(order, cases=runnable), host, folder / "reframe")
     if signals:
         # Slurm signals the running check too, whose end must not pass for the module's failure.
         raise ArchstackError("The job was stopped.")
@@ -51,9 +55,10 @@ def main() -> None:
 def _reason_to_skip(order: TreeChecks, case: Case, host: Selection, others: dict[str, Selection]) -> str | None:
     if reason := node.reason_to_skip(order.stack, host, case):
         return reason
-    for name, other in others.items() if case.check.ranks else ():
-        if reason := node.missing_hardware(other, case.tree, case.check.needs_gpu):
-            return f"on {name}, {reason}"
+    if case.check.ranks:
+        for name, other in others.items():
+            if reason := node.missing_hardware(other, case.tree, case.check.needs_gpu):
+                return f"on {name}, {reason}"
     return None
 
 
@@ -87,13 +92,17 @@ def _result(case: Case, entry: dict[str, Any] | None) -> Result:
         return Result(case, Verdict.ERROR, "ReFrame was stopped before the check ended", platform.node())
     seconds = round(entry["time_total"] or 0, 2)
     if entry["result"] == "pass":
-        detail = entry["observed"] if case.check.judges_values else "it loads from this tree; nothing else was checked"
+        detail = "it loads from this tree; nothing else was checked"
+        if case.check.judges_values:
+            detail = entry["observed"]
         return Result(case, Verdict.PASSED, detail, platform.node(), seconds)
     reason = entry["fail_reason"] or "no reason given"
     # Anything else, such as a full disk, is ReFrame's own trouble.
     is_the_modules = reason.startswith("sanity error") or "timed out" in reason
     output = end_of(*(Path(entry["stagedir"] or "", entry[name] or "") for name in ("job_stdout", "job_stderr")))
-    verdict = Verdict.FAILED if is_the_modules else Verdict.ERROR
+    verdict = Verdict.ERROR
+    if is_the_modules:
+        verdict = Verdict.FAILED
     return Result(case, verdict, reason.removeprefix("sanity error: "), platform.node(), seconds, output)
 
 

@@ -94,7 +94,9 @@ def _story_of_recipe(stack: Stack, name: str, target: Target, not_installed: Inp
     (job,) = planned.requested
     if job.is_installed:
         return story_of(stack, job.recipe.module, [job.tree], target)
-    flags = job.tuning.flags if job.tuning else ""
+    flags = ""
+    if job.tuning:
+        flags = job.tuning.flags
     story = Story(job.recipe.module, job.recipe.path, [BuildStory(job.tree.subdir, "missing", flags=flags)])
     story.builds[0].dependencies = job.recipe.dependencies
     _add_job(stack, story, story.builds[0], job)
@@ -113,11 +115,9 @@ def _request_for(stack: Stack, recipe: Path) -> Request:
         return request
     if recipe.is_relative_to(stack.init):
         raise InputError("Its recipe is a site's. Name that repository with --repo.")
-    return (
-        Request(recipe.name)
-        if find_recipe(recipe.name, usual_folders(stack)) == recipe
-        else Request.for_file(str(recipe), Path())
-    )
+    if find_recipe(recipe.name, usual_folders(stack)) == recipe:
+        return Request(recipe.name)
+    return Request.for_file(str(recipe), Path())
 
 
 def _target_of(tree: Tree) -> Target:
@@ -157,16 +157,21 @@ def _add_job(stack: Stack, story: Story, build: BuildStory, job: Job) -> None:
 
 def reasons_to_build(job: Job, told: set[Job] | None = None) -> list[str]:
     """Return a line for each reason. Those of a dependency, and the changes to a recipe, follow it indented."""
-    told = told if told is not None else set()
+    if told is None:
+        told = set()
     if not (job.record and job.verdict.changed):
-        return [job.verdict.staleness] if job.verdict.staleness else []
+        if not job.verdict.staleness:
+            return []
+        return [job.verdict.staleness]
     lines = []
     for name in job.verdict.changed:
         before, now = job.record.inputs.get(name), job.wanted.inputs.get(name)
         dependency = next((each for each in job.dependencies if name == DEPENDENCY + each.recipe.module), None)
         if dependency and dependency.reason_to_build:
             lines.append(f"{dependency.recipe.module} would be built first, because:")
-            reasons = ["see above"] if dependency in told else reasons_to_build(dependency, told)
+            reasons = ["see above"]
+            if dependency not in told:
+                reasons = reasons_to_build(dependency, told)
             lines += [f"  {line}" for line in reasons]
             told.add(dependency)
         elif dependency:

@@ -81,7 +81,9 @@ def _origin_of(folder: Path, stack: Stack) -> str:
         return "archstack"
     if folder.is_relative_to(resources.BASE):
         return "base"
-    return "easybuild" if folder in resources.easybuilds_recipe_folders() else "yours"
+    if folder in resources.easybuilds_recipe_folders():
+        return "easybuild"
+    return "yours"
 
 
 def _matches(word: str, name: str) -> bool:

@@ -44,7 +44,9 @@ def logs_of(stack: Stack, name: str, trees: list[str] | None) -> list[Log]:
     if present := [log for log in logs if log.path.is_file()]:
         return sorted(present, key=lambda log: _time_of(log.path), reverse=True)
     if failure := next((each for each in failures if each.module == module), None):
-        lost = "Its log has been cleaned away" if failure.log else "It failed before EasyBuild began a log"
+        lost = "It failed before EasyBuild began a log"
+        if failure.log:
+            lost = "Its log has been cleaned away"
         raise ArchstackError(f"{module} failed in the step {failure.step}. {failure.message} {lost}.")
     if any(each.tree.is_set_aside(module) for each in installations):
         raise ArchstackError(
@@ -71,4 +73,6 @@ def _log_of_plain_eb(stack: Stack, name: str) -> Path | None:
 
 def _time_of(log: Path) -> float:
     status = status_if_present(log)
-    return status.st_mtime if status else 0
+    if not status:
+        return 0
+    return status.st_mtime

@@ -38,7 +38,9 @@ def chosen(stack: Stack, names: Sequence[str], trees: Collection[Tree], with_dep
     """Return what has to go, each before what it needs. Refuse to leave anything without what it needs."""
     installed = with_extensions(stack)
     candidates = [each for each in installed if each.tree in trees]
-    where = f"in {stack.root}" if len(trees) == len(stack.installed_trees()) else "in the tree of that target"
+    where = "in the tree of that target"
+    if len(trees) == len(stack.installed_trees()):
+        where = f"in {stack.root}"
     modules = {module_named(name, (each.module for each in candidates), where) for name in names}
     named = [each for each in candidates if each.module in modules]
     dependants = installed.dependants_of(named)

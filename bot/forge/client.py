@@ -66,14 +66,17 @@ class Client:
         content: object = None,
         fresh_token: Callable[[], str | None] | None = None,
     ) -> Answer:
-        url = self.url + url if url.startswith("/") else url
+        if url.startswith("/"):
+            url = self.url + url
         if not url.startswith(f"{self.url}/"):
             raise Rejected(f"The forge points to {url}, which is not under api_url. Correct that setting.", 0)
         if self.is_paused:
             raise TryLater("The forge is being left alone for a while.")
         if method != "GET":
             self._count_write()
-        known = self._remembered.get(url) if method == "GET" else None
+        known = None
+        if method == "GET":
+            known = self._remembered.get(url)
         response = self._send(method, url, token, content, known)
         if response.status_code == 401 and fresh_token and (other := fresh_token()):
             response = self._send(method, url, other, content, known)
@@ -105,7 +108,9 @@ class Client:
 
         if method != "GET":
             time.sleep(max(0, self._last_write + self.seconds_between_writes - time.monotonic()))
-        headers = {"If-None-Match": known.etag} if known and known.etag else {}
+        headers = {}
+        if known and known.etag:
+            headers = {"If-None-Match": known.etag}
         try:
             return self._session.request(
                 method, url, json=content, headers=headers, auth=authorise, timeout=TIMEOUT_SECONDS
@@ -113,7 +118,8 @@ class Client:
         except requests.RequestException as error:
             raise self._back_off(method, f"{method} {url} got no answer ({type(error).__name__})", 2) from error
         finally:
-            self._last_write = time.monotonic() if method != "GET" else self._last_write
+            if method != "GET":
+                self._last_write = time.monotonic()
 
     def _check(self, method: str, url: str, response: requests.Response) -> None:
         status, headers = response.status_code, response.headers
@@ -144,4 +150,6 @@ class Client:
 
 
 def _kind(method: str) -> str:
-    return "read" if method == "GET" else "write"
+    if method == "GET":
+        return "read"
+    return "write"

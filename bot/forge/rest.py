@@ -77,7 +77,9 @@ class RestForge(Forge):
 
     def _request(self, method: str, repository: str, url: str, content: object = None) -> Answer:
         def fresh_token() -> str | None:
-            return self.token(repository) if self.renew_token(repository) else None
+            if self.renew_token(repository):
+                return self.token(repository)
+            return None
 
         return self.client.request(method, url, self.token(repository), content, fresh_token)
 
@@ -102,4 +104,6 @@ def seconds(text: str) -> float:
 
 def login_of(user: dict[str, Any] | None) -> str:
     """Return the user's login. A deleted account has none."""
-    return str(user["login"]) if user else ""
+    if not user:
+        return ""
+    return str(user["login"])

@@ -53,7 +53,9 @@ class CMakeFiles:
     def suggestion(self, name: str) -> str:
         by_capitals = {known.upper(): known for known in sorted(self._names)}
         closest = get_close_matches(name.upper(), by_capitals, n=1, cutoff=0.8)
-        return f" Did you mean {by_capitals[closest[0]]}?" if closest else ""
+        if not closest:
+            return ""
+        return f" Did you mean {by_capitals[closest[0]]}?"
 
 
 def _is_cmake_input(name: str) -> bool:
@@ -92,7 +94,9 @@ def empty_submodules(top: Path, wanted: list[str]) -> list[str]:
 
 def declared_submodules(top: Path) -> list[str]:
     declarations = top / ".gitmodules"
-    text = read_source(declarations) if declarations.is_file() else ""
+    text = ""
+    if declarations.is_file():
+        text = read_source(declarations)
     return re.findall(r"^\s*path\s*=\s*(\w.*?)\s*$", text, re.MULTILINE)
 
 

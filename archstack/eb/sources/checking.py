@@ -97,7 +97,9 @@ class _Check:
         listed = self._app.cfg.get_ref("sources")
         for entry, source in zip(listed, self._app.src, strict=False):
             top = Path(source["finalpath"] or self._app.builddir)
-            clone = entry.get("git_config", {}) if isinstance(entry, dict) else {}
+            clone = {}
+            if isinstance(entry, dict):
+                clone = entry.get("git_config", {})
             wanted = build_files.submodules_that_cmake_needs(top)
             if named := clone.get("recurse_submodules"):
                 # git takes patterns and exclusions there too.
@@ -168,7 +170,9 @@ class _Check:
 
     def _cmake_options(self) -> list[str]:
         configopts = self._app.cfg.get_ref("configopts")
-        text = configopts if isinstance(configopts, str) else " ".join(configopts)
+        text = configopts
+        if not isinstance(configopts, str):
+            text = " ".join(configopts)
         # A -D inside quotes is a compiler's macro, in the value of another option.
         unquoted = re.sub(r"""(?<!\S)["'](?=-D)(\S+?=)[^"']*["']|"[^"]*"|'[^']*'""", r"\1", text)
         names = re.findall(r"(?<!\S)-D\s*(\w+)[:=]", unquoted)

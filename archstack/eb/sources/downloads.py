@@ -123,7 +123,9 @@ class DownloadLine:
 
     def finish(self, files: int, size: int) -> None:
         if self._names and not self._lists_addresses:
-            start = "\r\x1b[Kdownloading sources:" if self._stream.isatty() else ""
+            start = ""
+            if self._stream.isatty():
+                start = "\r\x1b[Kdownloading sources:"
             self._write(f"{start} {files} {'file' if files == 1 else 'files'}, {size / 1e6:.0f} MB\n")
 
     def _write(self, text: str) -> None:

@@ -50,7 +50,9 @@ def edit_file(folder: Path, name: str, edits: list[Edit], must_match: bool = Tru
     """Make every edit that can be made, and return a sentence for each of the others. A pattern may span lines."""
     path = folder / name
     if not path.is_file():
-        return [f"There is no {name} to edit."] if must_match else []
+        if not must_match:
+            return []
+        return [f"There is no {name} to edit."]
     mismatches = []
     for pattern, replacement in edits:
         try:

@@ -41,7 +41,9 @@ BOOTSTRAP_COMMANDS = ("gcc", "g++", "make", "patch", "file", "perl", "bzip2", "x
 
 def files_in(folder: str | None) -> dict[str, Path]:
     """Map names to the files in a folder and its subfolders. A second file of one name goes by its whole path."""
-    walked = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names) if folder else ()
+    if not folder:
+        return {}
+    walked = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
     found: dict[str, Path] = {}
     for path in sorted(path for path in walked if path.is_file()):
         found[str(path) if path.name in found else path.name] = path
@@ -151,7 +153,9 @@ class Fetch:
         # EasyBuild has another name to try.
         if not path and options.get("warning_only"):
             return None
-        problem = [] if path else failure_reports.missing_source(destination, addresses, reason)
+        problem = []
+        if not path:
+            problem = failure_reports.missing_source(destination, addresses, reason)
         is_new = not was_there and path == str(destination)
         if is_new:
             audience.protect_source(destination, self._audience)
@@ -184,8 +188,8 @@ class Fetch:
         is_easybuilds = resources.is_easybuilds_recipe(Path(self._app.cfg.path))
         if is_easybuilds and self._app.toolchain.is_system_toolchain() and self._app.src:
             path = inherited()["PATH"]
-            commands = () if compilers.has_prebuilt_compiler(self._app.cfg) else BOOTSTRAP_COMMANDS
-            lacking += [command for command in commands if not shutil.which(command, path=path)]
+            if not compilers.has_prebuilt_compiler(self._app.cfg):
+                lacking += [command for command in BOOTSTRAP_COMMANDS if not shutil.which(command, path=path)]
         return lacking
 
 
@@ -215,10 +219,11 @@ def _fetch_all(
         surveys.append(fetch.run())
         if easyconfig in request["to_check"] and not surveys[-1].problems:
             to_check.append((fetch, surveys[-1]))
-    for easyconfig in offers.recipes() if request["for_any_recipe"] else ():
-        # It was chosen only because it pins an offered file, and may be one that this host cannot even read.
-        with contextlib.suppress(EasyBuildError):
-            surveys.append(Fetch(easyconfig, offers).run())
+    if request["for_any_recipe"]:
+        for easyconfig in offers.recipes():
+            # It was chosen only because it pins an offered file, and may be one that this host cannot even read.
+            with contextlib.suppress(EasyBuildError):
+                surveys.append(Fetch(easyconfig, offers).run())
     return to_check
 
 

@@ -47,8 +47,12 @@ def commit_objection(app: EasyBlock, path: str) -> str | None:
 def whole_commit(app: EasyBlock, path: str) -> str | None:
     """Return the commit that the archive names, if the recipe's `source_commit` is an abbreviation of it."""
     pin = app.cfg["source_commit"]
-    found = commit_of(Path(path)) if pin else None
-    return found if found and found != pin and found.startswith(pin) else None
+    found = None
+    if pin:
+        found = commit_of(Path(path))
+    if found and found != pin and found.startswith(pin):
+        return found
+    return None
 
 
 def fetch(app: EasyBlock) -> None:
@@ -68,9 +72,12 @@ def check_commit(app: EasyBlock) -> None:
 
 
 def refuse_stand_in(app: EasyBlock) -> None:
-    for source in () if _substitute(app) else app.src:
-        if Path(source["finalpath"], STAND_IN_MARKER).exists():
-            raise EasyBuildError(f"{source['path']} is a stand-in from archstack's tests. Delete it, and build again.")
+    if not _substitute(app):
+        for source in app.src:
+            if Path(source["finalpath"], STAND_IN_MARKER).exists():
+                raise EasyBuildError(
+                    f"{source['path']} is a stand-in from archstack's tests. Delete it, and build again."
+                )
 
 
 def rehearsal_note(app: EasyBlock, dependencies: Iterable[Record]) -> str | None:
@@ -85,7 +92,9 @@ def rehearsal_note(app: EasyBlock, dependencies: Iterable[Record]) -> str | None
 def origin_note(app: EasyBlock) -> str:
     """Return where those hooks got the very archive that the recipe pins, if they did."""
     origin = getattr(app, "origin_of_source", None)
-    return f"from {origin}, which is the archive that it pins" if origin else ""
+    if not origin:
+        return ""
+    return f"from {origin}, which is the archive that it pins"
 
 
 def prebuilt_by(easyconfig: EasyConfig) -> str | None:
@@ -95,7 +104,9 @@ def prebuilt_by(easyconfig: EasyConfig) -> str | None:
 def module_lines(app: EasyBlock) -> str:
     builder = prebuilt_by(app.cfg)
     # A JSON string without \u escapes is a Lua string too.
-    return f"whatis({json.dumps(f'Prebuilt by: {builder}', ensure_ascii=False)})\n" if builder else ""
+    if not builder:
+        return ""
+    return f"whatis({json.dumps(f'Prebuilt by: {builder}', ensure_ascii=False)})\n"
 
 
 def sources_of(app: EasyBlock) -> list[Source]:
@@ -119,4 +130,6 @@ def commit_of(archive: Path) -> str | None:
     except (OSError, EOFError, lzma.LZMAError, zlib.error):
         return None
     found = re.match(rb"\d+ comment=([0-9a-f]{40,64})\n", content)
-    return found[1].decode() if found and header.startswith(b"pax_global_header\0") else None
+    if found and header.startswith(b"pax_global_header\0"):
+        return found[1].decode()
+    return None
