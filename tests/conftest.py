@@ -1,3 +1,5 @@
+import contextlib
+import fcntl
 import os
 import platform
 from pathlib import Path
@@ -23,24 +25,74 @@ _USER_STATE += ("MODULE", "LOADEDMODULES", "_LMFILES_", "BASH_ENV", "BASH_FUNC_"
 _USER_STATE += ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE")
 
 
-_SHARED_STACKS = ("quick_stack", "rehearsal", "real_software")
+_SHARED_STACKS = ("rehearsal", "quick_stack", "real_software")
+# These only use the quick stack, so any worker can run them, and several at once.
+_ONLY_READING = ("test_enzyme.py", "test_enzyme_guard.py", "test_lulesh_port.py", "test_optional_instructions.py")
 # These start first, so that none of them is left to run alone at the end.
-_LONGEST_GROUPS = (*_SHARED_STACKS, "test_gitea.py", "test_keys.py", "test_interruptions.py", "test_stored.py")
+_LONGEST_GROUPS = (*_SHARED_STACKS, "test_gitea.py", "test_recipes.py", "test_keys.py", "test_stored.py")
+# The other rehearsals stand on libraries that take most of an hour to build.
+_USUAL_REHEARSALS = ("test_sc22.py", "test_julia.py")
 
 
 def _group_of(item):
+    if item.path.name in _ONLY_READING:
+        return item.path.name
     return next((name for name in _SHARED_STACKS if name in item.fixturenames), item.path.name)
+
+
+def _rank_of(item):
+    if _group_of(item) in _LONGEST_GROUPS:
+        return _LONGEST_GROUPS.index(_group_of(item))
+    # By the end, no test is changing the quick stack any more.
+    return len(_LONGEST_GROUPS) + (item.path.name in _ONLY_READING)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Under `-n`, tests that share a built stack run in one process, and so do those of one file."""
+    """Under `-n`, tests that change a built stack run in one process, and so do those of one file."""
     for item in items:
         item.add_marker(pytest.mark.xdist_group(_group_of(item)))
-        # Its libraries take most of an hour to build, which the usual run has no room for.
-        if "rehearsal" in item.fixturenames:
+        if "rehearsal" in item.fixturenames and item.path.name not in _USUAL_REHEARSALS:
             item.add_marker(pytest.mark.thorough)
-    items.sort(key=lambda item: (*_LONGEST_GROUPS, _group_of(item)).index(_group_of(item)))
+    items.sort(key=_rank_of)
+
+
+def pytest_sessionfinish(session):
+    """pytest keeps its last few runs' folders, and this one takes gigabytes."""
+    if not hasattr(session.config, "workerinput"):
+        remove_tree(session.config._tmp_path_factory.getbasetemp() / "quick")
+
+
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory, worker_id):
+    """The folder that all workers of this run have in common."""
+    own = tmp_path_factory.getbasetemp()
+    return own if worker_id == "master" else own.parent
+
+
+@contextlib.contextmanager
+def _held(lock, mode=fcntl.LOCK_EX):
+    with lock.open("a+") as file:
+        fcntl.flock(file, mode)
+        yield
+
+
+def _built_once(marker, build):
+    with _held(marker.with_suffix(".lock")):
+        if not marker.exists():
+            build()
+            marker.touch()
+
+
+@pytest.fixture(autouse=True)
+def turn_on_the_quick_stack(request, shared_folder):
+    """A test that may change the quick stack has it to itself."""
+    if "quick_stack" not in request.fixturenames:
+        yield
+        return
+    mode = fcntl.LOCK_SH if request.path.name in _ONLY_READING else fcntl.LOCK_EX
+    with _held(shared_folder / "quick.turn", mode):
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -90,18 +142,14 @@ def reader(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def quick_stack(tmp_path_factory):
+def quick_stack(shared_folder):
     """The quick stack, really built for this host and for generic. TEST_STACK_ROOT keeps it between runs."""
     if platform.machine() != "x86_64":
         missing("an x86_64 host")
-    kept = os.environ.get("TEST_STACK_ROOT")
-    stack = InstalledStack(Path(kept) if kept else tmp_path_factory.mktemp("quick"))
-    stack.build("quick")
-    stack.build("quick", "--target", "generic")
+    stack = InstalledStack(Path(os.environ.get("TEST_STACK_ROOT") or shared_folder / "quick"))
+    _built_once(shared_folder / "quick.built", lambda: (stack.build("quick"), stack.build("quick", "--target=generic")))
     yield stack
     stack.keep_evidence()
-    if not kept:
-        remove_tree(stack.root)
 
 
 @pytest.fixture
@@ -119,10 +167,10 @@ def tuned(quick):
 
 
 @pytest.fixture(scope="session")
-def stack_with_own_lmod(tmp_path_factory):
+def stack_with_own_lmod(shared_folder):
     """A stack built as on a machine that has no Lmod, under the longest root that is allowed."""
-    stack = InstalledStack(Path(f"{tmp_path_factory.mktemp('own-lmod')}/r".ljust(MAX_ROOT_LENGTH, "r")))
-    stack.build("Lmod", env={"ARCHSTACK_LMOD_SEARCH_PATH": ""})
+    stack = InstalledStack(Path(f"{shared_folder}/own-lmod/r".ljust(MAX_ROOT_LENGTH, "r")))
+    _built_once(shared_folder / "lmod.built", lambda: stack.build("Lmod", env={"ARCHSTACK_LMOD_SEARCH_PATH": ""}))
     stack.keep_evidence()
     return stack
 

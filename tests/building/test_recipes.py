@@ -30,13 +30,11 @@ def dry_runs(empty_stack, tmp_path_factory):
     return {module: {each["target"] for each in runs} for module, runs in shown["recipes"].items()}
 
 
-@pytest.mark.thorough
 def test_every_recipe_passes_an_extended_dry_run(dry_runs):
     assert len(dry_runs) >= len(own_easyconfigs())
     assert all(dry_runs.values())
 
 
-@pytest.mark.thorough
 def test_the_artifact_passes_for_both_families(dry_runs):
     artifact = [module for module in dry_runs if re.search("sc22|clfork|MPIwrapper|MPItrampoline|Julia", module)]
     assert len(artifact) >= 14
@@ -44,7 +42,6 @@ def test_the_artifact_passes_for_both_families(dry_runs):
         assert dry_runs[module] == set(FAMILIES), module
 
 
-@pytest.mark.thorough
 def test_each_gpu_variant_passes_for_its_vendors_targets(dry_runs):
     modules = [module for module in dry_runs if re.match("(Apollo|RAJA|QUDA|tmLQCD|lemon)/", module)]
     assert len(modules) == 16

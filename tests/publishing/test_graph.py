@@ -5,7 +5,7 @@ import random
 import pytest
 
 from archstack.binaries.mirror import Mirror
-from archstack.model.trees import is_common, trees_seen_from
+from archstack.model.trees import trees_seen_from
 from archstack.publishing.directory import Directory
 from archstack.publishing.tarballs import Tarball
 from archstack.stack.graph import AfterChanges, Installed
@@ -26,7 +26,7 @@ def random_stack(builder, dice):
             if any((each, module) in records for each in related):
                 continue
             # A cross-build also sees the common tree of its build host.
-            searched = [*trees_seen_from(tree), *([] if is_common(tree) else [ARM_COMMON, COMMON])]
+            searched = [*trees_seen_from(tree), *([COMMON] if tree == ARM else [])]
             seen = {name: (each, name) for each in reversed(searched) for name in MODULES if (each, name) in records}
             seen.pop(module, None)
             chosen = dice.sample(sorted(seen), min(len(seen), dice.randint(0, 3)))

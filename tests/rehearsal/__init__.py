@@ -3,6 +3,7 @@
 sources/ holds the stand-ins. Each has upstream's build interface and its known traps, and none of its code.
 The libraries under them, such as Open MPI and OpenBLAS, are built from real source as scripts/from-registries does it.
 dependencies/ stands in for the three that cannot be: CUDA, Julia and EasyBuild's Clang.
+It also has conda-forge's MPIs, on which the usual run of the tests rehearses sc22.
 """
 
 import contextlib

@@ -102,7 +102,11 @@ def sc22(rehearsal, julia_server):
     rehearsal.stand_in("julia-1.7.3-linux-x86_64.tar.gz", "julia", with_executable_stack)
     rehearsal.stand_in("MPItrampoline-5.5.0.tar.gz", "MPItrampoline")
     rehearsal.stand_in("MPIwrapper-070c4e1.tar.gz", "MPIwrapper")
-    rehearsal.install_from_registries(OPEN_MPI, MPICH)
+    if os.environ.get("TEST_PREBUILT_MPI"):
+        # The two real chains take half an hour.
+        rehearsal.add_dependencies("OpenMPI-*", "MPICH-*")
+    else:
+        rehearsal.install_from_registries(OPEN_MPI, MPICH)
     easyconfigs = easyconfigs_of("sc22")
     with julia_server.serving() as address:
         rehearsal.fetch(easyconfigs, JULIA_PKG_SERVER=address)
