@@ -114,11 +114,12 @@ def post_postproc_hook(app: EasyBlock) -> None:
 
 
 def pre_sanitycheck_hook(app: EasyBlock) -> None:
+    state.current().checks.have_passed = False
     checks.write_launchers(app)
 
 
 def post_sanitycheck_hook(app: EasyBlock) -> None:
-    recording.save_retest(has_passed=True)
+    state.current().checks.have_passed = True
 
 
 def pre_module_hook(app: EasyBlock) -> None:

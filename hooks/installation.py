@@ -212,6 +212,7 @@ def end() -> None:
         return
     try:
         containment.check_after_failure()
+        recording.save_retest(transaction)
         if transaction.is_committed:
             # EasyBuild has opened the installation to all, and has added its log and its recipe.
             _close_to_outsiders(transaction)

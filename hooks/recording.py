@@ -12,7 +12,6 @@ from typing import Any
 
 from easybuild.framework.easyblock import EasyBlock
 from easybuild.tools.config import build_option
-from easybuild.tools.hooks import SANITYCHECK_STEP
 
 from archstack.eb import placement
 from archstack.eb.compilers import glibc_floor
@@ -85,14 +84,14 @@ def record_of(app: EasyBlock, transaction: Transaction, wanted: keys.Wanted) -> 
     return record
 
 
-def save_retest(has_passed: bool) -> None:
+def save_retest(transaction: Transaction) -> None:
     """Keep the result of --sanity-check-only. A sandbox's worker takes it from the outbox."""
     current = state.current()
-    if not (build_option("sanity_check_only") and (transaction := current.transaction) and current.wanted):
+    if not (build_option("sanity_check_only") and current.wanted and current.checks.have_passed is not None):
         return
     if record := Record.load(transaction.tree, transaction.module):
         path = transaction.tree.retest_file(transaction.module)
-        retest = Retest(record.key, current.wanted.digests.of_checks, has_passed, *checks.level())
+        retest = Retest(record.key, current.wanted.digests.of_checks, current.checks.have_passed, *checks.level())
         retest.save(outbox.folder / path.name if (outbox := state.outbox()) else path)
 
 
@@ -155,8 +154,6 @@ def note_command(details: dict[str, Any], command: str | list[str]) -> None:
 def report_failure(error: object) -> None:
     failed = state.current()
     if failed.app:
-        if failed.app.current_step == SANITYCHECK_STEP:
-            save_retest(has_passed=False)
         step = None
         if failed.steps:
             step = failed.steps.resumable_at

@@ -25,6 +25,7 @@ class CheckPlan:
     shortfall: str = ""  # why the installation is only "compiled"
     launchers: str = ""
     were_emulated: bool = False
+    have_passed: bool | None = None  # None until they begin
 
 
 @dataclass

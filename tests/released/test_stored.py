@@ -23,7 +23,6 @@ from archstack.stack.layout import Stack
 from tests.binaries import mirror
 from tests.publishing import Place, contents, in_clean_namespace
 from tests.pull_requests import write_config
-from tests.pull_requests.conftest import INSTANT
 from tests.pull_requests.mock_github import TOKEN
 from tests.released import COMMITS, Release
 from tests.support import (
@@ -159,7 +158,10 @@ def test_a_comment_or_a_forced_rebuild_makes_none_of_it_stale(release, stack, tm
         write_recipe(tmp_path, "Lib", easyblock="Own"),
         write_recipe(tmp_path, "App", "dependencies = [('Lib', '1.0')]"),
     )
-    easyblocks = f"{tmp_path}/own.py"
+    # The first release replaced its own easyblocks with those of this option.
+    easyblocks = f"{tmp_path}/own.py" + (
+        "" if release.has_base else f",{release.folder}/easyblocks/*.py,{release.folder}/easyblocks/generic/*.py"
+    )
     listed = [{each.name: {"options": {"include-easyblocks": easyblocks}}} for each in (lib, app)]
     (easystack := tmp_path / "site.yml").write_text(json.dumps({"easyconfigs": listed}))
     release.archstack("build", easystack, "--root", stack.root)
@@ -168,7 +170,7 @@ def test_a_comment_or_a_forced_rebuild_makes_none_of_it_stale(release, stack, tm
     assert {job["result"] for job in stack.build_report(easystack).values()} == {"current"}
     (tmp_path / "lib.yml").write_text(json.dumps({"easyconfigs": listed[:1]}))
     stack.build(tmp_path / "lib.yml", "--rebuild")
-    app.write_text(f"{app.read_text()}sanity_check_commands = ['true']\n")
+    app.write_text(f"{app.read_text()}sanity_check_paths = {{'files': [], 'dirs': ['.']}}\n")
     assert [job["result"] for job in stack.build_report(easystack).values()] == ["current", "checked"]
     app.write_text(f"{app.read_text()}modloadmsg = 'Changed'\n")
     assert [job["reason"] for job in stack.build_report(easystack, "--dry-run").values()] == [None, "changed: recipe"]
@@ -231,7 +233,7 @@ def test_its_tarballs_and_published_stacks_open(release, old_site, signer, tmp_p
 
 
 def test_the_bot_deploys_what_the_releases_bot_built_and_stored(release, site):
-    settings = {"state_folder": "released-state", "sandbox_folders": [str(resources.PACKAGE)]}
+    settings = {"state_folder": "released-state"}
     usual = {"forge": "github", "api_url": site.github.url, "repositories": ["org/stack"], "publish_to": site.place.to}
     config = write_config(site.folder, site.signer, TOKEN, **usual, **settings)
     serving = """import pathlib, sys, time
@@ -252,7 +254,8 @@ while True:
     ) as bot:
         try:
             assert bot.stdout.readline() == b"serving\n"
-            site.github.open(*pull, INSTANT)
+            instant = (release.folder / "tests/pull_requests/instant_archstack.py").read_text()
+            site.github.open(*pull, {"archstack/__init__.py": "", "archstack/__main__.py": instant, "recipe.py": ""})
             site.github.push(pull, {"change": ""})
             wait_for(lambda: "planned" in "".join(site.github.bot_comments(pull)))
             site.github.comment(pull, "maintainer", "bot: build arch:generic")
