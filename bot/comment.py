@@ -53,6 +53,9 @@ def render(name: str, pull: Pull, jobs: dict[str, Job], targets: list[Target], m
     if PLAN in jobs and (removes := jobs[PLAN].result.removes):
         lines = [f"- `{_quoted(module)}` from {len(trees)} of the trees" for module, trees in removes.items()]
         parts.append(_within(most // 10, ["**A deploy would unpublish these modules:**", *lines], "\n", "modules"))
+    if PLAN in jobs and (rules := jobs[PLAN].result.rule_changes):
+        lines = ["**A deploy would change these rules:**", *(f"- `{_quoted(str(each)[:300])}`" for each in rules)]
+        parts.append(_within(most // 20, lines, "\n", "rules"))
     if PLAN in jobs and (changed := jobs[PLAN].result.changed_checks):
         lines = ["**It changes these checks and exceptions:**", *(f"- `{_quoted(each)}`" for each in changed)]
         parts.append(_within(most // 10, lines, "\n", "changes"))

@@ -157,19 +157,24 @@ class _Conversation:
         jobs = {target.path: latest.get(target.path) for target in self._targets(command)}
         states = {path: job.state if job else "not built" for path, job in jobs.items()}
         plan = latest.get(PLAN)
-        # Removals are for every target, so a deploy of only some leaves them out.
+        # Removals and rules are for every target, so a deploy of only some leaves them out.
         is_for_all = len(jobs) == len(self._config.targets)
-        removing = []
-        if plan and plan.state in ("passed", "nothing") and plan.result.removes and is_for_all:
-            removing = [plan.id]
-        if plan and removing and not plan.result.rows:
+        for_all = []
+        if (
+            plan
+            and plan.state in ("passed", "nothing")
+            and (plan.result.removes or plan.result.rule_changes)
+            and is_for_all
+        ):
+            for_all = [plan.id]
+        if plan and for_all and not plan.result.rows:
             states = {}
         if unfit := [f"{path}: {state}" for path, state in states.items() if state not in ("passed", "nothing")]:
             advice = "Build these, or name the others, as in `bot: deploy for:arch=zen3`."
             raise InputError(
                 "\n".join([f"Nothing was deployed, since not all has passed at {self.pull.head[:12]}.", *unfit, advice])
             )
-        if not (passed := [*removing, *(job.id for job in jobs.values() if job and job.state == "passed")]):
+        if not (passed := [*for_all, *(job.id for job in jobs.values() if job and job.state == "passed")]):
             raise InputError("There is nothing to deploy.")
         self.pull.deploying = {"question": question, "commit": self.pull.head, "jobs": passed}
         return None

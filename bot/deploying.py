@@ -5,13 +5,14 @@ import hashlib
 from archstack.binaries.mirror import Mirror
 from archstack.errors import ArchstackError
 from archstack.model.audience import ANYONE, SITE
-from archstack.plumbing.files import write_atomically
+from archstack.plumbing.files import remove_tree, write_atomically
 from archstack.publishing import DEFAULT_MAX_GIB, signing
 from archstack.publishing.changes import plan
 from archstack.publishing.manifest import metadata_of, signature_of
 from archstack.publishing.rules import Conflict
 from archstack.publishing.tarballs import Tarball
 from archstack.stack.layout import Place
+from bot import module_rules
 from bot.context import Context, log
 from bot.store import PLAN, Job, Pull, latest_by_target
 
@@ -28,6 +29,7 @@ def deploy(context: Context, pull: Pull) -> None:
         tarballs = [tarball for job in jobs for tarball in _signed(context, job)]
         context.destination.refresh()
         _refuse_unseen_replacements(context, jobs, tarballs)
+        tarballs += _with_changed_rules(context, jobs)
         outcome = context.destination.publish(tarballs, removed=_removed_places(jobs))
         for job in jobs:
             job.deployed = outcome.revision
@@ -60,6 +62,17 @@ def _mirrored(context: Context, tarballs: list[Tarball], removed: list[Place]) -
     except (ArchstackError, OSError) as error:
         return f" The mirror was not changed, so mend it and deploy again. {error}"
     return f" The mirror is at revision {outcome.revision}."
+
+
+def _with_changed_rules(context: Context, jobs: list[Job]) -> list[Tarball]:
+    """Return init files with the changes to the rules that the comment named, if the plan is among the jobs."""
+    tarballs, destination = [], context.destination
+    for job in (job for job in jobs if job.target == PLAN and job.result.rule_changes):
+        folder = context.folder_of(job)
+        remove_tree(scratch := folder.path / "init")
+        change = job.result.version or "", job.result.rule_changes, folder.read_order().holds_only_recipes
+        tarballs.append(module_rules.init_tarball(destination.published, destination.prefix, *change, scratch))
+    return tarballs
 
 
 def _removed_places(jobs: list[Job]) -> list[Place]:

@@ -2,14 +2,12 @@
 
 import hashlib
 import sys
-import sysconfig
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from archstack.audit import Audit
 from archstack.audit.finding import heading
 from archstack.errors import ArchstackError
-from archstack.model import glibc
 from archstack.model.targets import Target, parse_target
 from archstack.publishing import DEFAULT_MAX_GIB, pack
 from archstack.publishing.manifest import metadata_of
@@ -67,24 +65,13 @@ def _audit(stack: Stack, tree: Tree, module: str, problems: list[Problem]) -> Ro
     row = Row(module, tree.subdir, audit="passed", note=declared and f"with exceptions: {declared}")
     if record.site_parts:
         row.note = "with exceptions, and only for this site"
-    if (
-        findings
-        and record.audit == "warned"
-        and not glibc.exceeds(report.glibc_needed, floor)
-        and _is_easybuilds(module)
-    ):
+    if findings and record.audit == "warned" and all(finding.kind != "fault" for finding in findings):
         row.audit = "warned"
     elif findings:
         row.audit = "FAILED"
         lines = [str(finding).replace(f"{tree.installation(module)}/", "") for finding in findings]
         problems.append(Problem.clipped("audit", heading(findings, tree.subdir), lines, module))
     return row
-
-
-def _is_easybuilds(module: str) -> bool:
-    """As in any build, EasyBuild's own recipes only warn."""
-    folder = Path(sysconfig.get_path("data"), "easybuild", "easyconfigs", module[0].lower(), module.partition("/")[0])
-    return (folder / f"{module.replace('/', '-')}.eb").exists()
 
 
 if __name__ == "__main__":

@@ -40,6 +40,19 @@ class Problem:
 
 
 @dataclass
+class RuleChange:
+    """An entry of the table [modules] that a pull request adds or takes away."""
+
+    kind: str  # default, hidden or deprecated
+    module: str
+    notice: str
+    is_added: bool
+
+    def __str__(self) -> str:
+        return f"{self.module} is {'now' if self.is_added else 'no longer'} {self.kind}. {self.notice}".strip()
+
+
+@dataclass
 class Result:
     rows: list[Row] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
@@ -49,6 +62,7 @@ class Result:
     replaces: dict[str, str] = field(default_factory=dict)  # each published build that would go, and its key
     removes: dict[str, list[str]] = field(default_factory=dict)  # each module that a deploy unpublishes, and its trees
     changed_checks: list[str] = field(default_factory=list)  # and exceptions to the audit; only a plan has them
+    rule_changes: list[RuleChange] = field(default_factory=list)
 
     def encode(self) -> str:
         return json.dumps(

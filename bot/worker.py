@@ -21,6 +21,7 @@ from archstack.plumbing.stored import MALFORMED
 from archstack.publishing.manifest import MAX_FILE_NAME, MODULE, TREES, Build
 from archstack.publishing.revision import Revision
 from archstack.stack.layout import STACK_VERSION, Place
+from bot import module_rules
 from bot.changed_checks import changed_checks
 from bot.order import JobFolder
 from bot.results import Problem, Result, Row
@@ -73,6 +74,8 @@ def _plan(steps: Steps, result: Result) -> None:
         result.replaces = _replaced(steps.published, version, rows)
     if result.version and not result.problems:
         plan_removals(steps.job.checkout, steps.published, result.version, result)
+    if result.version and not result.problems:
+        result.rule_changes = module_rules.changes_in(steps.job)[:MAX_ROWS]
     result.changed_checks = changed_checks(steps.job)[:MAX_ROWS]
 
 

@@ -15,14 +15,14 @@ from easybuild.tools.build_log import EasyBuildError, print_warning
 
 from archstack.eb import compilers, placement
 from archstack.eb.site_software import RUNTIME_OF_HOST_COMPILER
+from archstack.eb.sources import provenance
 from archstack.model import glibc, resources
 from archstack.plumbing.files import write_atomically
 from archstack.stack.base import is_base_recipe
 from archstack.stack.module_index import INSTRUCTIONS_LABEL
-from archstack.stack.records import HOST_COMPILER, Exceptions, audit_only_warns
+from archstack.stack.records import FINDINGS_FILE, HOST_COMPILER, Exceptions, audit_only_warns
 from hooks import state
 
-FINDINGS_FILE = "easybuild/audit-findings.txt"
 # That of RHEL 7. What needs no more loads without a look at the host.
 _OLDEST_GLIBC_IN_USE = "2.17"
 
@@ -69,14 +69,22 @@ def audit(app: EasyBlock) -> None:
     if audit_only_warns(by_default=placement.is_extension()):
         print_warning(f"{summary}\n{findings}", silent=app.silent)
         return
-    # EasyBuild's recipes declare no exceptions, and the ones that bootstrap a compiler must use the host's libraries.
-    if not is_above_floor and audit_only_warns(by_default=resources.is_easybuilds_recipe(Path(app.cfg.path))):
+    kinds = {finding["kind"] for finding in report.get("findings", [{"kind": "fault"}])}
+    if kinds <= _tolerated_findings(app) and audit_only_warns(by_default=True):
         installation.audit_verdict = "warned"
-        write_atomically(Path(app.installdir, FINDINGS_FILE), findings)
+        write_atomically(Path(app.installdir, "easybuild", FINDINGS_FILE), findings)
         print_warning(f"{summary}\n{findings}", silent=app.silent)
         return
     app.current_step = "audit"
     raise EasyBuildError(f"{summary} {advice}\n{findings}")
+
+
+def _tolerated_findings(app: EasyBlock) -> set[str]:
+    """Return the kinds of finding that are only recorded. What no compiler of the stack's made must use the host."""
+    is_ours = compilers.has_prebuilt_compiler(app.cfg) or provenance.prebuilt_by(app.cfg)
+    if compilers.uses_prebuilt_base() and (is_ours or not app.toolchain.is_system_toolchain()):
+        return {"doubt"}
+    return {"doubt", "host"}
 
 
 def _run(app: EasyBlock, floor: str | None) -> tuple[subprocess.CompletedProcess[str], dict[str, Any]]:

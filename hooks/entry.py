@@ -40,6 +40,7 @@ def start_hook() -> None:
     patches.list_trees_without_lmod()
     patches.start_shells_through(containment.confine)
     checks.allow_gpu_modules()
+    patches.never_skip(installation.stands_on_replaced_build)
     installation.keep_clean_out()
     installation.put_back_abandoned()
     # A signal or a crash skips the hooks that follow an installation.

@@ -28,7 +28,7 @@ from archstack.stack import transaction as transactions
 from archstack.stack.access import close_to_others, give_to_group, make_build_folder
 from archstack.stack.audiences import audience_of
 from archstack.stack.base import is_base_recipe
-from archstack.stack.digests import digests_of
+from archstack.stack.digests import digest, digests_of
 from archstack.stack.graph import Installed
 from archstack.stack.layout import Place, Tree
 from archstack.stack.locks import building_in
@@ -59,9 +59,10 @@ def begin(app: EasyBlock) -> None:
     # Parsed anew, as the planner sees it: an easyblock may have changed its own copy by now.
     recipe = EasyConfig(app.cfg.path)
     current.wanted = _wanted(app, inputs.input_files(recipe))
-    with recipe.disable_templating():
-        current.steps = ResumableBuild(app, recipe.asdict(), current.wanted.inputs)
     current.site_software = site_software.under(app.cfg, recording.dependency_records(app), lmod)
+    with recipe.disable_templating():
+        external = {"external modules": digest(current.site_software.module_files)}
+        current.steps = ResumableBuild(app, recipe.asdict(), current.wanted.inputs | external)
     app.mod_filepath = str(transaction.staged_module_file)
     # EasyBuild would put its link beside the staged file.
     current.becomes_default, app.set_default_module = app.set_default_module, False
@@ -151,6 +152,21 @@ def _prepare_for_checks(app: EasyBlock) -> None:
     app.guess_start_dir = lambda: None
 
 
+def stands_on_replaced_build(module: str) -> bool:
+    """Return whether archstack-extend has built the module on a dependency that has been replaced since."""
+    graph = Installed(_readable_trees(), placement.stack())
+    built = graph.loaded(module)
+    if not (built and built.place.extension):
+        return False
+    # A record of key scheme 1 may not know the key of a dependency in the stack.
+    return any(
+        breach.key and breach.found
+        for each in graph.with_needs([built])
+        if each.place.extension
+        for breach in graph.breaches_of(each)
+    )
+
+
 def _is_wanted_again(tree: Tree, module: str, wanted: keys.Wanted) -> bool:
     # The worker of a sandbox has decided that.
     if state.outbox():
@@ -160,7 +176,9 @@ def _is_wanted_again(tree: Tree, module: str, wanted: keys.Wanted) -> bool:
     if os.environ.get(IF_STALE_VARIABLE):
         graph = Installed(placement.stack().installed_trees())
         return bool(keys.judge(graph, graph.build_at(Place(tree.prefix.name, tree.subdir, module)), wanted).staleness)
-    return any(build_option(option) for option in ("force", "rebuild", "sanity_check_only"))
+    return stands_on_replaced_build(module) or any(
+        build_option(option) for option in ("force", "rebuild", "sanity_check_only")
+    )
 
 
 @_as_easybuilds_error()

@@ -21,6 +21,7 @@ from archstack.model import origin, resources
 from archstack.plumbing.files import size_of
 from archstack.plumbing.redaction import without_passwords
 from archstack.stack import keys
+from archstack.stack.digests import sha256_of
 from archstack.stack.graph import Installation
 from archstack.stack.records import LASTING_KEY_VARIABLE, OPTIONS_VARIABLE, Record, Retest, key_of
 from archstack.stack.transaction import Transaction
@@ -72,6 +73,7 @@ def record_of(app: EasyBlock, transaction: Transaction, wanted: keys.Wanted) -> 
         description=" ".join(str(app.cfg["description"]).split()),
         homepage=without_passwords(str(app.cfg["homepage"])),
         restrictions={module: list(restriction) for module, restriction in current.restrictions.items()},
+        external_files={path: sha256_of(Path(path)) for path in current.site_software.module_files},
         checks=wanted.digests.of_checks,
         inherited_key=json.loads(os.environ.get(LASTING_KEY_VARIABLE, "{}")).get(key_of(wanted.inputs)),
     )

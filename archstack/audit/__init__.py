@@ -15,7 +15,7 @@ from elftools.common.exceptions import ELFError
 
 from archstack.audit.device_code import code_names, device_code
 from archstack.audit.finding import Finding
-from archstack.audit.instructions import allowed_flags, uses_beyond
+from archstack.audit.instructions import allowed_flags, asks_the_system, uses_beyond
 from archstack.audit.libraries import Boundary, check_linkage
 from archstack.model import glibc
 from archstack.model.targets import OPTIONAL_FLAGS, target_of_tree
@@ -24,6 +24,7 @@ from archstack.plumbing.elf import ElfFile, Linkage, archive_members, family_of,
 from archstack.plumbing.files import ELF_MAGIC, is_elf
 from archstack.stack.records import Exceptions
 
+_GPU_LIBRARIES = ("libcuda", "libcublas", "libcufft", "libnccl", "libnv", "libamdhip", "libhip", "libroc")
 GPU_MACHINES = ("EM_CUDA", "EM_AMDGPU")
 # GPU code that is no ELF file.
 DEVICE_CODE_SUFFIXES = (".ptx", ".fatbin", ".hsaco", ".co", ".hipfb")
@@ -57,6 +58,8 @@ class Audit:
         installation = installation or (top if top.is_dir() else top.parent)
         boundary = Boundary([*self._stack_folders, installation, *map(Path, exceptions.external_folders)])
         files_before, has_device_code = self.report.files, False
+        self._installation, self._checks_cpu, self._calls_gpu = installation, False, False
+        self._unguarded: dict[Path, str] = {}
         for file in _candidates(top):
             name = str(file.relative_to(installation))
             if _matches(name, exceptions.foreign_files):
@@ -72,10 +75,13 @@ class Audit:
                         self._check_elf(file, ElfFile(stream), content, boundary, exceptions, dispatches)
             except (ELFError, OSError, ValueError, OverflowError) as error:
                 self._add(file, "a readable binary", str(error))
+        for file, found in self._unguarded.items():
+            wanted = f"only the instructions of {without_accelerator(self._tree)}"
+            self._add(file, wanted, found, is_doubt=self._checks_cpu and self._is_tucked_away(file))
         self._note_static_libraries(top, installation, exceptions)
         accelerator = self._target.accelerator
         if accelerator and self.report.files > files_before and not (has_device_code or exceptions.host_code_only):
-            self._add(top, f"GPU code for {accelerator.name}", "none in any file")
+            self._add(top, f"GPU code for {accelerator.name}", "none in any file", is_doubt=self._calls_gpu)
         return self.report
 
     def _check_elf(
@@ -85,13 +91,23 @@ class Audit:
         if elf["e_machine"] in GPU_MACHINES:
             return
         if family_of(elf) != cpu.family:
-            self._add(file, f"code for {cpu.family}", family_of(elf))
+            self._add(file, f"code for {cpu.family}", family_of(elf), is_doubt=self._is_tucked_away(file))
             return
-        self.report.findings += check_linkage(file, Linkage.of(elf), boundary, exceptions.host_libraries)
+        linkage = Linkage.of(elf)
+        self._calls_gpu |= any(name.startswith(_GPU_LIBRARIES) for name in linkage.needed)
+        self.report.findings += check_linkage(file, linkage, boundary, exceptions.host_libraries)
         self._check_glibc(file, elf)
-        if not dispatches and (uses := self._forbidden_uses(elf, memoryview(content))):
-            found = ", ".join(f"{flag} ({place})" for flag, place in sorted(uses.items()))
-            self._add(file, f"only the instructions of {without_accelerator(self._tree)}", found)
+        if dispatches:
+            return
+        uses = self._forbidden_uses(elf, memoryview(content))
+        if uses.pop("cpuid", None) or (uses and asks_the_system(elf, cpu)):
+            self._checks_cpu = True
+        elif uses:
+            self._unguarded[file] = ", ".join(f"{flag} ({place})" for flag, place in sorted(uses.items()))
+
+    def _is_tucked_away(self, file: Path) -> bool:
+        """Return whether the file is none of the programs and libraries that the module puts on a search path."""
+        return str(file.parent.relative_to(self._installation)) not in (".", "bin", "sbin", "lib", "lib64")
 
     def _forbidden_uses(self, elf: ElfFile, content: memoryview) -> dict[str, str]:
         """Return the uses of instructions that the target lacks, and note those of the optional ones that it has."""
@@ -129,8 +145,8 @@ class Audit:
             self._add(file, wanted, ", ".join(sorted(found)))
         return bool(found)
 
-    def _add(self, file: Path, wanted: str, found: str) -> None:
-        self.report.findings.append(Finding(str(file), wanted, found))
+    def _add(self, file: Path, wanted: str, found: str, is_doubt: bool = False) -> None:
+        self.report.findings.append(Finding(str(file), wanted, found, "doubt" if is_doubt else "fault"))
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:

@@ -10,6 +10,9 @@ class Finding:
     file: str
     wanted: str
     found: str
+    # "fault" fails every build. "host" leaves something to the host, which has it or may supply it at run time.
+    # "doubt" may well be meant, like a plugin for a richer CPU that another file chooses.
+    kind: str = "fault"
 
     def __str__(self) -> str:
         return f"{self.file}: wanted {self.wanted}; found {self.found}"

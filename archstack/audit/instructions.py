@@ -7,6 +7,7 @@ from operator import attrgetter
 
 from elftools.elf.constants import P_FLAGS, SH_FLAGS
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 from iced_x86 import Code, CpuidFeature, Decoder, Instruction
 
 from archstack.model.targets import Cpu
@@ -43,7 +44,21 @@ _FLAG_OF_FEATURE = {
 # Extensions that an application's compiler or assembly code may use. The rest of what the decoder knows is either
 # in every x86-64, or for kernels and dead processors: in a program, that is data which only looks like code.
 _EXTENSIONS = (
-    *("ADX", "AES", "AMX_", "AVX", "BMI", "CLFLUSHOPT", "CLWB", "CLZERO", "CMPXCHG16B", "F16C", "FMA", "FSGSBASE"),
+    *(
+        "ADX",
+        "AES",
+        "AMX_",
+        "AVX",
+        "BMI",
+        "CLFLUSHOPT",
+        "CLWB",
+        "CLZERO",
+        "CMPXCHG16B",
+        "CPUID",
+        "F16C",
+        "FMA",
+        "FSGSBASE",
+    ),
     *("GFNI", "LZCNT", "MONITORX", "MOVBE", "MOVDIR", "PCLMULQDQ", "PKU", "POPCNT", "RDPID", "RDRAND", "RDSEED"),
     *("SERIALIZE", "SHA", "SM3", "SM4", "SSE3", "SSE4", "SSSE3", "TBM", "VAES", "VPCLMULQDQ", "WAITPKG", "XOP"),
     *("XSAVEC", "XSAVEOPT"),
@@ -127,6 +142,15 @@ def uses_beyond(allowed: Collection[str], elf: ELFFile, content: memoryview, cpu
             uses = {**first_uses(content[offset : offset + size], address, allowed), **uses}
             decoded += size
     return uses, decoded
+
+
+def asks_the_system(elf: ELFFile, cpu: Cpu) -> bool:
+    """Return whether the file imports a function that tells what the CPU can do."""
+    tables = [table for table in elf.iter_sections("SHT_DYNSYM") if isinstance(table, SymbolTableSection)]
+    imported = {each.name for table in tables for each in table.iter_symbols() if each["st_shndx"] == "SHN_UNDEF"}
+    if cpu.family == "x86_64":
+        return not imported.isdisjoint({"__cpu_indicator_init", "__cpu_model", "__x86_get_cpu_features"})
+    return "getauxval" in imported
 
 
 def _code_ranges(elf: ELFFile) -> Iterator[tuple[int, int, int]]:

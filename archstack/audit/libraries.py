@@ -46,7 +46,12 @@ def check_linkage(file: Path, linkage: Linkage, boundary: Boundary, declared: Se
             continue
         folders.append(folder)
         if not boundary.holds(folder):
-            yield Finding(str(file), "an RPATH inside the stack", entry or "an empty entry")
+            yield Finding(
+                str(file),
+                "an RPATH inside the stack",
+                entry or "an empty entry",
+                "host" if folder.is_absolute() else "fault",
+            )
         elif (folder / "libc.so.6").exists():
             yield Finding(str(file), "the host's C library, which alone fits its loader", f"another in {entry}")
 
@@ -57,6 +62,15 @@ def check_linkage(file: Path, linkage: Linkage, boundary: Boundary, declared: Se
         library = next((path for path in candidates if path.exists()), None)
         wanted = f"{name} from the stack, or declared in host_libraries"
         if library is None:
-            yield Finding(str(file), wanted, "none on its RPATH, which leaves it to the host")
+            # A library's needs may be met by the program that loads it.
+            can_start = not linkage.interpreter or _host_has(name)
+            yield Finding(
+                str(file), wanted, "none on its RPATH, which leaves it to the host", "host" if can_start else "fault"
+            )
         elif not boundary.holds(library):
-            yield Finding(str(file), wanted, str(library.resolve()))
+            yield Finding(str(file), wanted, str(library.resolve()), "host")
+
+
+def _host_has(library: str) -> bool:
+    folders = [*map(Path, ("/lib64", "/usr/lib64", "/usr/lib")), *Path("/usr/lib").glob("*-linux-gnu")]
+    return any((folder / library).exists() for folder in folders)

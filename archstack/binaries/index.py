@@ -11,7 +11,7 @@ import json
 import re
 import tempfile
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,9 +22,11 @@ from archstack.publishing import signing
 from archstack.publishing.manifest import TREES, Build, Manifest, Unit
 from archstack.publishing.rules import Refusal
 from archstack.stack.graph import Graph
-from archstack.stack.layout import INIT, Place
+from archstack.stack.layout import INIT, Place, version_order
 
 FORMAT = 1
+VALID_DAYS = 365
+KEPT_REVISIONS = 10
 INDEX_FILE = "index.signed"
 MAX_INDEX_BYTES = 2**20
 MAX_LIST_BYTES = 64 * 2**20
@@ -77,10 +79,41 @@ class Index:
     revision: int = 0
     time: int = 0  # nanoseconds since 1970; it grows with each revision, even if the mirror is made afresh
     lists: dict[tuple[str, str], Blob] = field(default_factory=dict)  # by version and tree
+    live: str | None = None  # the version that a first pull takes
+    valid_days: int = VALID_DAYS  # from its time on
+    restores: int | None = None  # the revision that a rollback has brought back
+    earlier: list[Index] = field(default_factory=list)  # the last few revisions
+
+    @property
+    def versions(self) -> list[str]:
+        return sorted({version for version, tree in self.lists if tree == INIT}, key=version_order)
+
+    @property
+    def live_version(self) -> str:
+        """An index of an earlier release names none, and stood for its latest."""
+        return self.live if self.live in self.versions else max(self.versions, key=version_order, default="")
+
+    def followed_by(self, **changes: Any) -> Index:
+        """Return the next revision."""
+        earlier = [*self.earlier, replace(self, earlier=[])][-KEPT_REVISIONS:] if self.revision else []
+        usual = {"revision": self.revision + 1, "earlier": earlier, "restores": None, "live": self.live_version or None}
+        return replace(self, **usual | changes)
+
+    def as_json(self) -> dict[str, Any]:
+        rows = [[*place, list(blob)] for place, blob in sorted(self.lists.items())]
+        return {**vars(self), "lists": rows, "earlier": [each.as_json() for each in self.earlier]}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Index:
+        lists = {(version, tree): Blob.from_json(blob) for version, tree, blob in fields["lists"]}
+        if not all(re.fullmatch(r"[0-9][0-9.]*", version) and tree in TREES for version, tree in lists):
+            raise ValueError("it names something that is no version and tree")
+        return stored.checked_as(cls)(
+            {**fields, "lists": lists, "earlier": list(map(cls.from_json, fields.get("earlier", [])))}
+        )
 
     def signed(self, key: Path) -> bytes:
-        rows = [[*place, list(blob)] for place, blob in sorted(self.lists.items())]
-        data = json.dumps({"format": FORMAT, **vars(self), "lists": rows}).encode() + b"\n"
+        data = json.dumps({"format": FORMAT, **self.as_json()}).encode() + b"\n"
         return signing.sign(data, key) + data
 
     @classmethod
@@ -97,11 +130,7 @@ class Index:
                 if not (own_key and signing.is_by(own_key, data, Path(file.name))):
                     raise
         try:
-            fields = stored.parse(data, FORMAT, "The mirror")
-            lists = {(version, tree): Blob.from_json(blob) for version, tree, blob in fields["lists"]}
-            if not all(re.fullmatch(r"[0-9][0-9.]*", version) and tree in TREES for version, tree in lists):
-                raise ValueError("it names something that is no version and tree")
-            return cls(str(fields["prefix"]), int(fields["revision"]), int(fields["time"]), lists)
+            return cls.from_json(stored.parse(data, FORMAT, "The mirror"))
         except _MALFORMED as error:
             raise Refusal(f"it is malformed ({error!r})") from error
 

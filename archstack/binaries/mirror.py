@@ -26,7 +26,7 @@ from archstack.publishing.destination import Outcome
 from archstack.publishing.manifest import Build, Unit
 from archstack.publishing.rules import Refusal
 from archstack.publishing.tarballs import Tarball, refuse_restricted
-from archstack.stack.layout import INIT, RECORD_FILE, Place, version_order
+from archstack.stack.layout import INIT, RECORD_FILE, Place
 from archstack.stack.records import RECORD_FORMAT
 
 # So that a pull that has begun, or a web cache that still has the last index, finds what that names.
@@ -43,6 +43,7 @@ class Mirror:
     say: Callable[[str], object]
     wait_seconds: int = 600
     is_closed: bool = False  # the site's word that nobody outside it can read the mirror
+    valid_days: int | None = None  # if the keeper names a new period
 
     def read(self) -> tuple[Index | None, Contents]:
         """Return what the mirror holds. Others may be able to write to a web folder, so all of it is verified."""
@@ -52,16 +53,18 @@ class Mirror:
             return None, Contents({})
         try:
             index = Index.verified(content, self.allowed_signers, own_key=self.key)
-            entries: dict[Place, Entry] = {}
-            for blob in index.lists.values():
-                entries |= read_list(self.folder / blob.name, blob)
+            contents = self._contents_of(index)
         except Refusal as error:
             raise Refusal(
                 f"The mirror in {self.folder} is refused, and nothing was signed: {str(error).rstrip('.')}. "
                 "If an earlier key of yours signed it, add that to the allowed signers. "
                 "Otherwise restore the folder, or start afresh."
             ) from error
-        return index, Contents(entries)
+        return index, contents
+
+    def _contents_of(self, index: Index) -> Contents:
+        lists = (read_list(self.folder / blob.name, blob) for blob in index.lists.values())
+        return Contents({place: entry for each in lists for place, entry in each.items()})
 
     def update(
         self,
@@ -82,10 +85,47 @@ class Mirror:
                 return Outcome(index.revision, changes)
             before = _files_of(index, contents)
             self._apply(changes, tarballs, contents)
-            index = self._switch(index, contents, bool(changes))
-            self._write_catalogue(index, contents)
-            self._drop_old_files(before, _files_of(index, contents))
-            return Outcome(index.revision, changes)
+            if changes:
+                index = index.followed_by(lists=self._written_lists(contents))
+            return Outcome(self._switch(index, contents, before, bool(changes)), changes)
+
+    def roll_back(self, number: int | None, dry_run: bool) -> Outcome:
+        """Go back to a revision by signing a new one; by default to the one before that which is served."""
+        with self._exclusive():
+            index, contents = self._read_existing()
+            if number is None:
+                number = (index.restores or index.revision) - 1
+            if not (old := next((each for each in index.earlier if each.revision == number), None)):
+                kept = ", ".join(str(each.revision) for each in index.earlier) or "none"
+                raise InputError(f"{self.folder} cannot go back to revision {number}. Its earlier revisions: {kept}.")
+            lists = [self.folder / blob.name for blob in old.lists.values()]
+            restored = self._contents_of(old) if all(map(Path.exists, lists)) else None
+            if not (restored and all((self.folder / name).exists() for name in _files_of(old, restored))):
+                raise InputError(f"The files of revision {number} are gone after a week. Rebuild it, and mirror that.")
+            places = sorted(contents.entries.keys() | restored.entries.keys(), key=str)
+            changes = [Change(place, contents.build_at(place), restored.build_at(place)) for place in places]
+            changes = [change for change in changes if change.before != change.after]
+            promoted = old.live_version if old.live_version != index.live_version else None
+            if dry_run:
+                return Outcome(index.revision, changes, promoted)
+            new = index.followed_by(lists=old.lists, live=old.live_version, restores=old.restores or number)
+            return Outcome(self._switch(new, restored, _files_of(index, contents), True), changes, promoted)
+
+    def promote(self, version: str, dry_run: bool) -> tuple[str, int]:
+        """Make a version the one that a first pull takes. Return the previous one, and the mirror's revision."""
+        with self._exclusive():
+            index, contents = self._read_existing()
+            if version not in index.versions:
+                raise InputError(f"The mirror has no version {version}. Choose one of {', '.join(index.versions)}.")
+            if dry_run or version == index.live_version:
+                return index.live_version, index.revision
+            return index.live_version, self._switch(index.followed_by(live=version), contents, set(), True)
+
+    def _read_existing(self) -> tuple[Index, Contents]:
+        index, contents = self.read()
+        if not index:
+            raise InputError(f"{self.folder} is not a mirror. Check --to.")
+        return index, contents
 
     @contextlib.contextmanager
     def _exclusive(self) -> Iterator[None]:
@@ -138,26 +178,38 @@ class Mirror:
             self._partial.replace(path)
         return blob
 
-    def _switch(self, index: Index, contents: Contents, has_changed: bool) -> Index:
-        """Write the lists, and then the index. With no change, the index is only signed with today's key."""
-        if has_changed:
-            by_tree: dict[tuple[str, str], list[Entry]] = defaultdict(list)
-            for place, entry in contents.entries.items():
-                by_tree[place.version, place.tree].append(entry)
-            lists = {}
-            for tree, entries in by_tree.items():
-                self._partial.write_bytes(encoded_list(entries))
-                lists[tree] = self._keep_partial()
-            index = Index(index.prefix, index.revision + 1, max(time.time_ns(), index.time + 1), lists)
-        write_atomically(self.folder / INDEX_FILE, index.signed(self.key))
-        return index
+    def _written_lists(self, contents: Contents) -> dict[tuple[str, str], Blob]:
+        by_tree: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+        for place, entry in contents.entries.items():
+            by_tree[place.version, place.tree].append(entry)
+        lists = {}
+        for tree, entries in by_tree.items():
+            self._partial.write_bytes(encoded_list(entries))
+            lists[tree] = self._keep_partial()
+        return lists
 
-    def _write_catalogue(self, index: Index, contents: Contents) -> None:
-        version = max((version for version, _ in index.lists), key=version_order)
+    def _switch(self, index: Index, contents: Contents, files_before: set[str], has_changed: bool) -> int:
+        """Sign and serve the index, and return its revision. With no change, this renews its period of validity."""
+        if has_changed or self.valid_days or index.time < time.time_ns() - 86_400 * 10**9:
+            index = replace(index, time=max(time.time_ns(), index.time + 1))
+        index = replace(index, valid_days=self.valid_days or index.valid_days)
+        write_atomically(self.folder / INDEX_FILE, index.signed(self.key))
+        self._write_catalogue(index.live_version, contents)
+        self._drop_old_files(files_before, _files_of(index, contents))
+        return index.revision
+
+    def _write_catalogue(self, version: str, contents: Contents) -> None:
         entries = {build.place: contents.entries[build.place] for build in contents.builds(version)}
         rules = ModuleRules.from_table(entries.pop(Place(version, INIT, INIT)).about)
         offers = [
-            Offer(place.module, place.tree, str(each.unit.results.get("state")), each.unit.extent.size, **each.about)
+            Offer(
+                place.module,
+                place.tree,
+                str(each.unit.results.get("state")),
+                each.unit.extent.size,
+                **each.about,
+                findings=each.unit.results.get("findings", ()),
+            )
             for place, each in entries.items()
         ]
         pages.write(self.folder, version, offers, rules, is_mirror=True)

@@ -2,9 +2,11 @@
 
 import contextlib
 import hashlib
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -13,7 +15,7 @@ from archstack.binaries.downloading import Downloader
 from archstack.binaries.index import MAX_LIST_BYTES, Blob, Contents, Entry, Index, read_list
 from archstack.errors import ArchstackError, InputError
 from archstack.model.targets import Target
-from archstack.model.trees import is_common, trees_seen_from
+from archstack.model.trees import is_common, lies_under, trees_seen_from
 from archstack.plumbing.files import copy_atomically, users_cache, write_atomically
 from archstack.publishing import DEFAULT_MAX_GIB, rules
 from archstack.publishing.changes import Change, plan
@@ -23,7 +25,7 @@ from archstack.publishing.revision import STATE, Revision, read_state, write_sta
 from archstack.publishing.rules import Refusal
 from archstack.publishing.tarballs import Tarball
 from archstack.stack.graph import AfterChanges
-from archstack.stack.layout import INIT, Place, Stack, chosen_version, version_order
+from archstack.stack.layout import INIT, Place, Stack, named_version
 from archstack.stack.lmodcache import Spider
 from archstack.stack.selection import inspect_host
 
@@ -45,6 +47,7 @@ class Pull:
     say: Callable[[str], None]
     max_gib: float = DEFAULT_MAX_GIB
     wait_seconds: int = 600
+    accepts_expired: bool = False
 
     def run(self, names: Sequence[str], targets: Sequence[Target], dry_run: bool) -> Pulled:
         """Fetch the named software, and bring all that the root already has up to date with it."""
@@ -60,7 +63,7 @@ class Pull:
             lists = [blob for (each, tree), blob in index.lists.items() if each == version and tree in trees]
             contents = self._contents(downloader, lists)
 
-            places = [Place(version, INIT, INIT), *_counterparts(contents, present)]
+            places = [Place(version, INIT, INIT), *_counterparts(contents, present, views)]
             places += [place for view in views for place in choosing.named_places(contents, version, view, names)]
             lmod = inspect_host(Stack(self.root, version)).lmod
             if lmod is None:
@@ -71,18 +74,18 @@ class Pull:
             spider = None
             if lmod:
                 spider = Spider(lmod)
-            directory = Directory(index.prefix, spider, self.wait_seconds, self.say, self.root)
+            directory = Directory(index.prefix, spider, self.wait_seconds, self.say, self.root, is_copy=True)
             accepted = [each.build.place.module for each in entries if each.build.stands_in_for]
             accepted += _accepted_earlier(contents, entries)
-            removed = self._withdrawn_and_broken(contents, present, entries)
+            removed = self._withdrawn(contents, present, entries)
             tarballs = [self._tarball(each, index.prefix, downloader) for each in entries]
             # Whatever can be refused is refused before anything large is downloaded.
-            changes = plan(tarballs, self._published, index.prefix, accepted, removed=removed)
+            changes = plan(tarballs, self._published, index.prefix, accepted, removed=removed, is_copy=True)
             archives = [contents.entries[each.place].archive for each in changes if each.after and not each.keeps_files]
             if not dry_run:
                 downloader.fetch(archives, shows_progress=True)
                 changes = directory.publish(tarballs, accepted, removed).changes if changes else []
-                self._remember(index, lists, downloader)
+                self._remember(index, lists, downloader, [each.build.place for each in entries])
             size = sum(archive.size for archive in archives)
             return Pulled(index.prefix, version, self._published.head["number"], changes, size)
 
@@ -120,25 +123,40 @@ class Pull:
             raise InputError(
                 f"{self.root} holds a stack for {prefix}, and this is for {index.prefix}. Use another root."
             )
-        seen = read_state(self._memory / "index.json")
-        if seen and index.time < seen["time"]:
+        # A time that has not come yet proves nothing.
+        if index.time < self._remembered["times"].get(self.address, 0) <= time.time_ns():
             raise Refusal(
-                f"The index of {self.address} is refused: it is older than one that this root has seen, from "
-                f"{seen['address']}. The server may be behind, or someone may be replaying an old state. Try later."
+                f"The index of {self.address} is refused: it is older than one that this root has seen from there. "
+                "The server may be behind, or someone may be replaying an old state. Try later."
+            )
+        age = (time.time_ns() - index.time) // (86_400 * 10**9)
+        if age >= index.valid_days and not self.accepts_expired:
+            raise Refusal(
+                f"The index of {self.address} is refused: it was signed {age} days ago, and is valid for "
+                f"{index.valid_days}. It may lack mended builds, so ask its keeper to renew it with `archstack mirror`. "
+                "To use an archived mirror on purpose, add --accept-expired."
             )
         return index
 
+    @property
+    def _remembered(self) -> dict[str, Any]:
+        """Return the time of each mirror's last index, and the mirror that each build came from."""
+        seen = read_state(self._memory / "index.json") or {"times": {}, "origins": {}}
+        # An earlier release remembered only the last mirror.
+        if "times" not in seen:
+            origins = {_name_of(build.place): seen["address"] for build in self._published.builds()}
+            return {"times": {seen["address"]: seen["time"]}, "origins": origins}
+        return seen
+
     def _version(self, index: Index) -> str:
-        """Return the version that is asked for; or else the root's live one, or the mirror's latest."""
-        versions = sorted({version for version, tree in index.lists if tree == INIT}, key=version_order)
-        live = self._published.live_version
-        version = chosen_version() or live
-        if not chosen_version() and live not in versions:
-            version = max(versions, key=version_order, default="")
-        if version not in versions:
-            raise InputError(f"The mirror has no version {version}. Choose one of {', '.join(versions)}.")
-        if version != versions[-1] and not chosen_version():
-            self.say(f"note: the mirror also has version {versions[-1]}, which --stack-version would pull.")
+        """Return the version that is named; or else the root's live one, or the mirror's."""
+        version = named_version() or self._published.live_version
+        if not named_version() and version not in index.versions:
+            version = index.live_version
+        if version not in index.versions:
+            raise InputError(f"The mirror has no version {version}. Choose one of {', '.join(index.versions)}.")
+        if version != index.live_version and not named_version():
+            self.say(f"note: the mirror's live version is {index.live_version}, which --stack-version would pull.")
         return str(version)
 
     def _contents(self, downloader: Downloader, lists: list[Blob]) -> Contents:
@@ -157,13 +175,20 @@ class Pull:
             self.say("warning: neither this host nor the mirror has Lmod. Install it, or no module can be loaded.")
         return found
 
-    def _withdrawn_and_broken(self, contents: Contents, present: dict[Place, Build], new: list[Entry]) -> list[Place]:
-        """Return what the mirror no longer has, and the new builds would break. All else that is withdrawn stays."""
+    def _withdrawn(self, contents: Contents, present: dict[Place, Build], new: list[Entry]) -> list[Place]:
+        """Return what the mirror has withdrawn. What came from another stays, unless the new builds would break it."""
         coming: dict[Place, Build | None] = {entry.build.place: entry.build for entry in new}
-        withdrawn = present.keys() - contents.entries.keys()
-        while broken := withdrawn & {each.dependant for each in AfterChanges(self._published, coming).new_breaches()}:
+        origins, missing = self._remembered["origins"], present.keys() - contents.entries.keys()
+        foreign = {place for place in missing if origins.get(_name_of(place), self.address) != self.address}
+        for place in sorted(missing, key=str):
+            if place in foreign:
+                self.say(f"note: this mirror does not have {place}, which came from {origins[_name_of(place)]}.")
+            else:
+                self.say(f"The mirror has withdrawn {place}.")
+                coming[place] = None
+        while broken := foreign & {each.dependant for each in AfterChanges(self._published, coming).new_breaches()}:
             coming |= dict.fromkeys(broken)
-            withdrawn -= broken
+            foreign -= broken
         return [place for place, build in coming.items() if build is None]
 
     def _tarball(self, entry: Entry, prefix: str, downloader: Downloader) -> Tarball:
@@ -175,8 +200,10 @@ class Pull:
             raise Refusal(f"{entry.build.place} is refused: {refusal}.") from refusal
         return Tarball(downloader.path_of(entry.archive), entry.manifest(prefix), self.address)
 
-    def _remember(self, index: Index, lists: list[Blob], downloader: Downloader) -> None:
-        write_state(self._memory / "index.json", time=index.time, address=self.address)
+    def _remember(self, index: Index, lists: list[Blob], downloader: Downloader, new: list[Place]) -> None:
+        seen = self._remembered
+        origins = seen["origins"] | dict.fromkeys(map(_name_of, new), self.address)
+        write_state(self._memory / "index.json", times=seen["times"] | {self.address: index.time}, origins=origins)
         for path in map(downloader.path_of, lists):
             write_atomically(self._memory / path.name, path.read_bytes())
         current = {downloader.path_of(blob).name for blob in index.lists.values()}
@@ -185,10 +212,17 @@ class Pull:
             path.unlink()
 
 
-def _counterparts(contents: Contents, present: dict[Place, Build]) -> Iterator[Place]:
-    """Yield the mirror's builds of what the root has. A module may have moved to a less specific tree."""
-    builds = (contents.resolved(place, place.module) for place in present)
-    return (build.place for build in builds if build)
+def _counterparts(contents: Contents, present: dict[Place, Build], views: list[list[str]]) -> Iterator[Place]:
+    """Yield the mirror's builds of what the root has. A module may have moved to another tree."""
+    for place in present:
+        if build := contents.resolved(place, place.module):
+            yield build.place
+        moved = (place._replace(tree=tree) for view in views for tree in view if lies_under(tree, place.tree))
+        yield from (each for each in moved if each in contents.entries)
+
+
+def _name_of(place: Place) -> str:
+    return f"{place.version}/{place.tree}/{place.module}"
 
 
 def _is_present(build: Build, present: dict[Place, Build]) -> bool:

@@ -81,6 +81,7 @@ def carry_out(
     if jobs and choices.builds_here:
         confinement.added_folders(os.environ)
     if jobs:
+        say(f"Building in version {stack.version}.")
         _note_missing_sandbox()
     with building_in(stack):
         outcomes = _stopped_by_sources(stack, jobs, eb_options, choices)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import compress
+from pathlib import Path
 
 from archstack.build.easystack import Request
 from archstack.build.lookup import lmod_easyconfig, requests_for, with_one_order
@@ -28,6 +30,11 @@ from archstack.stack.selection import inspect_host
 @cache
 def _current_hooks() -> str | None:
     return keys.hooks_digest(site_repository())
+
+
+def _source_folders(tree: Tree) -> list[Path]:
+    named = os.environ.get("EASYBUILD_SOURCEPATH", "").split(":")
+    return [Path(folder) for folder in named if folder] or [Stack(tree.prefix.parents[1]).source_cache]
 
 
 @dataclass(eq=False)
@@ -119,9 +126,14 @@ class Job:
         elif changed := self.verdict.optional:
             reasons.append(f"changed outside the stack's own files: {', '.join(changed)}")
         if self.is_requested and self.record.options is not None:
-            different = self.record.options.items() ^ keys.option_digests(self.options).items()
+            wanted = keys.option_digests(self.options)
+            # A record of key scheme 1 has no digest of a file of hooks.
+            if self.record.scheme == 1:
+                wanted.pop(keys.HOOKS_FILE, None)
+            different = self.record.options.items() ^ wanted.items()
             if different:
                 reasons.append(f"changed options: {', '.join(sorted({name for name, _ in different}))}")
+        reasons += keys.changed_outside(self.record, self.tree, _source_folders(self.tree))
         if self.record.repository_hooks != _current_hooks():
             reasons.append("built with other hooks of a repository")
         if not reasons:
@@ -150,9 +162,12 @@ def plan(
     rebuild: bool = False,
     keep_installed: bool = False,
     rebuild_outdated: bool = False,
+    further: Sequence[tuple[Request, Target]] = (),
 ) -> Plan:
+    """Plan each request for each target, and each `further` one for its own, as if only something needed it."""
     names_by_options: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for request in with_one_order(requests):
+    ordered = with_one_order([*requests, *(request for request, _ in further)])
+    for request in ordered[: len(requests)]:
         names_by_options[request.options].append(request.easyconfig)
     graph = _Jobs(stack)
     result, family = Plan(), build_family()
@@ -173,6 +188,10 @@ def plan(
                 if not job.is_requested:
                     job.is_requested, job.options = True, plain_options
                 result.requested.append(job)
+    for request, (_, target) in zip(ordered[len(requests) :], further, strict=True):
+        resolution = resolve(stack, [request.easyconfig], request.plain_options)
+        if not resolution.recipes[resolution.requested[0]].support.objection(target, family):
+            graph.jobs_for(resolution, target, request.plain_options)(resolution.requested[0]).is_requested = True
     for job in graph.jobs:
         job.keeps_installed, job.rebuilds_outdated = keep_installed, rebuild_outdated
         # Each comes after its dependencies, so none is judged by a deep recursion.

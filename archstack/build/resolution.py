@@ -16,7 +16,7 @@ from archstack.eb import configuration
 from archstack.eb.build_environment import SYSTEM_PATH
 from archstack.eb.recipe import Recipe
 from archstack.model import resources
-from archstack.model.repository import SETTINGS_FILE, own_easyconfigs, recipes_in, site_repository
+from archstack.model.repository import RECIPE_PATTERNS, SETTINGS_FILE, own_easyconfigs, recipes_in, site_repository
 from archstack.model.targets import build_family
 from archstack.plumbing.files import write_atomically
 from archstack.stack.base import base_of
@@ -57,6 +57,15 @@ def _candidate_files(options: tuple[str, ...]) -> list[str]:
     if site := site_repository():
         # Its hooks may read the files beside them.
         programs += [site.folder / SETTINGS_FILE, site.folder / "hooks", *site.python_files(), *site.known_problems()]
+        programs += site.data_files()
+        folders.append(site.easyconfigs)
+    # A patch that was missing may have turned up in any of these.
+    files += [
+        path
+        for folder in folders
+        for pattern in RECIPE_PATTERNS
+        for path in folder.glob(pattern.replace(".eb", ".patch"))
+    ]
     # The host's compiler may be a toolchain.
     programs += map(Path, filter(None, [shutil.which("gcc", path=SYSTEM_PATH)]))
     if easybuild and easybuild.origin:

@@ -70,7 +70,7 @@ def cells(stack: Stack, planned: Plan, with_unlisted: bool, trees: Iterable[Tree
 def _cell_of(job: Job, failure_note: str | None, level: str | None) -> Cell:
     if job.record and not job.reason_to_build:
         standing = job.record.standing(job.tree)
-        state, notes = standing.state, [standing.record.remarks, job.outdated]
+        state, notes = standing.state, [standing.record.remarks, *job.record.findings(job.tree), job.outdated]
         if job.is_retest and state != "failed":
             state = state.replace("tested", "compiled")
             notes.append("its checks have changed since they ran, and `archstack build` runs them")

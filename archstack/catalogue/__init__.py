@@ -1,7 +1,7 @@
 """Static web pages of what a stack offers its users."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from archstack.model.repository import ModuleRules
@@ -20,6 +20,7 @@ class Offer:
     description: str | None = None
     homepage: str | None = None
     spdx_license: str | None = None
+    findings: Sequence[str] = ()  # of its audit
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Version:
     licence: str | None
     evidence: dict[str, str]  # by tree
     size: int  # of its largest build, in bytes
+    findings: list[str]
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def offers_of(stack: Stack) -> list[Offer]:
     offers = []
     for each in Installed(stack.installed_trees()):
         if record := each.record:
-            about = record.description, record.homepage, record.spdx_license
+            about = record.description, record.homepage, record.spdx_license, record.findings(each.tree)
             offers.append(Offer(each.module, each.tree.subdir, record.standing(each.tree).state, each.size, *about))
         else:
             offers.append(Offer(each.module, each.tree.subdir, "unknown", each.size))
@@ -74,6 +76,7 @@ def _software(name: str, builds: dict[str, list[Offer]], rules: ModuleRules) -> 
             builds[module][0].spdx_license,
             dict(sorted((each.tree, each.evidence) for each in builds[module])),
             max(each.size for each in builds[module]),
+            sorted({str(line) for each in builds[module] for line in each.findings}),
         )
         for module in modules
     ]

@@ -22,7 +22,7 @@ from archstack.cli.publishing import (
 from archstack.errors import Interrupted
 from archstack.plumbing.console import in_units, say
 from archstack.publishing import DEFAULT_MAX_GIB
-from archstack.stack.layout import Stack, chosen_version
+from archstack.stack.layout import INIT, Stack, named_version
 
 # Options after the command are that command's.
 PASS_THROUGH = {"allow_interspersed_args": False}
@@ -34,13 +34,17 @@ def mirror(
     allowed_signers: AllowedSigners,
     paths: Annotated[list[Path] | None, typer.Argument(metavar="[TARBALL]...", help="Those of `pack`.")] = None,
     remove: Annotated[
-        list[str] | None, typer.Option(metavar="MODULE", help="Take this module out of every tree.")
+        list[str] | None, typer.Option(metavar="MODULE", help="Take this module out of every tree of the live version.")
     ] = None,
     dry_run: DryRun = False,
     max_gib: MaxGib = DEFAULT_MAX_GIB,
     wait: Wait = 600,
     accept_replacement: AcceptedReplacements = None,
     closed_to_outsiders: ClosedToOutsiders = False,
+    valid_days: Annotated[
+        int | None,
+        typer.Option(min=1, max=36500, metavar="N", help="How long `pull` trusts its index. Default: a year."),
+    ] = None,
     root: Root = None,
     as_json: AsJson = False,
 ) -> None:
@@ -51,14 +55,16 @@ def mirror(
     from archstack.stack.graph import module_named
 
     signing.sign(b"Does this key work?", key)
-    folder = Mirror(to.expanduser().absolute(), key, allowed_signers, say, wait, closed_to_outsiders)
+    folder = Mirror(to.expanduser().absolute(), key, allowed_signers, say, wait, closed_to_outsiders, valid_days)
     tarballs = verified_tarballs(paths or [], allowed_signers, max_gib)
-    places = []
+    removed = []
     if remove:
-        places = [build.place for build in folder.read()[1].builds(chosen_version())]
-    offered = {place.module for place in places if "/" in place.module}
-    unwanted = {module_named(name, offered, "in the mirror", "Its index.html shows all.") for name in remove or ()}
-    removed = [place for place in places if place.module in unwanted]
+        index, contents = folder.read()
+        version = named_version() or (index.live_version if index else "")
+        places = [build.place for build in contents.builds(version) if build.place.tree != INIT]
+        where, offered = f"in version {version} of the mirror", {place.module for place in places}
+        unwanted = {module_named(name, offered, where, "Its index.html shows all.") for name in remove}
+        removed = [place for place in places if place.module in unwanted]
     show_outcome(folder.update(tarballs, accept_replacement or [], removed, dry_run), str(to), dry_run, as_json)
 
 
@@ -72,6 +78,9 @@ def pull(
     dry_run: DryRun = False,
     max_gib: MaxGib = DEFAULT_MAX_GIB,
     wait: Wait = 600,
+    accept_expired: Annotated[
+        bool, typer.Option("--accept-expired", help="Use an archived mirror, whose index is no longer valid.")
+    ] = False,
     root: Root = None,
     as_json: AsJson = False,
 ) -> None:
@@ -84,7 +93,7 @@ def pull(
     if target:
         targets = chosen_targets(stack, target)
     try:
-        pulled = Pull(mirror_address(url), stack.root, allowed_signers, say, max_gib, wait).run(
+        pulled = Pull(mirror_address(url), stack.root, allowed_signers, say, max_gib, wait, accept_expired).run(
             names or [], targets, dry_run
         )
     except KeyboardInterrupt:
@@ -105,7 +114,7 @@ def pull(
     usage = f"source {Stack(stack.root, pulled.version).init_for_users}/bash"
     if pulled.prefix != str(stack.root):
         usage = shlex.join(words)
-    print(f"{stack.root} is up to date. To use it: {usage}")
+    print(f"Version {pulled.version} in {stack.root} is up to date. To use it: {usage}")
 
 
 def run(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,6 +20,7 @@ from archstack.cli.options import (
     Root,
     Targets,
     chosen_targets,
+    confirm,
     print_json,
     stack_on,
 )
@@ -71,10 +73,14 @@ def build(
     skip_source_check: Annotated[
         bool, typer.Option("--skip-source-check", help="Do not try the recipes on their sources before compiling.")
     ] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Also rebuild what is installed on what is replaced.")
+    ] = False,
 ) -> None:
     """Build what is missing or stale, with its dependencies, for the repository's targets or for this host."""
     from archstack.build.affected import chosen_requests
     from archstack.build.building import BuildChoices, carry_out, warn_about
+    from archstack.build.dependants import with_dependants
     from archstack.build.lookup import default_easystacks
     from archstack.build.plan import plan, report_unsupported
 
@@ -91,13 +97,16 @@ def build(
     if not dry_run:
         require_real_build_host()
         stack.open_for_writing()
-    planned = plan(stack, requests, targets, rebuild, keep_installed, rebuild_outdated)
+    plan_with = partial(plan, stack, requests, targets, rebuild, keep_installed, rebuild_outdated)
+    planned, dependants = with_dependants(stack, targets, plan_with)
     report_unsupported(planned, may_be_empty=bool(affected_by))
     warn_about(stack, planned)
     if dry_run:
         _show_plan(stack, planned, as_json, verbose)
         return
 
+    if dependants and not yes:
+        _ask_about(dependants)
     choices = BuildChoices(
         accept_eula_for or [], scheduler == SchedulerName.LOCAL, not skip_source_check, resume, verbose
     )
@@ -108,6 +117,15 @@ def build(
     if built < len(outcomes):
         raise ArchstackError(f"{len(outcomes) - built} of {len(outcomes)} installations were not built.")
     _summarise(stack, planned, [outcome.result for outcome in outcomes])
+
+
+def _ask_about(dependants: list[Job]) -> None:
+    """Go on only if the user agrees to rebuild the software that stands on what is replaced."""
+    lines = [f"  {job} ({job.reason_to_build})" for job in dependants]
+    say("\n".join(["This build replaces what other software stands on, so that must be rebuilt too:", *lines]))
+    if not sys.stdin.isatty():
+        raise InputError("Nothing was built. Add --yes to rebuild it, or --keep-installed to replace nothing.")
+    confirm([], yes=False)
 
 
 def _summarise(stack: Stack, planned: Plan, results: list[str]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -12,11 +13,12 @@ from typer.core import TyperCommand
 from typer.main import get_command
 
 from archstack.cli.completion import target_names
-from archstack.errors import InputError
+from archstack.errors import ArchstackError, InputError
 from archstack.model.launchers import LauncherName
 from archstack.model.naming import checked_version
 from archstack.model.repository import REPO_VARIABLE, repository_folder, site_repository
 from archstack.model.targets import ACCELERATORS, CPUS, Target, cpu_named, parse_target
+from archstack.plumbing.console import say
 from archstack.plumbing.redaction import without_passwords
 from archstack.stack.base import Base, check_choice
 from archstack.stack.layout import VERSION_VARIABLE, Stack
@@ -63,6 +65,22 @@ Targets = Annotated[
 
 def print_json(content: Mapping[str, object]) -> None:
     print(without_passwords(json.dumps({"format": JSON_FORMAT, **content}, indent=2)))
+
+
+def confirm(lines: list[str], yes: bool) -> None:
+    """Show the lines, and stop unless the user agrees."""
+    if yes:
+        return
+    for line in lines:
+        say(line)
+    print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+    if not (answer := sys.stdin.readline()):
+        say("")
+        raise InputError(
+            "There is no terminal to ask for confirmation, so nothing was changed. Add --yes or --dry-run."
+        )
+    if answer.strip().lower() not in ("y", "yes"):
+        raise ArchstackError("Nothing was changed.")
 
 
 def existing_stack(root: str | None) -> Stack:

@@ -16,6 +16,7 @@ from archstack.publishing import DEFAULT_MAX_GIB
 from archstack.stack.layout import Stack
 
 if TYPE_CHECKING:
+    from archstack.binaries.mirror import Mirror
     from archstack.publishing.changes import Change
     from archstack.publishing.destination import Destination, Outcome
 
@@ -29,6 +30,8 @@ ClosedToOutsiders = Annotated[
     bool,
     typer.Option("--closed-to-outsiders", help="Declare that only this site can read it, so that it may hold more."),
 ]
+MirrorsKey = Annotated[Path | None, typer.Option("--key", metavar="FILE", help="For a mirror: the key that signs.")]
+MirrorsSigners = Annotated[Path | None, typer.Option("--allowed-signers", metavar="FILE", help="For a mirror.")]
 AcceptedReplacements = Annotated[
     list[str] | None,
     typer.Option(metavar="MODULE", help="Declare this module compatible with the build that others were built on."),
@@ -67,6 +70,8 @@ def pack(
         raise ArchstackError(f"Nothing was packed. {explained(error, out)}") from error
     for line in selection.left_out:
         say(f"left out {line}")
+    for module, lines in selection.findings.items():
+        say("\n  ".join([f"warning: the audit of {module} has findings:", *lines]))
     for module, parts in selection.site_only.items():
         say(f"note: {module} works only at this site, because it is built on {', '.join(parts)}.")
     if as_json:
@@ -119,8 +124,13 @@ def rollback(
     root: Root = None,
     as_json: AsJson = False,
     accept_replacement: AcceptedReplacements = None,
+    key: MirrorsKey = None,
+    allowed_signers: MirrorsSigners = None,
 ) -> None:
-    """Return a published stack to an earlier revision."""
+    """Return a published stack or a mirror to an earlier revision. Run it again to go further back."""
+    if mirror := _mirror_at(to, key, allowed_signers, wait):
+        show_outcome(mirror.roll_back(revision, dry_run), to, dry_run, as_json)
+        return
     destination = destination_named(to, None, wait, root)
     show_outcome(destination.roll_back(revision, dry_run, accept_replacement or []), to, dry_run, as_json)
 
@@ -128,13 +138,15 @@ def rollback(
 def promote(
     version: Annotated[str, typer.Argument(metavar="VERSION", help="One that is built, or published.")],
     to: Annotated[
-        str | None, typer.Option("--to", metavar="DEST", help="In this published stack, and not in the root.")
+        str | None, typer.Option("--to", metavar="DEST", help="In this published stack or mirror, and not in the root.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Even if some hosts would find no tree, or no Lmod.")] = False,
     dry_run: DryRun = False,
     wait: Wait = 600,
     root: Root = None,
     as_json: AsJson = False,
+    key: MirrorsKey = None,
+    allowed_signers: MirrorsSigners = None,
 ) -> None:
     """Make a version the one that users get. To undo that, promote the previous one."""
     from archstack.stack.promotion import promote_in_root
@@ -144,6 +156,8 @@ def promote(
         stack = Stack(Stack.locate(root).root, version)
         previous, revision = stack.live_version, None
         promote_in_root(stack, force, dry_run, say)
+    elif mirror := _mirror_at(to, key, allowed_signers, wait):
+        previous, revision = mirror.promote(version, dry_run)
     else:
         destination = destination_named(to, None, wait, root)
         destination.refresh()
@@ -203,6 +217,18 @@ def cvmfs_client(
         raise InputError(f"Cannot use {error.filename}: {error.strerror}. Check --key and --out.") from error
 
 
+def _mirror_at(to: str, key: Path | None, allowed_signers: Path | None, wait: int) -> Mirror | None:
+    """Return the mirror that --to names, if it names one."""
+    folder = Path(to).expanduser().absolute()
+    if not os.access(folder / "index.signed", os.F_OK):
+        return None
+    from archstack.binaries.mirror import Mirror
+
+    if not (key and allowed_signers):
+        raise InputError(f"{to} is a mirror, whose index must be signed again. Add --key and --allowed-signers.")
+    return Mirror(folder, key, allowed_signers, say, wait)
+
+
 def destination_named(to: str, prefix: str | None, wait: int, root: str | None, is_closed: bool = False) -> Destination:
     from archstack.publishing.opening import open_destination
     from archstack.stack.lmodcache import Spider
@@ -216,7 +242,10 @@ def destination_named(to: str, prefix: str | None, wait: int, root: str | None, 
 
 
 def changes_as_json(changes: list[Change]) -> list[dict[str, str]]:
-    return [{"change": each.verb, "tree": each.place.tree, "module": each.place.module} for each in changes]
+    return [
+        {"change": each.verb, "version": each.place.version, "tree": each.place.tree, "module": each.place.module}
+        for each in changes
+    ]
 
 
 def show_outcome(outcome: Outcome, to: str, dry_run: bool, as_json: bool) -> None:
@@ -230,7 +259,11 @@ def show_outcome(outcome: Outcome, to: str, dry_run: bool, as_json: bool) -> Non
             }
         )
         return
-    for change in outcome.changes:
+    version = None
+    for change in sorted(outcome.changes, key=lambda change: change.place.version):
+        if change.place.version != version:
+            version = change.place.version
+            say(f"In version {version}:")
         is_accepted = change.after and change.after.stands_in_for
         if is_accepted:
             print(f"{change.verb:8} {change.place}, declared compatible with an earlier build")

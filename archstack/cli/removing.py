@@ -1,17 +1,16 @@
 """`archstack remove`, `unpublish` and `clean`. Each shows what would go, and asks first."""
 
-import sys
 from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from archstack.cli.completion import installed_names
-from archstack.cli.options import AsJson, Root, Targets, chosen_targets, existing_stack, print_json
+from archstack.cli.options import AsJson, Root, Targets, chosen_targets, confirm, existing_stack, print_json
 from archstack.cli.publishing import DryRun, To, Wait, destination_named, show_outcome
-from archstack.errors import ArchstackError, InputError
+from archstack.errors import InputError
 from archstack.plumbing.console import in_units, say
-from archstack.stack.layout import Stack, chosen_version
+from archstack.stack.layout import Stack, named_version
 from archstack.upkeep import CleanKind
 
 Modules = Annotated[
@@ -43,8 +42,9 @@ def remove(
     going = removal.chosen(stack, modules, trees, with_dependants)
     sizes = {each: each.size for each in going}
     lines = [f"remove   {each} ({in_units(size)})" for each, size in sizes.items()]
+    say(f"In version {stack.version}:")
     if not dry_run:
-        _confirm(lines, yes)
+        confirm(lines, yes)
         removal.remove(stack, going, inspect_host(stack).lmod, say)
     if as_json:
         removed = [{"module": each.module, "tree": each.tree.subdir, "size": size} for each, size in sizes.items()]
@@ -71,14 +71,14 @@ def unpublish(
 
     destination = destination_named(to, None, wait, root)
     destination.refresh()
-    if not (version := chosen_version() or destination.published.live_version):
+    if not (version := named_version() or destination.published.live_version):
         raise InputError(f"Nothing is published in {to}. Check --to.")
     trees = _named_trees(Stack.locate(root), target)
     removed = changes.to_unpublish(destination.published, version, modules, trees, with_dependants)
     if dry_run:
         outcome = Outcome(destination.published.head["number"], destination.plan([], removed=removed))
     else:
-        _confirm([f"remove   {place}" for place in removed], yes)
+        confirm([f"In version {version}:", *(f"remove   {place}" for place in removed)], yes)
         outcome = destination.publish([], removed=removed)
     show_outcome(outcome, to, dry_run, as_json)
 
@@ -123,8 +123,10 @@ def clean(
             raise InputError("Only a published stack has revisions. Name it with --to.")
         published.append(cleaning.old_revisions(destination_named(to, None, wait, root), keep_revisions))
     heaps = in_root + published
+    if CleanKind.DEPENDENCIES in kinds:
+        say(f"Dependencies are cleaned in version {stack.version}.")
     if any(heap.sizes for heap in heaps) and not dry_run:
-        _confirm([line for heap in heaps for line in _described(heap.kind, heap.sizes)], yes)
+        confirm([line for heap in heaps for line in _described(heap.kind, heap.sizes)], yes)
         if any(heap.sizes for heap in in_root):
             heaps = cleaner.delete(in_root) + published
         for heap in published:
@@ -158,17 +160,3 @@ def _named_trees(stack: Stack, texts: list[str] | None) -> list[str]:
     if not texts:
         return []
     return [target.path for target in chosen_targets(stack, texts)]
-
-
-def _confirm(lines: list[str], yes: bool) -> None:
-    if yes:
-        return
-    say("\n".join(lines))
-    print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
-    if not (answer := sys.stdin.readline()):
-        say("")
-        raise InputError(
-            "There is no terminal to ask for confirmation, so nothing was changed. Add --yes or --dry-run."
-        )
-    if answer.strip().lower() not in ("y", "yes"):
-        raise ArchstackError("Nothing was changed.")

@@ -44,14 +44,16 @@ def test(
     as_json: AsJson = False,
     nodes: Nodes = 1,
     launcher: Launcher = LauncherName.MPIRUN,
+    dismiss: Annotated[
+        str | None, typer.Option(metavar="CHECK", help="Forget that they failed this check, and run none.")
+    ] = None,
 ) -> None:
     """Run the installed programs and check their results. By default, in every tree that can be run."""
     require_extra("studies", "reframe")
     from archstack.schedulers.allocation import require_job
     from archstack.stack.locks import reading
-    from archstack.testing import runner
+    from archstack.testing import keeping, runner
     from archstack.testing.cases import TreeChecks
-    from archstack.testing.keeping import ResultRecorder
     from archstack.testing.results import as_junit
     from archstack.testing.runner import workspace
 
@@ -60,6 +62,10 @@ def test(
         raise InputError("--list runs nothing, so there are no results for --junit. Leave one of them out.")
     chosen_scheduler = scheduler_named(stack, scheduler, 1, site)
     cases = _chosen_cases(stack, names or [], target or [], is_local)
+    if dismiss:
+        for installation in keeping.dismiss(cases, stack, dismiss):
+            print(f"{installation} no longer counts as having failed {dismiss}.")
+        return
     if only_list:
         _show_list(cases, as_json)
         return
@@ -77,7 +83,7 @@ def test(
         workspace(stack, work, not is_local or nodes > 1) as folder,
         closing(runner.run(orders, chosen_scheduler, folder, say)) as trees,
     ):
-        keeper = ResultRecorder(stack, cases)
+        keeper = keeping.ResultRecorder(stack, cases)
         for tree_results in trees:
             results += tree_results.results
             installations += keeper.keep(tree_results)

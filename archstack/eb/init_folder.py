@@ -11,7 +11,6 @@ from archstack.model import resources
 from archstack.model.audience import ANYONE, RecipeText, decision_on
 from archstack.model.repository import (
     SETTINGS_FILE,
-    ModuleRules,
     Repository,
     audience_decisions,
     bundled_module_rules,
@@ -51,7 +50,8 @@ def _easybuild_files(stack: Stack) -> Files:
     if source := repository or copied:
         for path, content in files_of(source, is_copy=repository is None):
             yield stack.repository_copy.name / path, content
-    yield from module_rules.init_files(stack, copied.module_rules if copied else ModuleRules(), bundled_module_rules())
+    site_rules = repository.module_rules if repository else module_rules.site_rules_of(stack)
+    yield from module_rules.init_files(stack, site_rules, bundled_module_rules())
     places = {name: f"{{{name}}}" for name in ("share", "root", "work", "prefix", "target", "family")}
     settings = configuration.settings(**places, base=base.chosen_base(stack), repository=copied, version=stack.version)
     rows = (

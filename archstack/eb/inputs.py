@@ -1,14 +1,20 @@
 """The files that decide what a recipe installs."""
 
+import contextlib
 import inspect
+import os
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from easybuild.framework.easyconfig.easyconfig import EasyConfig, get_easyblock_class, resolve_template
+from easybuild.framework.easyconfig.easyconfig import EasyConfig, get_easyblock_class, letter_dir_for, resolve_template
+from easybuild.tools.build_log import EasyBuildError
+from easybuild.tools.config import build_option
 
 from archstack.eb import known_problems
 from archstack.model import resources
+from archstack.stack.digests import ELSEWHERE
 
 
 def input_files(easyconfig: EasyConfig) -> dict[str, list[str]]:
@@ -28,9 +34,50 @@ def input_files(easyconfig: EasyConfig) -> dict[str, list[str]]:
     problems = [str(problem.path) for problem in known_problems.of(easyconfig)]
     files = {"recipe": [easyconfig.path], "patches": _beside(folder, patches), "sources": sources}
     files["easyblock"] = _class_files(easyblock) + _class_files(type(easyconfig.toolchain))
+    if elsewhere := _found_elsewhere(easyconfig, [*files["patches"], *sources]):
+        files[ELSEWHERE] = elsewhere
+    if of_parts := sorted(
+        {path for cls in _easyblocks_of_parts(easyconfig) for path in _class_files(cls)} - {*files["easyblock"]},
+        key=lambda path: Path(path).parts[::-1],
+    ):
+        files["easyblocks of parts"] = of_parts
     if problems:
         files["known problems"] = problems
     return files
+
+
+def _found_elsewhere(easyconfig: EasyConfig, beside: list[str]) -> list[str]:
+    """Return the files that are not beside the recipe, and that EasyBuild would find in another folder of recipes."""
+    own, name = Path(easyconfig.path).parent, easyconfig.name
+    moved = {
+        each.get("name") or each.get("filename"): each.get("alt_location")
+        for each in [*easyconfig["patches"], *_of_parts(easyconfig, "patches")]
+        if isinstance(each, dict)
+    }
+    folders = [*(build_option("robot_path") or ()), *resources.easybuilds_recipe_folders()]
+    found: list[str] = []
+    for path in (Path(path) for path in beside if not os.access(path, os.F_OK)):
+        if path.parent == own and path.name != "checksums.json":
+            location = moved.get(path.name) or name
+            places = (f"{letter_dir_for(location)}/{location}", location, ".")
+            candidates = (f"{folder}/{place}/{path.name}" for folder in folders for place in places)
+            found += islice(filter(os.path.isfile, candidates), 1)
+    return list(map(os.path.normpath, found))
+
+
+def _easyblocks_of_parts(easyconfig: EasyConfig) -> Iterator[type]:
+    """Yield the easyblocks that a recipe's extensions and a bundle's components are installed with."""
+    for key, default in (("exts_list", "exts_defaultclass"), ("components", "default_easyblock")):
+        parts = easyconfig.get_ref(key) if key in easyconfig else []
+        for part in (part for part in parts if not isinstance(part, str)):
+            options = part[2] if len(part) == 3 else {}
+            named = options.get("easyblock") or easyconfig["exts_classmap"].get(part[0])
+            with contextlib.suppress(EasyBuildError):
+                found = get_easyblock_class(
+                    named, part[0], error_on_failed_import=False, error_on_missing_easyblock=False
+                )
+                if found or isinstance(easyconfig[default], str):
+                    yield found or get_easyblock_class(easyconfig[default])
 
 
 def _of_parts(easyconfig: EasyConfig, kind: str) -> Iterator[Any]:

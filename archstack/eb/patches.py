@@ -1,10 +1,12 @@
 """Every change that archstack makes to EasyBuild's own modules. Importing this refuses an untested EasyBuild."""
 
 import contextlib
+import http.client
 import logging
 import os
 import platform
 import subprocess
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -15,6 +17,7 @@ from unittest import mock
 import easybuild.easyblocks.generic.buildenv
 import easybuild.easyblocks.generic.configuremake
 import easybuild.framework.easyblock
+import easybuild.framework.easyconfig.tools
 import easybuild.tools.filetools
 import easybuild.tools.hooks
 import easybuild.tools.run
@@ -103,6 +106,20 @@ def list_trees_without_lmod() -> None:
     Lmod.available = available
 
 
+def never_skip(is_wanted: Callable[[str], bool]) -> None:
+    """Have `eb` build these modules although they exist. Its main program may be running under another name."""
+    skip_available = easybuild.framework.easyconfig.tools.skip_available
+
+    def skip(recipes: list[dict[str, Any]], *arguments: Any) -> list[dict[str, Any]]:
+        wanted = [each for each in recipes if is_wanted(each["full_mod_name"])]
+        wanted += skip_available([each for each in recipes if each not in wanted], *arguments)
+        return [each for each in recipes if each in wanted]
+
+    for program in filter(None, map(sys.modules.get, ("__main__", "easybuild.main"))):
+        if hasattr(program, "skip_available"):
+            vars(program)["skip_available"] = skip
+
+
 def start_shells_through(
     adapt: Callable[[list[str], Mapping[str, str], str | None], tuple[list[str], Mapping[str, str]]],
 ) -> None:
@@ -123,6 +140,23 @@ def start_shells_through(
 def removing_folders_with(remove: Callable[[str], None]) -> Iterator[None]:
     """Have an easyblock's steps call this function in place of removing a folder."""
     with mock.patch.object(easybuild.framework.easyblock, "remove_dir", remove):
+        yield
+
+
+@contextlib.contextmanager
+def refusing_cut_downloads() -> Iterator[None]:
+    """Have a download fail, and so be tried again, if it ends before the length that its server announced."""
+    write_file = easybuild.tools.filetools.write_file
+
+    def write_whole(path: str, response: Any, **options: Any) -> None:
+        try:
+            write_file(path, response, **{**options, "backup": False})
+        except http.client.IncompleteRead as error:
+            raise ConnectionError("the connection was cut") from error
+        if getattr(response, "length", None):
+            raise ConnectionError("the connection was cut")
+
+    with mock.patch.object(easybuild.tools.filetools, "write_file", write_whole):
         yield
 
 

@@ -18,12 +18,13 @@ from easybuild.tools.build_log import EasyBuildError, print_msg
 from easybuild.tools.config import build_path
 from easybuild.tools.filetools import remove_dir
 
-from archstack.eb import patches
+from archstack.eb import patches, placement
 from archstack.eb.configuration import build_folder_of
 from archstack.eb.failure import NOTE_PREFIX, RESUME_VARIABLE
 from archstack.plumbing import stored
 from archstack.plumbing.files import remove_tree
-from archstack.stack.records import key_of
+from archstack.stack.keys import hooks_digest
+from archstack.stack.records import OPTIONS_VARIABLE, key_of
 
 FORMAT = 1
 # A failed installation is not kept, so a failure in any later step is resumed at the last of these.
@@ -31,15 +32,17 @@ STEPS = ("extract", "patch", "configure", "build", "test", "install")
 # The recipe's parameters that no step reads before the given one. Any other may have shaped the configuration.
 _FIRST_READ_IN = {
     "extract": ("source*", "patches", "optional_source_edits", "start_dir", "unpack_options", "bundled_source"),
-    "build": ("buildopts", "prebuildopts", "build_cmd*", "maxparallel", "max_parallel"),
+    "build": ("buildopts", "prebuildopts", "build_cmd*"),
     "test": ("runtest", "testopts", "pretestopts", "test_cmd"),
-    "install": (
-        *("installopts", "preinstallopts", "install_cmd*", "files_to_copy", "postinstall*", "fix_*_shebang_for"),
-        *("sanity_check_*", "gpu_check_commands", "checks_need", "required_flags", "skipsteps", "checksums"),
-        *("runtime_dispatch", "host_libraries", "foreign_files", "host_code_only", "optional_cmake_options"),
-        *("mod*", "description", "homepage", "usage", "spdx_license", "publishable"),
-    ),
+    "install": ("installopts", "preinstallopts", "install_cmd*"),
 }
+# These leave no mark on the build folder.
+_WITHOUT_EFFECT = (
+    *("maxparallel", "max_parallel", "files_to_copy", "postinstall*", "fix_*_shebang_for"),
+    *("sanity_check_*", "gpu_check_commands", "checks_need", "required_flags", "skipsteps", "checksums"),
+    *("runtime_dispatch", "host_libraries", "foreign_files", "host_code_only", "optional_cmake_options"),
+    *("mod*", "description", "homepage", "usage", "spdx_license", "publishable"),
+)
 
 Values = dict[str, dict[str, str]]  # by kind and name, each as Python's literal
 
@@ -95,7 +98,7 @@ class ResumableBuild:
     def _start(self) -> None:
         app = self._app
         archives = {file["name"]: file.get("sha256", "") for file in (*app.src, *app.patches)}
-        self.progress.inputs = key_of({**self._inputs, **archives})
+        self.progress.inputs = key_of({**self._inputs, **archives, "settings": repr(_settings())})
         self.is_resumable = app.iter_cnt == 1 and not app.build_in_installdir and not app.cfg.get("components")
         if os.environ.get(RESUME_VARIABLE) and self.is_resumable and (earlier := self._load()):
             self._take_up(earlier)
@@ -172,6 +175,11 @@ class ResumableBuild:
             remove_dir(path)
 
 
+def _settings() -> list[object]:
+    """Return what shapes a build without being in its key: the repository's hooks, and an easystack's options."""
+    return [hooks_digest(placement.repository()), os.environ.get(OPTIONS_VARIABLE)]
+
+
 def _step_to_resume(earlier: _Progress, now: _Progress) -> str | None:
     """Return the failed step, or an earlier one that reads a changed parameter. None if the work done is void."""
     if earlier.inputs != now.inputs:
@@ -179,8 +187,10 @@ def _step_to_resume(earlier: _Progress, now: _Progress) -> str | None:
     step = earlier.step
     for name in {name for name, _ in earlier.parameters.items() ^ now.parameters.items()}:
         reader = next((each for each, names in _FIRST_READ_IN.items() if _matches(name, names)), "configure")
-        # make would keep the objects that it compiled with other settings.
-        if STEPS.index(reader) < STEPS.index(earlier.step) and reader != "test":
+        if _matches(name, _WITHOUT_EFFECT):
+            reader = "install"
+        # make would keep the objects that it compiled with other settings, also those of the step that failed.
+        elif STEPS.index(reader) <= STEPS.index(earlier.step) and reader != "test":
             return None
         if any(name in changes["parameters"] for changes in earlier.changes.values()):
             return None

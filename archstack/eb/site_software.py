@@ -28,6 +28,7 @@ class SiteSoftware:
     parts: list[str] = field(default_factory=list)  # the external modules, and HOST_COMPILER
     folders: list[str] = field(default_factory=list)  # of those modules
     library_folders: list[str] = field(default_factory=list)  # those of them that hold libraries
+    module_files: list[str] = field(default_factory=list)  # of those modules, and of what they load
 
 
 def external_modules(easyconfig: EasyConfig) -> list[str]:
@@ -49,7 +50,8 @@ def of_modules(modules: Collection[str], lmod: Path, environment: Mapping[str, s
     libraries = dict.fromkeys(folder for name in _LIBRARY_VARIABLES for folder in folders.get(name, []))
     # A module that only leads to its programs has its libraries beside them.
     prefixes = {folder.removesuffix("/bin") for listed in folders.values() for folder in listed} - {"", "/", "/usr"}
-    return SiteSoftware(sorted(modules), sorted(prefixes), list(libraries))
+    module_files = list(filter(os.path.isfile, variables.get("_LMFILES_", "").split(":")))
+    return SiteSoftware(sorted(modules), sorted(prefixes), list(libraries), module_files)
 
 
 def _set_by_loading(modules: list[str], lmod: Path, settings: Mapping[str, str]) -> dict[str, str]:

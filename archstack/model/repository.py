@@ -79,6 +79,11 @@ class Repository:
     def easystacks(self) -> list[Path]:
         return sorted(path for path in _visible(self.folder, "easystacks/*") if path.suffix in (".yml", ".yaml"))
 
+    def data_files(self) -> list[Path]:
+        """Return the files at its top, besides the settings, that a build sees and that its hooks may read."""
+        paths = (path for pattern in ("*.json", "*.py", "*.toml") for path in self.folder.glob(pattern))
+        return sorted(path for path in paths if path.name not in (SETTINGS_FILE, "pyproject.toml"))
+
     def known_problems(self) -> list[Path]:
         return _visible(self.easyconfigs, "known_problems/*.toml")
 

@@ -14,6 +14,7 @@ from archstack.stack.layout import INIT, Place
 from archstack.stack.superseded import superseded_by
 
 MAX_LISTED = 30
+KEPT_ANCESTORS = 20
 Coming = dict[Place, Build | None]
 
 
@@ -45,8 +46,12 @@ def plan(
     accepted: Collection[str] = (),
     say: Callable[[str], object] = lambda _: None,
     removed: Collection[Place] = (),
+    is_copy: bool = False,
 ) -> list[Change]:
-    """Return the changes that publish the tarballs and remove those builds, or refuse. `say` hears what is left out."""
+    """Return the changes that publish the tarballs and remove those builds, or refuse. `say` hears what is left out.
+
+    A copy of a mirror takes whatever that has, be it older or newer.
+    """
     offered = _offered(tarballs, prefix)
     coming: Coming = {}
     unchanged = 0
@@ -62,16 +67,18 @@ def plan(
         elif before.digest == build.digest:
             unchanged += 1
         elif before.key != build.key:
-            _refuse_if_older(build, before)
-            coming[place] = build
+            if not is_copy:
+                _refuse_if_older(build, before)
+            coming[place] = _in_place_of(before, build)
         # With the same key, the commits say nothing of the builds, and the later one may be a mended rebuild.
-        elif before.built <= build.built:
-            coming[place] = replace(build, stands_in_for=before.stands_in_for)
+        elif is_copy or not build.came_before(before):
+            coming[place] = replace(_in_place_of(before, build), stands_in_for=before.stands_in_for)
         else:
             say(f"note: left out {place}. The published build has the same key, and was built later.")
     if unchanged:
         say(f"note: {unchanged} of the {len(offered)} builds in the tarballs are published already.")
-    _retire_twins(offered, coming, published, say)
+    if not is_copy:
+        _retire_twins(offered, coming, published, say)
     coming |= dict.fromkeys(removed)
     for version in {place.version for place in coming}:
         if not AfterChanges(published, coming).build_at(Place(version, INIT, INIT)):
@@ -142,13 +149,17 @@ def _offered(tarballs: list[Tarball], prefix: str) -> dict[Place, Build]:
                 f"used at {prefix}. Build it for that prefix, with `archstack overlay`, or correct --prefix."
             )
         # Only the publisher may accept a replacement.
-        for build in (replace(unit.build, stands_in_for=()) for unit in tarball.manifest.units):
+        for build in (replace(unit.build, stands_in_for=(), supersedes=()) for unit in tarball.manifest.units):
             other = offered.get(build.place, build)
             if other.key != build.key:
                 raise Refusal(f"The tarballs hold two different builds of {build.place}. Leave one of them out.")
             # Each target's builder brings a common tree of its own. With the same key, any of them serves.
             offered[build.place] = other if build.built < other.built else build
     return offered
+
+
+def _in_place_of(before: Build, build: Build) -> Build:
+    return replace(build, supersedes=(*before.supersedes, before.name)[-KEPT_ANCESTORS:])
 
 
 def _refuse_if_older(build: Build, published: Build) -> None:
@@ -178,6 +189,9 @@ def _retire_twins(
             elif lies_under(twin.place.tree, place.tree):
                 say(f"note: a later build in {twin.place.tree} hides {place} there.")
         older = {twin.place.tree for twin in twins if twin.is_older_than(build)}
+        # Where nothing says which is later, what is being published is.
+        if place in coming:
+            older |= {twin.place.tree for twin in twins if twin.place not in offered and not build.is_older_than(twin)}
         holders = []
         if older:
             holders = [each.place.tree for each in after.builds_of(place.version, place.module)]

@@ -30,6 +30,7 @@ class Destination(ABC):
     say: Callable[[str], None]
     # The site's word that nobody outside it can read what is published.
     is_closed: bool = field(default=False, kw_only=True)
+    is_copy: bool = field(default=False, kw_only=True)  # of a mirror
 
     @property
     @abstractmethod
@@ -46,7 +47,7 @@ class Destination(ABC):
         self, tarballs: list[Tarball], accepted: Collection[str] = (), removed: Collection[Place] = ()
     ) -> list[Change]:
         self.admit(tarballs)
-        return plan(tarballs, self.published, self.prefix, accepted, self.say, removed)
+        return plan(tarballs, self.published, self.prefix, accepted, self.say, removed, self.is_copy)
 
     @abstractmethod
     def publish(

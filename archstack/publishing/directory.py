@@ -66,12 +66,14 @@ class Directory(Destination):
     def roll_back(self, number: int | None, dry_run: bool, accepted: Collection[str] = ()) -> Outcome:
         """Go back to a revision by publishing a new one, so that this can be undone too."""
         if dry_run or not self.published.head["number"]:
-            return Outcome(self.published.head["number"], *self._changes_back_to(number, accepted))
+            return Outcome(self.published.head["number"], *self._changes_back_to(self._aim(number), accepted))
         with self._exclusive():
+            number = self._aim(number)
             changes, version = self._changes_back_to(number, accepted)
-            if changes or version:
+            # Even with no change, or the next rollback would aim at the same revision.
+            if number != self.published.head["number"]:
                 self._begin(changes)
-                self._commit(changes, version, is_rollback=True)
+                self._commit(changes, version, restores=self._first_with_state_of(number))
             current = self.published.head["number"]
         # The very last step, so that the same command after any interruption knows that this one took effect.
         self._unfinished_rollback(current).unlink(missing_ok=True)
@@ -105,21 +107,31 @@ class Directory(Destination):
             number -= 1
         return number or 1
 
-    def _changes_back_to(self, number: int | None, accepted: Collection[str]) -> tuple[list[Change], str | None]:
-        """Return the changes that lead back to that revision, and its live version if that is not today's."""
-        current = self.published.head["number"]
-        if number is None and self._unfinished_rollback(current).exists():
+    def _first_with_state_of(self, number: int) -> int:
+        """Return the revision that a rollback brought back, or else this one."""
+        return int((read_state(self._history_file(number)) or {}).get("restores") or number)
+
+    def _aim(self, number: int | None) -> int:
+        """Return the revision to go back to. After a rollback, the default is the one before that which it restored."""
+        current: int = self.published.head["number"]
+        if number is not None:
+            return number
+        if self._unfinished_rollback(current).exists():
             self.say("The last rollback was cut off after it had taken effect, so this one goes no further back.")
-            return [], None
-        oldest = self._oldest_revision
-        if number is None:
-            number = current - 1
+            return current
+        return self._first_with_state_of(current) - 1
+
+    def _changes_back_to(self, number: int, accepted: Collection[str]) -> tuple[list[Change], str | None]:
+        """Return the changes that lead back to that revision, and its live version if that is not today's."""
+        current, oldest = self.published.head["number"], self._oldest_revision
         if not oldest <= number <= current:
             kept = "Nothing is published there."
             if current:
                 kept = f"It has revisions {oldest} to {current}."
             if current == 1:
                 kept = "Its only revision is the first."
+            elif current and not number:
+                kept = f"It is already as it was at first. {kept}"
             raise InputError(f"{self.path} cannot go back to revision {number}. {kept}")
         wanted = {each.place: each.before for step in range(current, number, -1) for each in self._history(step)}
         different = {place: build for place, build in wanted.items() if build != self.published.build_at(place)}
@@ -181,13 +193,13 @@ class Directory(Destination):
     def _begin(self, changes: list[Change]) -> None:
         _write_changes(self._journal, changes)
 
-    def _commit(self, changes: list[Change], live_version: str | None = None, is_rollback: bool = False) -> None:
+    def _commit(self, changes: list[Change], live_version: str | None = None, restores: int | None = None) -> None:
         spare, number = self._spare, self.published.head["number"] + 1
         self.apply(spare, changes, self._stored, _link)
         spare.name_latest(live_version)
         write_state(spare.head_file, number=number, prefix=self.prefix, has_index=True)
-        _write_changes(self._history_file(number), changes, live_before=self.published.live_version)
-        if is_rollback:
+        _write_changes(self._history_file(number), changes, live_before=self.published.live_version, restores=restores)
+        if restores:
             self._unfinished_rollback(number).touch()
         for name in (Stack(Path()).prefix.parent, Stack(Path()).latest):
             symlink_atomically(self.path / name, STATE / Path("current") / name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,6 +27,7 @@ RESTRICTED_FORMAT = 3
 MAX_METADATA_BYTES = 32 * 2**20
 MAX_MEMBERS = 200_000  # that are listed
 MAX_UNLISTED_MEMBERS = 5_000_000
+_SECONDS_OF_SKEW = 3600
 MAX_FILE_NAME = 255
 MAX_PATH = 2048
 # Beside the unpacked files of a build.
@@ -69,24 +71,41 @@ class Build:
     place: Place
     digest: str  # of its members
     key: str
-    built: int  # nanoseconds since 1970
+    built: int  # nanoseconds since 1970; within one root, a rebuild always has more
     commit: str | None
     commit_time: int | None
     dependencies: dict[str, str] = field(default_factory=dict)  # module: key
     stands_in_for: tuple[str, ...] = ()  # the keys of the builds that a publisher has declared it compatible with
     build_only: tuple[str, ...] = ()  # those of its dependencies that it runs without
     audience: str = ANYONE
+    builder: str | None = None  # the identity of the root that built it
+    supersedes: tuple[str, ...] = ()  # the names of the builds that were published in its place before it
+
+    @property
+    def name(self) -> str:
+        return f"{self.digest[:12]}-{self.built}"
 
     def is_older_than(self, other: Build) -> bool:
-        """A late build of an early commit is older too."""
+        """Return whether the other is known to be later. A late build of an early commit is older too."""
         if self.commit_time and other.commit_time and self.commit_time != other.commit_time:
-            return self.commit_time < other.commit_time
-        return self.built < other.built
+            return self.commit_time < other.commit_time <= time.time() + _SECONDS_OF_SKEW
+        return self.came_before(other)
+
+    def came_before(self, other: Build) -> bool:
+        """Return whether the other has replaced it, in the published stack or in the root that built both."""
+        if self.name in other.supersedes:
+            return True
+        if self.builder and other.builder:
+            return self.builder == other.builder and self.built < other.built
+        # The bot and earlier releases name no root. A time that has not come yet proves nothing.
+        return self.built < other.built <= (time.time() + _SECONDS_OF_SKEW) * 10**9
 
     def as_json(self) -> dict[str, Any]:
         content = {**vars(self), "place": [self.place.version, self.place.tree, self.place.module]}
         if self.audience == ANYONE:
             del content["audience"]
+        if not self.builder:
+            del content["builder"]
         return {name: value for name, value in content.items() if value != ()}
 
     @classmethod

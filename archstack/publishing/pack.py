@@ -64,6 +64,12 @@ class PackingList:
     left_out: list[str] = field(default_factory=list)
 
     @property
+    def findings(self) -> dict[str, list[str]]:
+        """Map each module of which the audit has warned to its findings."""
+        found = {each.module: each.findings(tree) for (tree, _), listed in self.records.items() for each in listed}
+        return {module: lines for module, lines in found.items() if lines}
+
+    @property
     def site_only(self) -> dict[str, list[str]]:
         """Map each module that works only at the site that built it to what it needs there."""
         return {each.module: each.site_parts for listed in self.records.values() for each in listed if each.site_parts}
@@ -132,6 +138,8 @@ def results_of(tree: Tree, record: Record) -> dict[str, object]:
     standing = record.standing(tree)
     results: dict[str, object] = {"audit": record.audit, "state": standing.state, "note": standing.record.evidence_note}
     origin = {"glibc_floor": record.glibc_floor, "glibc_needed": record.glibc_needed, "prebuilt_by": record.prebuilt_by}
+    if findings := record.findings(tree):
+        results["findings"] = findings
     if record.site_parts:
         results["site_parts"] = record.site_parts
     return results | {name: value for name, value in origin.items() if value}
@@ -300,7 +308,7 @@ def _write_installation(stream: IO[bytes], stack: Stack, tree: Tree, record: Rec
     )
     build_only = tuple(record.build_only or ())
     build = Build(place, writer.tally.digest, record.key, built, *commit, record.dependency_keys, (), build_only)
-    return writer.unit(replace(build, audience=audience), results_of(tree, record))
+    return writer.unit(replace(build, audience=audience, builder=stack.identity), results_of(tree, record))
 
 
 def _check_against_inventory(tree: Tree, module: str, place: Place, members: Iterator[Member]) -> None:

@@ -54,7 +54,9 @@ def objection_to_results(results: dict[str, object]) -> str | None:
     if results.get("audit") not in ("passed", "warned"):
         return f"has not passed the audit: it {results.get('audit')}. Rebuild it without ARCHSTACK_AUDIT=warn"
     if results.get("state") == "failed":
-        return "has failed `archstack test`. Mend it, and test it again"
+        return (
+            f"has failed a check ({results.get('note')}). Mend it and test it again, or see `archstack test --dismiss`"
+        )
     if results.get("state") not in ("tested", "compiled"):
         return f"is only {results.get('state')}. Build it from its real source"
     return None

@@ -14,6 +14,7 @@ from archstack.publishing.revision import Revision
 from archstack.stack import damage, inventory, lmodcache
 from archstack.stack.graph import AfterChanges, Graph, Installation, Installed, N
 from archstack.stack.inventory import Difference, Member
+from archstack.stack.keys import changed_outside
 from archstack.stack.layout import INIT, Place, Stack, Tree
 from archstack.stack.locks import InstallationLocks
 
@@ -23,7 +24,7 @@ _RULES_BY_HAND = (".modulerc.lua", ".modulerc", ".version", "default")
 
 @dataclass(frozen=True)
 class Fault:
-    kind: str  # closure, hidden, missing, changed, stray, record, damaged or cache
+    kind: str  # closure, hidden, missing, changed, stray, record, damaged, external or cache
     where: str
     detail: str
 
@@ -96,6 +97,8 @@ def _check_installation(installation: Installation, result: Verification) -> Non
     if not installation.record:
         result.faults.append(Fault("record", _named(place), f"{tree.record_file(module)} is missing or unreadable"))
         return
+    for change in changed_outside(installation.record, tree):
+        result.faults.append(Fault("external", _named(place), f"{change}. Rebuild it, or restore that"))
     if harm := damage.described(tree, module):
         result.faults.append(Fault("damaged", _named(place), f"it was {harm}"))
     if tree.inventory_file(module).exists():

@@ -15,8 +15,9 @@ from pathlib import Path
 
 from archstack.model import resources
 
+ELSEWHERE = "files elsewhere"
 # The groups of input files that hold Python.
-CODE_GROUPS = ("recipe", "easyblock")
+CODE_GROUPS = ("recipe", "easyblock", "easyblocks of parts")
 # What Python, or a developer who ran make, leaves in a source folder.
 BUILD_LEFTOVERS = (".pyc", ".o", ".exe")
 # How the names of the parameters and methods begin that only a sanity check uses.

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from archstack.stack.digests import CODE_GROUPS, Digests, digest, meaning_of, own_files, sha256_of
+from archstack.stack.digests import CODE_GROUPS, ELSEWHERE, Digests, digest, meaning_of, own_files, sha256_of
 from archstack.stack.layout import Tree
 from archstack.stack.records import Record
 
@@ -27,7 +27,18 @@ def translated(
     if "adaptation" in wanted:
         inputs.setdefault("adaptation", wanted["adaptation"])
     folder = tree.record_file(record.module).parent
-    for group in CODE_GROUPS:
+    # That scheme did not cover these two groups, but a record has the hashes of its sources and patches.
+    hashes = {source.name: source.sha256 for source in record.sources}
+    is_same = {
+        ELSEWHERE: lambda path: hashes.get(path.name) in (None, sha256_of(path)),
+        CODE_GROUPS[2]: lambda path: fingerprint_of(path) == fingerprint_of(_copy_of(path, folder)),
+    }
+    for group in is_same.keys() & files.keys():
+        if all(is_same[group](path) for path in map(Path, own_files(files[group])) if path.is_file()):
+            inputs[group] = today.of_build[group]
+            if own:
+                own[group] = today.own[group]
+    for group in CODE_GROUPS[:2]:
         paths, own_paths = tuple(files[group]), tuple(own_files(files[group]))
         if inputs.get(group) == today.of_bytes[group]:
             inputs[group], checks[group] = today.of_build[group], today.of_checks[group]
@@ -43,17 +54,16 @@ def _as_built(paths: tuple[str, ...], recorded: str | None, folder: Path) -> dic
     """Map each path to a file that says what it said when that digest was recorded, if all of them have one."""
     if recorded in _digests_without_copies(paths):
         return {path: path for path in paths}
-    # EasyBuild keeps a copy of the recipe and of its easyblocks in the installation.
-    copies = {}
-    for path in map(Path, paths):
-        if path.suffix == ".eb":
-            copy = next(folder.glob("*.eb"), path)
-        else:
-            copy = folder / "reprod/easyblocks" / path.name
-        copies[path] = copy if copy.is_file() else path
+    copies = {path: _copy_of(path, folder) for path in map(Path, paths)}
     if recorded == digest(paths, lambda file: sha256_of(copies.get(file, file))):
         return {str(path): str(copy) for path, copy in copies.items()}
     return None
+
+
+def _copy_of(path: Path, folder: Path) -> Path:
+    """Return the copy of a recipe or an easyblock that EasyBuild keeps in an installation, or else the file itself."""
+    copy = next(folder.glob("*.eb"), path) if path.suffix == ".eb" else folder / "reprod/easyblocks" / path.name
+    return copy if copy.is_file() else path
 
 
 @cache

@@ -4,15 +4,17 @@ archstack's own code is not in a key, so upgrading archstack rebuilds nothing. T
 """
 
 import hashlib
+import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from archstack.model import adaptations
 from archstack.model.repository import Repository
 from archstack.model.targets import Cpu
 from archstack.model.trees import lies_under
 from archstack.stack import damage, first_scheme
-from archstack.stack.digests import Digests, digest
+from archstack.stack.digests import Digests, digest, sha256_of
 from archstack.stack.graph import Installation, Installed
 from archstack.stack.layout import Tree
 from archstack.stack.records import DEPENDENCY, Record, audit_only_warns
@@ -21,6 +23,8 @@ from archstack.stack.records import DEPENDENCY, Record, audit_only_warns
 EPOCH = 1
 # Raise one of these, from 1, when a change to the hooks makes the installations of that software wrong.
 SOFTWARE_EPOCHS: dict[str, int] = {}
+# Among the digests of options, that of the file which --hooks names.
+HOOKS_FILE = "the file of --hooks"
 
 
 @dataclass(frozen=True)
@@ -105,11 +109,38 @@ def hooks_digest(repository: Repository | None) -> str | None:
     """Return the digest of a repository's hooks, if it has any. They are in no key, but `status` reports a change."""
     if not (repository and repository.hooks):
         return None
-    return digest(map(str, [*repository.hooks, repository.folder / "hooks"]))
+    return digest(map(str, [*repository.hooks, repository.folder / "hooks", *repository.data_files()]))
 
 
 def option_digests(options: Iterable[str]) -> dict[str, str]:
     """Map each of an easystack entry's options to a digest, since records are published and values may be secret."""
     # These only say where the recipe was found.
     chosen = [option for option in options if not option.startswith(("--robot=", "--robot-paths=", "--ignore-index"))]
-    return {option.partition("=")[0]: hashlib.sha256(option.encode()).hexdigest()[:16] for option in chosen}
+    digests = {option.partition("=")[0]: hashlib.sha256(option.encode()).hexdigest()[:16] for option in chosen}
+    if hooks := [option.removeprefix("--hooks=") for option in chosen if option.startswith("--hooks=")]:
+        digests[HOOKS_FILE] = digest(hooks)[:16]
+    return digests
+
+
+def changed_outside(record: Record, tree: Tree, source_folders: Collection[Path] = ()) -> list[str]:
+    """Say which files that a build read are no longer the same: external modules, and sources with no checksum."""
+    changes = []
+    for module_file, sha256 in record.external_files.items():
+        module = "/".join(Path(module_file.removesuffix(".lua")).parts[-2:])
+        if not os.access(module_file, os.R_OK):
+            changes.append(f"its external module {module} is gone")
+        elif sha256_of(Path(module_file)) != sha256:
+            changes.append(f"its external module {module} has changed")
+    software = record.module.partition("/")[0]
+    for source in (source for source in record.sources if not source.is_locked):
+        own = [folder / place for folder in source_folders for place in (f"{software[0].lower()}/{software}", software)]
+        paths = (path for folder in own for path in (folder / source.name, folder / "extensions" / source.name))
+        path = next((path for path in paths if os.access(path, os.R_OK)), None)
+        # An archive may have gigabytes, so it is read only if it was touched after the build.
+        if (
+            path
+            and path.stat().st_ctime > tree.record_file(record.module).stat().st_mtime
+            and sha256_of(path) != source.sha256
+        ):
+            changes.append(f"its source {source.name} has changed")
+    return changes

@@ -261,10 +261,16 @@ class Place(NamedTuple):
         return [self.folder, *filter(None, [self.module_file])]
 
 
+def named_version() -> str | None:
+    """Return the version that --stack-version or its variable asks for."""
+    named = os.environ.get(VERSION_VARIABLE, "").strip()
+    return checked_version(named) if named else None
+
+
 def chosen_version() -> str | None:
-    """Return the version that --stack-version, its variable or the site's repository asks for."""
-    if named := os.environ.get(VERSION_VARIABLE, "").strip():
-        return checked_version(named)
+    """Return the version that is named, or else the one that the site's repository builds."""
+    if named := named_version():
+        return named
     repository = site_repository()
     if not repository:
         return None
@@ -366,6 +372,12 @@ class Stack:
         return self.root / ".work"
 
     @property
+    def identity(self) -> str | None:
+        """Return a word that tells this root from every other in which software is built."""
+        path = self.work / "identity"
+        return path.read_text().strip() if os.access(path, os.R_OK) else None
+
+    @property
     def source_cache(self) -> Path:
         return self.work / "sources"
 
@@ -458,3 +470,5 @@ class Stack:
             # It holds licensed sources, and logs.
             close_to_others(self.work, self.is_shared)
             self.mark_layout()
+            if not self.identity:
+                write_atomically(self.work / "identity", os.urandom(8).hex())

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from archstack.model import resources
-from archstack.model.repository import RULES_FORMAT, ModuleRules
+from archstack.model.repository import RULES_FORMAT, SETTINGS_FILE, ModuleRules
 from archstack.model.targets import CPUS
 from archstack.plumbing import stored
 from archstack.plumbing.console import lua_text
@@ -98,7 +98,13 @@ def init_files(stack: Stack, site: ModuleRules, bundled: ModuleRules) -> Iterato
     """Yield the files that the stack's SitePackage.lua reads, by their paths in the init folder."""
     by_hand = rules_by_hand(stack)
     rules = combined([site, ModuleRules(tuple(defaults_in(by_hand))), bundled])
-    lines = [line for line in by_hand if not defaults_in([line])]
+    return files_for(stack, site, rules, [line for line in by_hand if not defaults_in([line])])
+
+
+def files_for(stack: Stack, site: ModuleRules, rules: ModuleRules, by_hand: list[str]) -> Iterator[tuple[Path, str]]:
+    """Yield the init files for the rules that hold, among which are the site's, and for further lines by hand."""
+    yield Path("lmod/site-rules.json"), site.as_json()
+    lines = list(by_hand)
     lines += [f'module_version({lua_text(module)}, "default")' for module in rules.default]
     lines += [f"hide_version({lua_text(module)})" for module in rules.hidden]
     yield Path("lmod/modulerc.lua"), "".join(f"{line}\n" for line in lines)
@@ -120,3 +126,21 @@ def rules_of(stack: Stack) -> ModuleRules:
     """Return the defaults, hidden modules and notices that the stack's init files give users."""
     remedy = "`archstack init` writes it again."
     return stored.read(stack.init / "lmod/rules.json", RULES_FORMAT, ModuleRules.from_table, remedy) or ModuleRules()
+
+
+def site_rules_of(stack: Stack) -> ModuleRules:
+    """Return those of them that are the site's. The bot may have changed them since its repository was copied."""
+    if rules := stored.read(stack.init / "lmod/site-rules.json", RULES_FORMAT, ModuleRules.from_table):
+        return rules
+    settings = stack.repository_copy / SETTINGS_FILE
+    return ModuleRules.from_table(stored.load_toml(settings).get("modules", {})) if settings.exists() else ModuleRules()
+
+
+def other_lines_of(stack: Stack) -> list[str]:
+    """Return the lines of the init files' rules that were written by hand, and that make no default."""
+    path, hiding = (
+        stack.init / "lmod/modulerc.lua",
+        [f"hide_version({lua_text(each)})" for each in rules_of(stack).hidden],
+    )
+    lines = path.read_text().splitlines() if path.exists() else []
+    return [line for line in lines if line not in hiding and not defaults_in([line])]

@@ -13,7 +13,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from archstack.errors import first_of
 from archstack.plumbing import stored
+from archstack.plumbing.console import printable
 from archstack.stack.layout import RETEST_FILE, Tree
 
 RECORD_FORMAT = 1
@@ -32,6 +34,7 @@ LASTING_KEY_VARIABLE = "ARCHSTACK_LASTING_KEY"
 # Before a module's name in a key's inputs.
 DEPENDENCY = "dependency "
 
+FINDINGS_FILE = "audit-findings.txt"
 HOST_COMPILER = "the host's compiler"
 _SORTED_JSON = json.JSONEncoder(sort_keys=True)
 
@@ -90,6 +93,7 @@ class Record:
     description: str | None = None
     homepage: str | None = None
     restrictions: dict[str, list[str]] | None = None  # an audience and a reason, by module; see audiences.py
+    external_files: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each external module's file
     scheme: int = KEY_SCHEME  # of its inputs
     checks: dict[str, str] | None = None  # the digests of its checks; see digests.py
     inherited_key: str | None = None  # of the build that it replaced, which had the same inputs in an earlier scheme
@@ -143,6 +147,13 @@ class Record:
                 return None
             return retest.checks
         return self.checks or {}
+
+    def findings(self, tree: Tree) -> list[str]:
+        """Return the first few of the audit's findings that did not fail the build."""
+        path = tree.record_file(self.module).with_name(FINDINGS_FILE)
+        if self.audit != "warned" or not path.is_file():
+            return []
+        return first_of([printable(line, 300) for line in path.read_text(errors="replace").splitlines()], 5)
 
     def built_with(self, tree: Tree) -> str | None:
         """Return EasyBuild's version. For the first release, only the module file has it."""

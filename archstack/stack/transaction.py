@@ -12,10 +12,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from archstack.errors import ArchstackError
+from archstack.model.trees import are_related
 from archstack.plumbing.console import say
-from archstack.plumbing.files import exchange, remove_tree, symlink_atomically
+from archstack.plumbing.files import exchange, remove_tree, status_if_present, symlink_atomically
 from archstack.stack import damage
-from archstack.stack.layout import PLACEHOLDER_MARK, Tree
+from archstack.stack.layout import PLACEHOLDER_MARK, Tree, installed_trees_in
 from archstack.stack.lmodcache import changing_modules
 from archstack.stack.locks import InstallationLocks
 
@@ -73,6 +74,7 @@ class Transaction:
         self._built_aside = tree.aside(module) / self.directory.name
         self._swap_marker = tree.swap_marker(module)
         self._lock = FileLock(pending / "lock")
+        self._latest_before = 0
 
     def begin(self, on_wait: Callable[[], object]) -> None:
         """Take the lock, which the kernel drops if this process dies, and clear up after one that did."""
@@ -84,6 +86,7 @@ class Transaction:
             self._lock.acquire()
         self._settle()
         self.locks.release()
+        self._latest_before = _latest_build(self.tree, self.module)
 
     def announce(self) -> int:
         """Let other builds see that this installation is changing. Return the time, by the file system's clock."""
@@ -133,6 +136,10 @@ class Transaction:
 
     def commit(self, as_default: bool = False) -> None:
         self.keep_readers_out()
+        # Builds are ordered by their records' times, so a later one must have a later time whatever the clock says.
+        record = self.tree.record_file(self.module)
+        if record.exists() and record.stat().st_mtime_ns < self._latest_before:
+            os.utime(record, ns=(self._latest_before + 10**9,) * 2)
         self._publish(self.staged_module_file, as_default)
         self.is_committed = True
         damage.clear(self.tree, self.module)
@@ -218,6 +225,13 @@ class TransactionInSandbox(Transaction):
 
     def end(self) -> None:
         self.locks.release()
+
+
+def _latest_build(tree: Tree, module: str) -> int:
+    """Return the time of the module's latest record in the tree, and in those above and under it."""
+    trees = [tree, *(each for each in installed_trees_in(tree.prefix) if are_related(each.subdir, tree.subdir))]
+    statuses = filter(None, (status_if_present(each.record_path(module)) for each in trees))
+    return max((status.st_mtime_ns for status in statuses), default=0)
 
 
 def put_back_abandoned(tree: Tree, lmod: Path | None) -> None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from contextlib import suppress
 
+from archstack.errors import InputError
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.records import CheckResults, Record
 from archstack.testing.cases import Case
@@ -54,13 +55,31 @@ class ResultRecorder:
         return None
 
 
+def dismiss(cases: list[Case], stack: Stack, check: str) -> list[str]:
+    """Forget that the installations of those cases have failed the check of that name, and return them."""
+    dismissed, standing = [], set()
+    for subdir, module in dict.fromkeys((case.tree, case.module) for case in cases):
+        if record := Record.load(tree := Tree(stack.prefix, subdir), module):
+            found = CheckResults.load(tree, record)
+            standing.update(found.failed)
+            if check in found.failed:
+                CheckResults(found.have_passed, [name for name in found.failed if name != check]).save(tree, record)
+                dismissed.append(f"{module} in {subdir}")
+    if not dismissed:
+        raise InputError(
+            f"None of these has failed a check {check!r}. Failed: {', '.join(sorted(standing)) or 'none'}."
+        )
+    return dismissed
+
+
 def merged(earlier: CheckResults, results: list[Result]) -> CheckResults:
     """A failure stands until that check passes. The host's half of a GPU program proves nothing of the other half."""
-    failed = [
-        result.case.check.name
-        for result in results
-        if result.verdict == Verdict.FAILED
-        or (result.verdict != Verdict.PASSED and result.case.check.name in earlier.failed)
+    passed = {result.case.check.name for result in results if result.verdict == Verdict.PASSED}
+    failed = [name for name in earlier.failed if name not in passed]
+    failed += [
+        each.case.check.name
+        for each in results
+        if each.verdict == Verdict.FAILED and each.case.check.name not in failed
     ]
     # The generic tree need not be installed.
     essential = [result for result in results if not result.case.check.against_generic]

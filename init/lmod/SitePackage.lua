@@ -77,6 +77,18 @@ local function warn_if_deprecated(module)
     end
 end
 
+local check_dependencies
+
+-- `publish` keeps a published stack whole, so there only what archstack-extend has built on top is looked at.
+local function warn_if_dependency_changed(module)
+    local root = module.fn:match("^(.*)/versions/[^/]+/software/linux/")
+    local is_published = root and isDir(root .. "/.archstack")
+    if isFile(here .. "/rules.lua") and not (is_published or os.getenv("LMOD_QUIET")) then
+        check_dependencies = check_dependencies or dofile(here .. "/dependencies.lua")
+        check_dependencies(module)
+    end
+end
+
 local function log_if_asked(module)
     if rules.log_switch and isFile(rules.log_switch) then
         local asked_for = require("FrameStk"):singleton():atTop() and "yes" or "no"
@@ -113,6 +125,7 @@ function hook.apply(name, argument, ...)
         dofile(here .. "/lazy_trees.lua")(argument, rules_of_tree)
     elseif name == "load" and mode() == "load" and is_of_stack(argument.fn) then
         warn_if_deprecated(argument)
+        warn_if_dependency_changed(argument)
         log_if_asked(argument)
     end
     return apply(name, argument, ...)

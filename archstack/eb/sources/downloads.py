@@ -12,6 +12,7 @@ from easybuild.tools.build_log import EasyBuildError, EasyBuildExit
 from easybuild.tools.config import build_option
 from easybuild.tools.filetools import derive_alt_pypi_url, download_file, get_source_tarball_from_git
 
+from archstack.eb import patches
 from archstack.eb.configuration import OFFLINE_VARIABLE
 from archstack.plumbing.files import temporary_sibling
 from archstack.plumbing.redaction import without_passwords
@@ -65,7 +66,9 @@ def download_then_rename(filename: str, url: str, path: str, **options: Any) -> 
         on_download(url)
     partial, start = temporary_sibling(Path(path)), time.monotonic()
     try:
-        if not download_file(filename, url, str(partial), **options):
+        with patches.refusing_cut_downloads():
+            is_downloaded = download_file(filename, url, str(partial), **options)
+        if not is_downloaded:
             if not partial.exists() and time.monotonic() - start > 3 * build_option("download_timeout"):
                 _silent_hosts.add(host)
             return None

@@ -119,6 +119,9 @@ class Fetch:
         if self._app.cfg.get_ref("exts_list") and not any(file.problem for file in files):
             try:
                 self._app.collect_exts_file_info(fetch_files=True, verify_checksums=True)
+                for entry in provenance.files_of_extensions(self._app):
+                    if (file := self._files.get(entry["name"])) and not provenance.is_locked(entry):
+                        file.is_locked, file.sha256 = False, compute_checksum(file.path, "sha256")
             except EasyBuildError as error:
                 files.append(SourceFile("an extension", "", problem=[error.msg, "Delete that file, and try again."]))
         return SourceReport(self._app.full_mod_name, self._app.cfg.path, files, self._lacking_on_host())

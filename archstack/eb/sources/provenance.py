@@ -13,6 +13,7 @@ from typing import Any
 from easybuild.framework.easyblock import EasyBlock
 from easybuild.framework.easyconfig.easyconfig import EasyConfig
 from easybuild.tools.build_log import EasyBuildError
+from easybuild.tools.filetools import compute_checksum
 from easybuild.tools.hooks import FETCH_STEP, run_hook
 
 from archstack.stack.records import Record, Source
@@ -109,12 +110,21 @@ def module_lines(app: EasyBlock) -> str:
     return f"whatis({json.dumps(f'Prebuilt by: {builder}', ensure_ascii=False)})\n"
 
 
+def files_of_extensions(app: EasyBlock) -> list[dict[str, Any]]:
+    """Return the sources and patches of the extensions, described as EasyBuild describes the main ones."""
+    files = []
+    for extension in (each for each in app.exts if each.get("src")):
+        for index, path in enumerate([extension["src"], *(patch["path"] for patch in extension.get("patches", ()))]):
+            checksum = app.get_checksum_for(extension["checksums"], filename=Path(path).name, index=index)
+            files.append({"name": Path(path).name, "path": path, "checksum": checksum})
+    return files
+
+
 def sources_of(app: EasyBlock) -> list[Source]:
-    return [
-        Source(file["name"], file["sha256"], is_locked(file), commit_of(Path(file["path"])))
-        for file in (*app.src, *app.patches)
-        if "sha256" in file
-    ]
+    """Return the files that the build has used."""
+    files = [file for file in (*app.src, *app.patches) if "sha256" in file]
+    files += ({**file, "sha256": compute_checksum(file["path"], "sha256")} for file in files_of_extensions(app))
+    return [Source(file["name"], file["sha256"], is_locked(file), commit_of(Path(file["path"]))) for file in files]
 
 
 def commit_of(archive: Path) -> str | None:
