@@ -96,7 +96,12 @@ class Index:
     def followed_by(self, **changes: Any) -> Index:
         """Return the next revision."""
         earlier = [*self.earlier, replace(self, earlier=[])][-KEPT_REVISIONS:] if self.revision else []
-        usual = {"revision": self.revision + 1, "earlier": earlier, "restores": None, "live": self.live_version or None}
+        usual: dict[str, Any] = {
+            "revision": self.revision + 1,
+            "earlier": earlier,
+            "restores": None,
+            "live": self.live_version or None,
+        }
         return replace(self, **usual | changes)
 
     def as_json(self) -> dict[str, Any]:

@@ -133,7 +133,7 @@ class Pull:
         if age >= index.valid_days and not self.accepts_expired:
             raise Refusal(
                 f"The index of {self.address} is refused: it was signed {age} days ago, and is valid for "
-                f"{index.valid_days}. It may lack mended builds, so ask its keeper to renew it with `archstack mirror`. "
+                f"{index.valid_days}. It may lack mended builds, so ask its keeper to renew it. "
                 "To use an archived mirror on purpose, add --accept-expired."
             )
         return index

@@ -33,13 +33,16 @@ class _Coming:
 
 
 def with_dependants(
-    stack: Stack, targets: list[Target], plan_with: Callable[[Further], Plan]
+    stack: Stack, targets: list[Target], plan_with: Callable[[Further], Plan], mends: bool
 ) -> tuple[Plan, list[Job]]:
-    """Return a plan that leaves nothing on a replaced dependency, and the jobs that were added to it for that."""
+    """Return a plan that leaves nothing on a replaced dependency, and the jobs that were added to it for that.
+
+    If it `mends`, it also rebuilds what an earlier build that failed midway has left on the plan's software.
+    """
     planned = first = plan_with([])
     installed, further, added = Installed(stack.installed_trees()), [], set()
     # In an overlay each target is built apart, and `publish` refuses what would break.
-    while not stack.is_published and (breaches := _breaches_after(installed, planned)):
+    while not stack.is_published and (breaches := _breaches_after(installed, planned, mends)):
         requests = _requests_of_installed(stack)
         for place, breach in {breach.dependant: breach for breach in breaches}.items():
             cannot = f"{place} was built on {breach.module}, which this build would replace, and it cannot be rebuilt"
@@ -57,17 +60,22 @@ def with_dependants(
     return planned, [job for job in planned.jobs if job.reason_to_build and job.place not in asked_for]
 
 
-def _breaches_after(installed: Installed, planned: Plan) -> list[Breach]:
+def _breaches_after(installed: Installed, planned: Plan, mends: bool) -> list[Breach]:
     """Return what the plan would break, of the software that it does not build."""
     coming: dict[Place, Node | None] = {}
     for job in (job for job in planned.jobs if job.reason_to_build):
         twins = installed.twins_of(job.place)
-        if twins or job.installation:
-            coming |= {twin.place: None for twin in twins if lies_under(twin.place.tree, job.place.tree)}
-            coming[job.place] = _Coming(job.place, job.key, {})
+        coming |= {twin.place: None for twin in twins if lies_under(twin.place.tree, job.place.tree)}
+        coming[job.place] = _Coming(job.place, job.key, {})
     graph: Graph[Any] = installed
     building = {job.place for job in planned.jobs if job.reason_to_build}
-    return [breach for breach in AfterChanges(graph, coming).new_breaches() if breach.dependant not in building]
+    after = AfterChanges(graph, coming)
+    breaches = after.new_breaches()
+    if mends:
+        modules = {job.recipe.module for job in planned.jobs}
+        left = (each for each in installed if each.place not in coming)
+        breaches += [breach for each in left for breach in after.breaches_of(each, modules) if breach.found]
+    return [breach for breach in breaches if breach.dependant not in building]
 
 
 def _requests_of_installed(stack: Stack) -> dict[str, Request]:

@@ -98,7 +98,7 @@ def build(
         require_real_build_host()
         stack.open_for_writing()
     plan_with = partial(plan, stack, requests, targets, rebuild, keep_installed, rebuild_outdated)
-    planned, dependants = with_dependants(stack, targets, plan_with)
+    planned, dependants = with_dependants(stack, targets, plan_with, mends=yes and not keep_installed)
     report_unsupported(planned, may_be_empty=bool(affected_by))
     warn_about(stack, planned)
     if dry_run:

@@ -84,9 +84,11 @@ def test_field_case_12_march_native_that_slips_past_the_wrappers_fails_the_audit
     )
 
 
-def test_field_case_12_run_time_dispatch_is_a_declared_exception(quick_stack, tmp_path):
-    assert "avx2 (`vpaddd ymm0" in quick_stack.audit_failure(write_program_recipe(tmp_path, "dispatch", DISPATCH))
-    recipe = write_program_recipe(tmp_path, "excused", DISPATCH, extra="runtime_dispatch = ['bin/*']")
+def test_field_case_12_run_time_dispatch_passes_and_a_hidden_one_is_a_declared_exception(quick_stack, tmp_path):
+    quick_stack.build(write_program_recipe(tmp_path, "dispatch", DISPATCH), "--target=generic")
+    hidden = DISPATCH.replace('__builtin_cpu_supports("avx2")', "count > 1")
+    assert "avx2 (`vpaddd ymm0" in quick_stack.audit_failure(write_program_recipe(tmp_path, "hidden", hidden))
+    recipe = write_program_recipe(tmp_path, "excused", hidden, extra="runtime_dispatch = ['bin/*']")
     quick_stack.build(recipe, "--target=generic")
     program = quick_stack.tree("x86_64/generic").installation("excused/1.0-clompi-15.0.7") / "bin/excused"
     assert findings(quick_stack, program, "generic") == []

@@ -21,7 +21,7 @@ from archstack.model.support import Support
 from archstack.model.targets import parse_target
 from archstack.model.trees import TreeKind
 from archstack.plumbing.files import write_atomically
-from archstack.publishing.directory import Directory
+from archstack.publishing.directory import KEPT_REVISIONS, Directory
 from archstack.publishing.pack import pack_target
 from archstack.publishing.rules import Refusal
 from archstack.publishing.tarballs import Tarball
@@ -74,6 +74,7 @@ class World:
             self.edit(module)
         self.packs, self.compatible = [], set()
         self.destination.publish([self.verified(self.builder.tarball())])
+        self.restored = {}  # for each revision that a rollback made, the first one with its state
         self.revisions = {1: self.state()}
 
     def edit(self, module):
@@ -156,7 +157,7 @@ class World:
         transaction.announce()
         transaction.set_previous_aside()
         write_atomically(tree.installation(module) / "built", str(self.clock))
-        Record(module, tree.subdir, job.wanted.inputs, "tested").save(tree)
+        Record(module, tree.subdir, job.wanted.inputs, "tested", build_only=[], options={}).save(tree)
         os.utime(tree.record_file(module), (self.clock, self.clock))
         inventory.save(tree, module)
         transaction.staged_module_file.write_text(f'whatis("{self.clock}")\n')
@@ -215,8 +216,12 @@ class World:
         number = self.destination.published.head["number"]
         if number > 1:
             chosen = self.random.choice([None, None, self.random.randint(max(1, number - 10), number)])
+            aim = chosen or self.restored.get(number, number) - 1
+            if aim < max(1, number - KEPT_REVISIONS):
+                return
+            self.restored[number + 1] = self.restored.get(aim, aim) if aim != number else number + 1
             self.run(lambda: self.destination.roll_back(chosen, dry_run=False))
-            assert self.state() == self.revisions[chosen or number - 1]
+            assert self.state() == self.revisions[aim]
             assert self.destination.published.head["number"] in (number, number + 1)
             self.seen["rollbacks"] += 1
 

@@ -1,5 +1,8 @@
 """Deploys that unpublish, and deploys to a mirror."""
 
+from archstack.model.repository import ModuleRules
+from archstack.stack.layout import Stack
+from archstack.stack.module_rules import rules_of
 from tests.binaries import mirror
 from tests.support import succeeded
 
@@ -34,3 +37,19 @@ def test_a_deploy_reaches_the_mirror_too(site):
     site.build(pull := site.open())
     assert "The mirror is at revision 2" in site.say(pull, "bot: deploy arch:generic")
     assert "App/1.0" in (site.folder / "mirror/catalogue.json").read_text()
+
+
+def test_a_deploy_changes_defaults_hidden_modules_and_notices(site):
+    succeeded(site.place.publish(site.builder.tarball(*(site.builder.install(f"Lib/{n}") for n in (1, 2, 3)))))
+    pull = site.open("modules = []")
+    rules = "[modules]\ndefault = ['Lib/1']\nhidden = ['Lib/2']\n[modules.deprecated]\n'Lib/3' = 'Use \"Lib/1\".'\n"
+    site.github.push(pull, {"archstack.toml": f"format = 1\n{rules}"})
+    site.hear(pull)
+    assert "would change these rules:**\n- `Lib/1 is now default." in site.finish(pull)
+    site.say(pull, "bot: deploy")
+    assert "is published, as of revision 3" in site.finish(pull)
+    stack = Stack(site.place.seen)
+    assert rules_of(stack) == ModuleRules(("Lib/1",), ("Lib/2",), (("Lib/3", 'Use "Lib/1".'),))
+    assert 'hide_version("Lib/2")' in (stack.init / "lmod/modulerc.lua").read_text()
+    assert (stack.init / "bash").read_text() == "# init\n"
+    assert site.place.faults() == []
