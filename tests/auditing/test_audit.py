@@ -16,6 +16,7 @@ DISPATCH = """
 __attribute__((target("avx2"))) int wide(int x) { __asm__("vpaddd %ymm0, %ymm0, %ymm0"); return x; }
 int main(int count, char **unused) { return __builtin_cpu_supports("avx2") ? wide(count) - 1 : 0; }
 """
+UNGUARDED = DISPATCH.replace('__builtin_cpu_supports("avx2")', "count > 1")
 
 
 def findings(stack, path, target):
@@ -86,9 +87,8 @@ def test_field_case_12_march_native_that_slips_past_the_wrappers_fails_the_audit
 
 def test_field_case_12_run_time_dispatch_passes_and_a_hidden_one_is_a_declared_exception(quick_stack, tmp_path):
     quick_stack.build(write_program_recipe(tmp_path, "dispatch", DISPATCH), "--target=generic")
-    hidden = DISPATCH.replace('__builtin_cpu_supports("avx2")', "count > 1")
-    assert "avx2 (`vpaddd ymm0" in quick_stack.audit_failure(write_program_recipe(tmp_path, "hidden", hidden))
-    recipe = write_program_recipe(tmp_path, "excused", hidden, extra="runtime_dispatch = ['bin/*']")
+    assert "avx2 (`vpaddd ymm0" in quick_stack.audit_failure(write_program_recipe(tmp_path, "hidden", UNGUARDED))
+    recipe = write_program_recipe(tmp_path, "excused", UNGUARDED, extra="runtime_dispatch = ['bin/*']")
     quick_stack.build(recipe, "--target=generic")
     program = quick_stack.tree("x86_64/generic").installation("excused/1.0-clompi-15.0.7") / "bin/excused"
     assert findings(quick_stack, program, "generic") == []
@@ -96,7 +96,7 @@ def test_field_case_12_run_time_dispatch_passes_and_a_hidden_one_is_a_declared_e
 
 @pytest.mark.thorough
 def test_a_user_may_go_on_past_findings_and_the_record_says_so(quick_stack, tmp_path):
-    recipe = write_program_recipe(tmp_path, "tolerated", DISPATCH)
+    recipe = write_program_recipe(tmp_path, "tolerated", UNGUARDED)
     tree = quick_stack.tree("x86_64/generic")
     try:
         result = quick_stack.build(recipe, "--target=generic", env={"ARCHSTACK_AUDIT": "warn"})

@@ -23,7 +23,8 @@ def recipe_with(folder, files):
         )
         commands.append(f"install -D {name} %(installdir)s/{path}")
     names = [path.replace("/", "-") for path in files]
-    body = f"sources = {names}\nchecksums = {[hashlib.sha256((folder / each).read_bytes()).hexdigest() for each in names]}\n"
+    checksums = [hashlib.sha256((folder / each).read_bytes()).hexdigest() for each in names]
+    body = f"sources = {names}\nchecksums = {checksums}\n"
     body += f"install_cmd = {' && '.join(commands)!r}\nsanity_check_paths = {{'files': {list(files)}, 'dirs': []}}\n"
     return write_recipe(folder, "App", body + "skipsteps = ['sanitycheck']", "Binary")
 
