@@ -70,7 +70,10 @@ def cause_of(error: Exception) -> str:
         return f"it lacks {error}"
     if hasattr(error, "errors"):
         first = error.errors()[0]
-        return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        where = ".".join(map(str, first["loc"]))
+        if first["type"] == "missing":
+            return f"it lacks '{where}'"
+        return f"{where}: {first['msg']}"
     return str(error)
 
 

@@ -137,7 +137,8 @@ class Record:
 
     def _failed(self, note: str) -> InstallationState:
         if self.evidence == "rehearsed":
-            return InstallationState("failed", replace(self, evidence_note=f"{self.evidence_note}; {note}"))
+            notes = "; ".join(filter(None, [self.evidence_note, note]))
+            return InstallationState("failed", replace(self, evidence_note=notes))
         return InstallationState("failed", replace(self, evidence="compiled", evidence_note=note))
 
     def passed_checks(self, tree: Tree) -> dict[str, str] | None:

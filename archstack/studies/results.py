@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
+import math
 import statistics
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
-
-from pydantic import FiniteFloat
 
 from archstack.errors import InputError
 from archstack.plumbing import stored
@@ -58,8 +57,8 @@ class Point:
     host: Host | None = None
     cpus: list[int] = field(default_factory=list)  # that it was pinned to
     oversubscribed: bool = False
-    seconds: list[FiniteFloat] = field(default_factory=list)  # LULESH: of the time loop; miniBUDE: of one iteration
-    value: FiniteFloat | None = None  # LULESH: the final origin energy; miniBUDE: percent from the deck's energies
+    seconds: list[float] = field(default_factory=list)  # LULESH: of the time loop; miniBUDE: of one iteration
+    value: float | None = None  # LULESH: the final origin energy; miniBUDE: percent from the deck's energies
     peak_kib: int | None = None  # of the largest process
     failure: str | None = None
     own: OwnRun | None = None  # for a user's own program, whose `module` may be several, with spaces between them
@@ -123,6 +122,8 @@ class Results:
             for point in results.points:
                 if point.mode not in MODES or min(point.ranks, point.threads, *point.seconds) <= 0:
                     raise ValueError("a point has an unknown mode, or a count or a time that is not positive")
+                if not all(map(math.isfinite, [*point.seconds, point.value or 0])):
+                    raise ValueError("a point has a time or a value that is not finite")
         except stored.MALFORMED as error:
             cause = stored.cause_of(error)
             raise InputError(f"{path} holds no results of a study: {cause}. Restore it, or measure again.") from error

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from archstack.plumbing.files import remove_tree
-from measurements.real_software import Trial
+from scripts.registries.trial import Trial
 from tests.support import InstalledStack, missing, require
 
 # Plain make, CMake, Autotools, Meson, and a Python extension in C++.

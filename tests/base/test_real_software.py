@@ -9,7 +9,7 @@ import pytest
 from archstack.model import resources
 from archstack.plumbing.elf import Linkage
 from archstack.stack.records import Record
-from measurements.real_software import LISTS
+from scripts.registries.trial import LISTS
 from tests import hosts, neighbours
 from tests.base import write_project
 from tests.publishing import manifest_of

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from hashlib import sha256
 
 import pytest
 
@@ -177,6 +178,8 @@ def test_changed_checks_are_run_on_the_installation_and_rebuild_nothing(stack, s
 
     if containment == "detect":
         monkeypatch.setenv(CONTAINMENT_VARIABLE, containment)
+    checksums = [sha256((site / "easyconfigs" / name).read_bytes()).hexdigest() for name in ("data", "data.patch")]
+    append(site / "easyconfigs/App-1.0.eb", f"\nchecksums = {checksums}\n")
     stack.build("Top")
     before = contents(stack.tree(COMMON).software)
     edit(site / "easyconfigs/App-1.0.eb", "'two'", "'three'")

@@ -43,7 +43,7 @@ def assert_refused(place, arguments, phrase):
         ([file("/tmp/absolute")], "lies outside"),
         ([file(f"{APP.folder}/../../Other/1.0/file")], "lies outside"),
         ([file(f"{APP.folder}0/file")], "lies outside"),
-        ([file(replace(APP, tree=HASWELL).module_file)], "lies outside"),
+        ([file(APP._replace(tree=HASWELL).module_file)], "lies outside"),
         ([file(f"{Place(APP.version, INIT, INIT).folder}/bash")], "lies outside"),
         ([link(f"{APP.folder}/up", ".."), file(f"{APP.folder}/up/file")], "not a folder"),
         ([link(f"{APP.folder}/out", "$(HOME)")], "clients would expand"),

@@ -116,10 +116,11 @@ def test_results_are_read_back_as_they_were_saved(tmp_path_factory, seconds, tex
     ("old", "new", "phrase"),
     [
         ('"format": 1', '"format": 2', "Upgrade archstack"),
-        ('"format": 1', '"format": "1"', "format has a value of the wrong kind"),
-        ('"ranks"', '"rank"', "it lacks 'ranks'"),
+        ('"format": 1', '"format": "1"', "its format is no number"),
+        ('"ranks"', '"rank"', "it lacks 'points.0.ranks'"),
         ("0.5", "9" * 400, "holds no results"),
         ("0.5", "-1", "not positive"),
+        ("0.5", "1e999", "not finite"),
     ],
 )
 def test_damaged_results_are_refused_with_the_cause(tmp_path, old, new, phrase):

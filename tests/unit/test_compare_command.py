@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from measurements.compare import COMPARE, measure, write_run
+from tests.long_runs import COMPARE, measure, write_run
 from tests.support import REPO, archstack, refused, run, succeeded
 
 SAMPLES = REPO / "tests/data/tmlqcd"

@@ -23,7 +23,7 @@ REQUESTS = [
     Request("B-2.0.eb", ("--from-commit=0123e45", "--debug", "--disable-rpath", "--filter-deps=zlib,bzip2")),
     Request("C-3.0.eb"),
 ]
-ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))
+ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 50}]\n" for n in range(1, 9))
 
 
 def read(tmp_path, content):
