@@ -32,21 +32,16 @@ def count_unexpected_build_failures(trial: Trial, recipes: list[str]) -> int:
     return surprises
 
 
-def count_unexpected_findings(trial: Trial, jobs: list[Job]) -> int:
+def count_failed_audits(trial: Trial, jobs: list[Job]) -> int:
     """Audit the jobs' installations, and print what was found."""
-    clean = surprises = 0
+    clean = 0
     for job in jobs:
         findings = trial.audit_findings(job)
         clean += not findings
-        known = LISTS["known_findings"].get(Path(job["easyconfig"]).stem)
         for finding in findings:
-            is_known = bool(known) and finding["file"].endswith(known["file"])
-            is_known = is_known and finding["wanted"].startswith("only the instructions")
-            cause = known["cause"] if is_known else "not a known finding"
-            print(f"{finding['file']}: wanted {finding['wanted']}; found {finding['found']} ({cause})")
-            surprises += not is_known
+            print(f"{finding['file']}: wanted {finding['wanted']}; found {finding['found']}")
     print(f"{clean} of {len(jobs)} installations passed the audit.")
-    return surprises
+    return len(jobs) - clean
 
 
 def count_failed_runs(trial: Trial, jobs: list[Job], folder: Path) -> int:
@@ -64,9 +59,7 @@ def count_failed_runs(trial: Trial, jobs: list[Job], folder: Path) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument(
-        "recipes", nargs="*", default=LISTS["recipes"], help="default: those of trial.toml"
-    )
+    parser.add_argument("recipes", nargs="*", default=LISTS["recipes"], help="default: those of trial.toml")
     arguments = parser.parse_args()
     folder, recipes = arguments.folder.absolute(), arguments.recipes
     trial = Trial(Stack(folder / "root"), folder / "downloads")
@@ -74,7 +67,7 @@ def main() -> None:
     if chosen := [recipe for recipe in recipes if recipe in LISTS["runs"]]:
         targets = f"generic,haswell,{inspect_host(trial.stack).runnable[0].path}"
         jobs = trial.obtain_and_build(chosen, "--jobs", "2", "--target", targets)
-        surprises += count_unexpected_findings(trial, jobs)
+        surprises += count_failed_audits(trial, jobs)
         surprises += count_failed_runs(trial, jobs, folder / "publishing")
     sys.exit(surprises > 0)
 
