@@ -70,15 +70,15 @@ def test_only_what_is_needed_and_then_only_what_has_changed_is_fetched(records, 
     assert not list(user.home.glob(".cache/archstack/pull/*/*"))
 
 
-def test_what_a_mirror_has_withdrawn_stays_until_an_update_would_break_it(records, builder, server, user, signer):
+def test_what_a_mirror_has_withdrawn_is_removed_and_holds_up_no_update(records, builder, server, user, signer):
     succeeded(user.pull())
     assert "would break software" in mirror(server.folder, signer, "--remove", "Lib/1.0").stderr
     succeeded(mirror(server.folder, signer, "--remove", "App/1.0"))
     assert not list(server.folder.glob("software/app*"))
-    succeeded(user.pull())
-    assert f"{GENERIC} App/1.0" in modules_of(user)
-    succeeded(mirror(server.folder, signer, builder.tarball(builder.install("Lib", {"new": ""}, subdir=COMMON))))
     assert "remove   App/1.0" in succeeded(user.pull()).stdout
+    assert f"{GENERIC} App/1.0" not in modules_of(user)
+    succeeded(mirror(server.folder, signer, builder.tarball(builder.install("Lib", {"new": ""}, subdir=COMMON))))
+    assert "replace  Lib/1.0" in succeeded(user.pull()).stdout
     assert faults_of(user.root) == []
 
 

@@ -3,6 +3,7 @@
 import os
 import pty
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -71,7 +72,7 @@ def test_a_users_own_module_says_that_its_dependency_has_changed_and_eb_rebuilds
     def extend(command):
         return succeeded(stack.run(command, modules=["archstack-extend"], env=variables))
 
-    eb = f"{sys.executable} -m easybuild.main {mine}"
+    eb = f"PATH={Path(sys.executable).parent}:$PATH eb {mine}"
     assert "another build" not in extend(f"{eb} && module load Mine").stderr
     stack.build(write_recipe(tmp_path, "Lib", CHANGED))
     assert "Mine/1.0 was built on another build of Lib/1.0" in extend("module load Mine").stderr

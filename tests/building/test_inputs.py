@@ -55,6 +55,7 @@ def test_an_extensions_easyblock_and_its_source_without_a_checksum(stack, site, 
     body = (
         "exts_defaultclass = 'Copying'\nexts_list = [('part', '1', {'source_tmpl': 'part.txt', 'modulename': False})]"
     )
+    body += "\nsanity_check_paths = {'files': ['one'], 'dirs': []}"
     recipe, cache = write_recipe(site / "easyconfigs", "App", body), {"EASYBUILD_SOURCEPATH": tmp_path / "cache"}
     stack.build(recipe, env=cache)
     packing = stack.archstack("pack App", "--key", signer.key, "--out", tmp_path / "out")

@@ -74,6 +74,7 @@ def test_anothers_transaction_is_never_aborted(builder, repository, was_killed):
     with waiting:
         assert "Waiting" in waiting.stderr.readline()
         succeeded(repository.server("publish"))
+        waiting.communicate()
     assert waiting.returncode == 0
     assert (repository.seen / "theirs").exists()
     assert repository.tree().module_file("App/1.0").exists()

@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from archstack.cli.main import app
+from archstack.errors import InputError
 from archstack.publishing.directory import Directory
 from archstack.publishing.tarballs import Tarball
 from archstack.stack.lmodcache import Spider
@@ -156,5 +157,7 @@ def test_a_rollback_that_is_killed_at_any_step_and_repeated_goes_back_once(build
         assert destination.roll_back(None, dry_run=False).revision == 3
         assert (directory.tree().installation("App/1.0") / "a").read_text() == "old"
     assert set(was_switched) == {False, True}
-    # One that has ended is undone by the next.
-    assert destination.roll_back(None, dry_run=False).revision == 4
+    # After one that has ended, the next aims further back, and only a number undoes it.
+    with pytest.raises(InputError, match="already as it was at first"):
+        destination.roll_back(None, dry_run=False)
+    assert destination.roll_back(2, dry_run=False).revision == 4

@@ -96,7 +96,7 @@ def test_an_unproved_build_is_refused(builder, details, phrase):
 
 def test_a_build_that_failed_its_tests_is_refused(builder):
     CheckResults(failed=["energy"]).save(builder.tree(GENERIC), builder.install("App"))
-    assert "has failed `archstack test`" in builder.pack().stderr
+    assert "has failed a check (`archstack test` failed" in builder.pack().stderr
 
 
 @pytest.mark.parametrize(
