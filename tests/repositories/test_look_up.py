@@ -115,6 +115,8 @@ def test_a_changed_recipe_is_stale_and_affects_its_dependants(repo, stack):
     (repo.folder / "easyconfigs/g/Gone/Gone-1.0.eb").unlink()
     changed = {"input": "easyconfigs/l/Lib/Lib-1.0.eb\n"}
     assert repo.planned("--affected-by=-", **changed).keys() == stale.keys()
+    refused(stack.archstack("build --dry-run --affected-by=-", easystack, **changed), "Unlisted/1.0", "give --repo")
+    succeeded(stack.archstack("remove Unlisted/1.0 --yes"))
     assert planned(stack, easystack, "--affected-by=-", **changed).keys() == {"Lib", "App"}
 
 
