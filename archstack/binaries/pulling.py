@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from archstack.binaries import choosing
 from archstack.binaries.downloading import Downloader
 from archstack.binaries.index import MAX_LIST_BYTES, Blob, Contents, Entry, Index, read_list
+from archstack.binaries.source import Source
 from archstack.errors import ArchstackError, InputError
 from archstack.model.targets import Target
 from archstack.model.trees import is_common, lies_under, trees_seen_from
 from archstack.plumbing.files import copy_atomically, users_cache, write_atomically
+from archstack.plumbing.locks import Busy, holding
 from archstack.publishing import DEFAULT_MAX_GIB, rules
 from archstack.publishing.changes import Change, plan
 from archstack.publishing.directory import Directory
@@ -41,7 +41,7 @@ class Pulled:
 
 @dataclass
 class Pull:
-    address: str
+    source: Source
     root: Path
     allowed_signers: Path
     say: Callable[[str], None]
@@ -90,6 +90,10 @@ class Pull:
             return Pulled(index.prefix, version, self._published.head["number"], changes, size)
 
     @property
+    def _address(self) -> str:
+        return self.source.address
+
+    @property
     def _published(self) -> Revision:
         return Revision(self.root / STATE / "current")
 
@@ -107,9 +111,9 @@ class Pull:
         folder = users_cache() / "pull" / hashlib.sha256(bytes(self.root)).hexdigest()[:16]
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            with FileLock(folder.with_suffix(".lock"), timeout=self.wait_seconds):
-                yield Downloader(self.address, folder)
-        except Timeout as error:
+            with holding(folder.with_suffix(".lock"), self.wait_seconds):
+                yield Downloader(self.source, folder)
+        except Busy as error:
             raise ArchstackError(f"Another pull into {self.root} is running. Try again, or raise --wait.") from error
 
     def _index(self, downloader: Downloader) -> Index:
@@ -117,22 +121,22 @@ class Pull:
         try:
             index = Index.verified(content, self.allowed_signers)
         except Refusal as refusal:
-            raise Refusal(f"The index of {self.address} is refused: {refusal}.") from refusal
+            raise Refusal(f"The index of {self._address} is refused: {refusal}.") from refusal
         Stack(Path(index.prefix)).check_root_name()
         if (prefix := self._published.head["prefix"]) not in (None, index.prefix):
             raise InputError(
                 f"{self.root} holds a stack for {prefix}, and this is for {index.prefix}. Use another root."
             )
         # A time that has not come yet proves nothing.
-        if index.time < self._remembered["times"].get(self.address, 0) <= time.time_ns():
+        if index.time < self._remembered["times"].get(self._address, 0) <= time.time_ns():
             raise Refusal(
-                f"The index of {self.address} is refused: it is older than one that this root has seen from there. "
+                f"The index of {self._address} is refused: it is older than one that this root has seen from there. "
                 "The server may be behind, or someone may be replaying an old state. Try later."
             )
         age = (time.time_ns() - index.time) // (86_400 * 10**9)
         if age >= index.valid_days and not self.accepts_expired:
             raise Refusal(
-                f"The index of {self.address} is refused: it was signed {age} days ago, and is valid for "
+                f"The index of {self._address} is refused: it was signed {age} days ago, and is valid for "
                 f"{index.valid_days}. It may lack mended builds, so ask its keeper to renew it. "
                 "To use an archived mirror on purpose, add --accept-expired."
             )
@@ -179,7 +183,7 @@ class Pull:
         """Return what the mirror has withdrawn. What came from another stays, unless the new builds would break it."""
         coming: dict[Place, Build | None] = {entry.build.place: entry.build for entry in new}
         origins, missing = self._remembered["origins"], present.keys() - contents.entries.keys()
-        foreign = {place for place in missing if origins.get(_name_of(place), self.address) != self.address}
+        foreign = {place for place in missing if origins.get(_name_of(place), self._address) != self._address}
         for place in sorted(missing, key=str):
             if place in foreign:
                 self.say(f"note: this mirror does not have {place}, which came from {origins[_name_of(place)]}.")
@@ -198,12 +202,12 @@ class Pull:
                 raise Refusal(f"its archive is larger than the limit of {self.max_gib:g} GiB. See --max-gib")
         except Refusal as refusal:
             raise Refusal(f"{entry.build.place} is refused: {refusal}.") from refusal
-        return Tarball(downloader.path_of(entry.archive), entry.manifest(prefix), self.address)
+        return Tarball(downloader.path_of(entry.archive), entry.manifest(prefix), self._address)
 
     def _remember(self, index: Index, lists: list[Blob], downloader: Downloader, new: list[Place]) -> None:
         seen = self._remembered
-        origins = seen["origins"] | dict.fromkeys(map(_name_of, new), self.address)
-        write_state(self._memory / "index.json", times=seen["times"] | {self.address: index.time}, origins=origins)
+        origins = seen["origins"] | dict.fromkeys(map(_name_of, new), self._address)
+        write_state(self._memory / "index.json", times=seen["times"] | {self._address: index.time}, origins=origins)
         for path in map(downloader.path_of, lists):
             write_atomically(self._memory / path.name, path.read_bytes())
         current = {downloader.path_of(blob).name for blob in index.lists.values()}

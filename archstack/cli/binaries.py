@@ -85,15 +85,15 @@ def pull(
     as_json: AsJson = False,
 ) -> None:
     """Download signed builds for this host, with what they need to run, and update those that the root has."""
-    from archstack.binaries.downloading import mirror_address
     from archstack.binaries.pulling import Pull
+    from archstack.binaries.source import Source
 
     stack = Stack.locate(root)
     targets = []
     if target:
         targets = chosen_targets(stack, target)
     try:
-        pulled = Pull(mirror_address(url), stack.root, allowed_signers, say, max_gib, wait, accept_expired).run(
+        pulled = Pull(Source.named(url), stack.root, allowed_signers, say, max_gib, wait, accept_expired).run(
             names or [], targets, dry_run
         )
     except KeyboardInterrupt:

@@ -28,7 +28,7 @@ class Server(http.server.ThreadingHTTPServer):
 class _Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append((self.path, self.headers["Range"]))
-        path = self.server.folder / re.sub(r"^(http://[^/]*)?/", "", self.path)
+        path = self.server.folder / re.sub(r"^(http://[^/]*)?/|\?.*", "", self.path)
         if not path.is_file():
             self.send_error(404)
         elif not self.server.trouble(self, content := path.read_bytes()):

@@ -13,6 +13,7 @@ import pytest
 
 from archstack.binaries import pulling
 from archstack.binaries.mirror import Mirror
+from archstack.binaries.source import Source
 from archstack.build import dependants
 from archstack.build import plan as planning
 from archstack.build.easystack import Request
@@ -103,7 +104,9 @@ class Life(World):
         if not (targets := [each for each in TARGETS if each.path in contents.trees(version)]):
             return
         try:
-            pull = pulling.Pull(self.mirror.folder.as_uri(), self.pulled, self.mirror.allowed_signers, self.said.append)
+            pull = pulling.Pull(
+                Source(self.mirror.folder.as_uri()), self.pulled, self.mirror.allowed_signers, self.said.append
+            )
             assert pull.run([], targets, dry_run=False).version == version
         except ArchstackError as error:
             pytest.fail(f"a pull was refused: {error}")
