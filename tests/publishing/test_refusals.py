@@ -197,6 +197,6 @@ def test_no_accepted_links_lead_out_of_the_stack(tmp_path_factory, targets):
         assert path.resolve().is_relative_to(root / "versions" / APP.version)
 
 
-def test_a_user_without_an_account_is_told_so_and_the_signature_is_not_blamed(builder, place):
+def test_a_user_without_an_account_can_verify_although_ssh_keygen_cannot(builder, place):
     nameless = [require("unshare"), "--user", "--map-user=54321", "--map-group=54321"]
-    refused(place.publish(builder.tarball(), wrapper=nameless), "needs an account for the user id 54321")
+    succeeded(place.publish(builder.tarball(), wrapper=nameless))
