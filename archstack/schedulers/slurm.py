@@ -22,8 +22,18 @@ QUEUED = {"PENDING", "REQUEUED", "REQUEUE_HOLD", "CONFIGURING"}
 SECONDS_FOR_COMMAND = 120
 # Each pause between two polls is this much longer than the last, so it is about a twentieth of the time waited.
 GROWTH_OF_PAUSE, LONGEST_PAUSE = 1.05, 30.0
-# What sbatch says at a limit of an association, an account or a QOS, and at the controller's MaxJobCount.
-_QUEUE_IS_FULL = re.compile(r"\w*(?:MaxSubmitJob|GrpSubmitJobs)\w*|job queue full")
+# What sbatch says at a limit of an association, an account or a QOS.
+_LIMIT = re.compile(r"\w*(?:MaxSubmitJob|GrpSubmitJobs)\w*")
+# What it says at the controller's MaxJobCount, and whenever else it would go on trying for two minutes.
+_RETRYING = re.compile(rb"[^:\n]*(?=, (?:sleeping and )?retrying)")
+
+
+class _NoAnswer(ArchstackError):
+    """A command was stopped, so it may or may not have taken effect."""
+
+
+class _Retrying(_NoAnswer):
+    """It was stopped because Slurm had put it off."""
 
 
 class _Row(NamedTuple):
@@ -70,8 +80,15 @@ class SlurmScheduler(Scheduler):
             command += [f"--dependency=afterok:{ids}", "--kill-on-invalid-dep=yes"]
         try:
             answer = _run([*command, f"--wrap=exec {shlex.join(task.command)}"])
+        except _NoAnswer as error:
+            self._rows = self._ask_queue()
+            if submitted := self.find(task.name):
+                return submitted
+            if isinstance(error, _Retrying):
+                raise NotNow(f"Slurm takes no more jobs for now ({error})") from error
+            raise
         except ArchstackError as error:
-            if limit := _QUEUE_IS_FULL.search(str(error)):
+            if limit := _LIMIT.search(str(error)):
                 raise NotNow(f"Slurm takes no more jobs for now ({limit[0]})") from error
             raise
         # Sites' submission filters print lines of their own.
@@ -155,9 +172,26 @@ def _run(command: list[str]) -> str:
     # A user's defaults for squeue would filter out jobs, or change the columns.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
     try:
-        result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=SECONDS_FOR_COMMAND)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise ArchstackError(f"{command[0]} did not answer ({type(error).__name__}).") from error
-    if result.returncode != 0:
-        raise ArchstackError(f"{command[0]} failed: {'; '.join(result.stderr.strip().splitlines()).rstrip('.')}.")
-    return result.stdout
+        process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    except OSError as error:
+        raise ArchstackError(f"{command[0]} did not start ({error.strerror}).") from error
+    with process:
+        try:
+            answer, errors = (each.decode(errors="replace") for each in _output_of(process, command[0]))
+        finally:
+            process.kill()
+    if process.returncode != 0:
+        raise ArchstackError(f"{command[0]} failed: {'; '.join(errors.strip().splitlines()).rstrip('.')}.")
+    return answer
+
+
+def _output_of(process: subprocess.Popen[bytes], name: str) -> tuple[bytes, bytes]:
+    """Wait for the command, but not while it sleeps between tries, since other jobs must be watched meanwhile."""
+    deadline = time.monotonic() + SECONDS_FOR_COMMAND
+    while time.monotonic() < deadline:
+        try:
+            return process.communicate(timeout=0.2)
+        except subprocess.TimeoutExpired as so_far:
+            if reason := _RETRYING.search(so_far.stderr or b""):
+                raise _Retrying(reason[0].decode(errors="replace").strip()) from None
+    raise _NoAnswer(f"{name} did not answer in {SECONDS_FOR_COMMAND} s.")

@@ -1,10 +1,12 @@
 """Link the host's GPU driver libraries to where the stack's RPATHs look for them."""
 
+import itertools
 import os
 import platform
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
 from archstack.errors import ArchstackError, InputError, trying_to
@@ -19,6 +21,7 @@ LIBRARIES = {
     "nvidia": (r"libcuda\.so\.1", r"lib(cuda|cudadebugger|nvcuvid|nvoptix|nvidia-[\w-]+)\.so[.\d]*"),
     "amd": (r"libamdhip64\.so[.\d]*", r"lib(amdhip64|amd_comgr|hsa-runtime64|rocprofiler-register)\.so[.\d]*"),
 }
+_MOST_FOLDERS = 16
 
 
 def link_drivers(stack: Stack, folders: list[Path]) -> dict[Path, list[str]]:
@@ -32,6 +35,7 @@ def link_drivers(stack: Stack, folders: list[Path]) -> dict[Path, list[str]]:
                 links.setdefault(path.name, path)
         if any(re.fullmatch(essential, name) for name in links):
             destination = stack.injected_drivers(platform.machine(), vendor)
+            links = _with_own_libraries(links)
             replace_links(destination, links)
             linked[destination] = sorted(links)
     if not linked:
@@ -41,6 +45,31 @@ def link_drivers(stack: Stack, folders: list[Path]) -> dict[Path, list[str]]:
             "Run this on a GPU node, or name the driver's folder with --from."
         )
     return linked
+
+
+def _with_own_libraries(links: dict[str, Path]) -> dict[str, Path]:
+    """Add what the libraries find through $ORIGIN, which for a link is the link's folder and not their own."""
+    complete, pending = dict(links), list(links)
+    for name in pending:
+        for relative, path in _found_through_origin(complete[name]):
+            needed = os.path.normpath(Path(name).parent / relative)
+            # Two libraries that need each other by way of `..` would otherwise lead on without end.
+            if needed not in complete and len(Path(needed).parts) <= _MOST_FOLDERS:
+                complete[needed] = path
+                pending.append(needed)
+    return complete
+
+
+def _found_through_origin(library: Path) -> Iterator[tuple[Path, Path]]:
+    """Yield each library that this one finds that way: by its path from $ORIGIN, and as it really is."""
+    linkage = Linkage.read(library)
+    matches = (re.fullmatch(r"\$(?:ORIGIN|\{ORIGIN\})(/.*)?", entry) for entry in linkage.search_path)
+    folders = [Path(f".{match[1] or ''}") for match in matches if match]
+    for name in linkage.needed:
+        for origin, folder in itertools.product((library.parent, library.resolve().parent), folders):
+            if is_elf(origin / folder / name):
+                yield folder / name, (origin / folder).resolve() / name
+                break
 
 
 def _list(folder: Path) -> list[Path]:

@@ -6,7 +6,7 @@ from archstack.schedulers import Handle, NotNow, State, Task, registry, watch
 from archstack.schedulers.site_file import SiteFile
 from archstack.schedulers.slurm import SlurmScheduler
 from tests.slurm import Cluster
-from tests.support import wait_for, write_tool
+from tests.support import run, wait_for, write_tool
 
 
 @pytest.fixture
@@ -44,6 +44,24 @@ def test_tasks_beyond_a_limit_are_held_and_run_in_their_order(cluster, tmp_path)
     (tmp_path / "go").touch()
     assert wait_for_all(scheduler, handles)[0] == ["COMPLETED"] * 4
     assert (tmp_path / "order").read_text().split()[2:] == ["c", "d"]
+
+
+def test_tasks_are_held_while_the_controller_is_at_its_most_jobs(cluster, tmp_path):
+    def restart_with(most):
+        cluster.stop_controller()
+        (cluster.folder / "slurm.conf").write_text(f"{usual}MaxJobCount={most}\n")
+        cluster.start_controller_without_its_jobs()
+        wait_for(lambda: "UP" in run([cluster.tools / "scontrol", "ping"]).stdout)
+
+    usual = (cluster.folder / "slurm.conf").read_text()
+    restart_with(2)
+    cluster.command("sbatch", "--hold", "--wrap=true")
+    scheduler = registry.create("slurm")
+    handles = [scheduler.submit(task(tmp_path, name, f"echo {name} >>../runs")) for name in "ab"]
+    assert all("takes no more jobs" in status.detail for status in scheduler.poll(handles).values())
+    restart_with(100)
+    assert wait_for_all(scheduler, handles)[0] == ["COMPLETED"] * 2
+    assert sorted((tmp_path / "runs").read_text().split()) == ["a", "b"]
 
 
 def test_a_job_on_another_cluster_is_followed_found_again_and_cancelled_there(cluster, tmp_path):

@@ -106,6 +106,31 @@ def test_link_drivers_follows_ldconfig_and_a_driver_update(site_stack, tmp_path)
     assert (links / "libcuda.so.1").exists()
 
 
+@pytest.mark.parametrize("folder", [".", "rocm_sysdeps/lib", "../lib64", "../../shared/lib"])
+def test_a_linked_library_finds_what_it_needs_through_origin(stack, tmp_path, folder):
+    def compile_to(path, source, *options):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        succeeded(run([require("gcc"), "-o", path, "-xc", "-", "-xnone", *options], input=source))
+        return path
+
+    def library(path, source, *options):
+        return compile_to(path, source, "-shared", "-fPIC", f"-Wl,-soname,{path.name},--enable-new-dtags", *options)
+
+    (rocm := tmp_path / "opt/rocm/lib").mkdir(parents=True)
+    zip_ = library(rocm / folder / "more/libzip.so.1", "int zip(void) { return 42; }")
+    source = "int zip(void); int drm(void) { return zip(); }"
+    drm = library(rocm / folder / "libdrm.so.2", source, zip_, "-Wl,-rpath,${ORIGIN}/more")
+    source = "int drm(void); int hip(void) { return drm(); }"
+    hip = library(rocm / "libamdhip64.so.7", source, drm, f"-Wl,-rpath,$ORIGIN/{folder}")
+    succeeded(stack.archstack("init"))
+    links = stack.layout.injected_drivers("x86_64", "amd")
+    for _ in range(2):
+        succeeded(stack.archstack("site link-drivers", "--from", rocm))
+    options = [hip, f"-Wl,--allow-shlib-undefined,--disable-new-dtags,-rpath,{links}"]
+    assert run([compile_to(tmp_path / "app", "int hip(void); int main() { return hip(); }", *options)]).returncode == 42
+    assert len(list(links.parent.iterdir())) == 2
+
+
 @pytest.fixture(scope="module")
 def bare_easybuild(tmp_path_factory):
     """Variables for an `eb` whose Python has EasyBuild and neither archstack nor its other dependencies."""
