@@ -211,7 +211,7 @@ def environment(stack: Stack, target: Target, lmod: Path | None) -> dict[str, st
     if config_files := _user_config_files(kept):
         kept["EASYBUILD_IGNORECONFIGFILES"] = ",".join(map(str, config_files))
     # Through this, Lmod knows the trees' aliases, and reads only the modules that the build asks for.
-    kept["LMOD_PACKAGE_PATH"] = str(resources.INIT / "lmod")
+    kept["LMOD_PACKAGE_PATH"] = kept["LMOD_CONFIG_DIR"] = str(resources.INIT / "lmod")
     return {**kept, **stack_variables(stack, target, lmod)}
 
 

@@ -27,7 +27,10 @@ Index = dict[str, dict[str, Any]]
 
 _INSTRUCTIONS = re.compile(rf'^whatis\("{INSTRUCTIONS_LABEL}: ([\w ]+)"\)$', re.MULTILINE)
 _ROOT = re.compile(r'^local root = ".*/software/([^/"]+)/([^/"]+)"$', re.MULTILINE)
-_TCL_DEFAULT = re.compile(r'(?m)^\s*(?:set\s+ModulesVersion\s+"?([^\s"]+)|module-version\s+\S*/([^\s/]+)\s+default\b)')
+_TCL_RULE = re.compile(
+    r"(?m)^\s*(module-version|module-alias|hide-version|hide-modulefile)[ \t]+([^#;\n$\[]+)(?:[#;]|$)"
+)
+_TCL_VERSION = re.compile(r'(?m)^\s*set\s+ModulesVersion\s+"?([^\s"]+)')
 # Ends each line that the first release wrote among an administrator's own.
 _OLD_MARK = "-- written by archstack"
 
@@ -117,14 +120,22 @@ def _rules_by_hand(name: str, path: Path) -> list[str]:
     """Return what one of Lmod's files of rules says, with full names, so that it also holds outside this folder."""
     if path.name == RULES_FILE:
         return [re.sub(r"""(?<=[(])\s*(["'])/(?=[^/]*\1)""", rf"\1{name}/", line) for line in _text(path).splitlines()]
-    version = None
+    version, rules = None, []
     if path.name == "default" and path.is_symlink():
         version = path.readlink().name.removesuffix(".lua")
-    elif path.name in (".version", ".modulerc") and (found := _TCL_DEFAULT.search(_text(path))):
-        version = found[1] or found[2]
-    if not version:
-        return []
-    return [f'module_version({lua_text(f"{name}/{version}")}, "default")']
+    elif path.name in (".version", ".modulerc"):
+        rules = [_in_lua(name, command, words) for command, words in _TCL_RULE.findall(_text(path))]
+        if found := _TCL_VERSION.search(_text(path)):
+            version = found[1]
+    if version:
+        rules.append(f'module_version({lua_text(f"{name}/{version}")}, "default")')
+    return rules
+
+
+def _in_lua(software: str, command: str, words: str) -> str:
+    """Translate one of Tcl's rules. In them, `/1.0` and `./1.0` stand for that version of the folder's software."""
+    arguments = (re.sub(r"^\.?/(?=[^/]*$)", f"{software}/", word.strip('"')) for word in words.split())
+    return f"{command.replace('-', '_')}({', '.join(map(lua_text, arguments))})"
 
 
 def _text(path: Path) -> str:

@@ -1,7 +1,7 @@
 """What init and Lmod must know of modules: defaults, aliases, twins and notices, and the instructions they use."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from archstack.model import resources
@@ -14,7 +14,12 @@ from archstack.stack import module_index
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.module_index import Index
 
-_DEFAULT = re.compile(r"""^\s*module_version\s*\(\s*["']([^"']+/[^"']+)["'].*["']default["']""")
+_STRING = r""""[^"\n]*"|'[^'\n]*'"""
+# Comments and strings are matched only so that a call within one is passed over.
+_VERSION_CALL = re.compile(
+    rf"--\[(=*)\[.*?\]\1\]|--[^\n]*|{_STRING}|\bmodule_version\s*\((?P<arguments>(?:\s*(?:{_STRING})\s*,?)+)\)",
+    re.DOTALL,
+)
 
 
 def rules_file(tree: Tree) -> Path:
@@ -52,7 +57,26 @@ def lua_rules(tree: Tree, index: Index, final_tree: Tree) -> str:
 
 def defaults_in(rules: Iterable[str]) -> list[str]:
     """Return the modules that these lines of Lmod's rules make the default."""
-    return [found[1] for line in rules if (found := _DEFAULT.match(line))]
+    calls = map(_arguments_of, _VERSION_CALL.finditer("\n".join(rules)))
+    return [names[0] for names in calls if "default" in names[1:] and "/" in names[0]]
+
+
+def _with_only_defaults(rules: list[str], kept: Collection[str]) -> list[str]:
+    """Return the lines of rules with no other defaults than those, and with all else that they say."""
+
+    def rewritten(call: re.Match[str]) -> str:
+        module, *names = _arguments_of(call) or [""]
+        if "default" not in names or module in kept:
+            return call[0]
+        if others := [name for name in names if name != "default"]:
+            return f"module_version({', '.join(map(lua_text, [module, *others]))})"
+        return "do end"
+
+    return [line for line in _VERSION_CALL.sub(rewritten, "\n".join(rules)).splitlines() if line != "do end"]
+
+
+def _arguments_of(call: re.Match[str]) -> list[str]:
+    return [each[1:-1] for each in re.findall(_STRING, call["arguments"] or "")]
 
 
 def _defaults(name: str, versions: list[str], by_hand: Iterable[str]) -> list[str]:
@@ -98,17 +122,16 @@ def init_files(stack: Stack, site: ModuleRules, bundled: ModuleRules) -> Iterato
     """Yield the files that the stack's SitePackage.lua reads, by their paths in the init folder."""
     by_hand = rules_by_hand(stack)
     rules = combined([site, ModuleRules(tuple(defaults_in(by_hand))), bundled])
-    return files_for(stack, site, rules, [line for line in by_hand if not defaults_in([line])])
+    return files_for(stack, site, rules, by_hand)
 
 
 def files_for(stack: Stack, site: ModuleRules, rules: ModuleRules, by_hand: list[str]) -> Iterator[tuple[Path, str]]:
     """Yield the init files for the rules that hold, among which are the site's, and for further lines by hand."""
     yield Path("lmod/site-rules.json"), site.as_json()
-    lines = list(by_hand)
-    lines += [f'module_version({lua_text(module)}, "default")' for module in rules.default]
-    lines += [f"hide_version({lua_text(module)})" for module in rules.hidden]
+    lines = [*_with_only_defaults(by_hand, rules.default), *_lines_for(rules)]
     yield Path("lmod/modulerc.lua"), "".join(f"{line}\n" for line in lines)
     notices = (f"[{lua_text(module)}] = {lua_text(notice)}" for module, notice in rules.deprecated)
+    # The bot writes this file into published init files too, and those of commit cc7b98b read the first two fields.
     fields = {
         "default": f"{{ {', '.join(map(lua_text, rules.default))} }}",
         "hidden": f"{{ {', '.join(map(lua_text, rules.hidden))} }}",
@@ -120,6 +143,11 @@ def files_for(stack: Stack, site: ModuleRules, rules: ModuleRules, by_hand: list
         "return {\n" + "".join(f"    {key} = {text},\n" for key, text in fields.items()) + "}\n",
     )
     yield Path("lmod/rules.json"), rules.as_json()
+
+
+def _lines_for(rules: ModuleRules) -> list[str]:
+    defaults = [f'module_version({lua_text(module)}, "default")' for module in rules.default]
+    return [*defaults, *(f"hide_version({lua_text(module)})" for module in rules.hidden)]
 
 
 def rules_of(stack: Stack) -> ModuleRules:
@@ -137,10 +165,8 @@ def site_rules_of(stack: Stack) -> ModuleRules:
 
 
 def other_lines_of(stack: Stack) -> list[str]:
-    """Return the lines of the init files' rules that were written by hand, and that make no default."""
-    path, hiding = (
-        stack.init / "lmod/modulerc.lua",
-        [f"hide_version({lua_text(each)})" for each in rules_of(stack).hidden],
-    )
-    lines = path.read_text().splitlines() if path.exists() else []
-    return [line for line in lines if line not in hiding and not defaults_in([line])]
+    """Return the lines of the init files' rules that were written by hand."""
+    path, generated = stack.init / "lmod/modulerc.lua", _lines_for(rules_of(stack))
+    if not path.exists():
+        return []
+    return [line for line in path.read_text().splitlines() if line not in generated]

@@ -26,6 +26,20 @@ find_lmod() {
 
 use_lmod() { [ -x "$lmod/libexec/lmod" ] && record lmod "$lmod"; }
 
+# Sets $site_config to the folder of the site's lmod_config.lua if there is one, else to nothing.
+find_lmod_config() {
+    site_config=${LMOD_CONFIG_DIR:-}
+    [ ! -f "$site_config/lazy_trees.lua" ] || site_config=${__ARCHSTACK_LMOD_CONFIG_DIR:-}
+    if [ -z "$site_config" ] && [ -f "$lmod/libexec/myGlobals.lua" ]; then
+        # The folder is chosen when Lmod is installed. To ask Lmod for it would take longer than all of init.
+        site_config=$(grep -A 1 -m 1 'name *= *"LMOD_CONFIG_DIR"' "$lmod/libexec/myGlobals.lua" 2>/dev/null)
+        site_config=${site_config##*sedV*= \"}
+        site_config=${site_config%%\"*}
+    fi
+    case $site_config in /*) ;; *) site_config=/etc/lmod ;; esac
+    [ -f "$site_config/lmod_config.lua" ] || site_config=
+}
+
 # Adds those of the trees $2 that exist under $1, and then the common one.
 add_trees() {
     for tree in $2 $family/common; do
@@ -79,6 +93,11 @@ each_variable() {
     "$1" __ARCHSTACK_USABLE_CPUS "${usable_cpus# }"
     "$1" __ARCHSTACK_CPU_LACKS "${switched_off# }"
     "$1" __ARCHSTACK_SELECTION "$selection"
+    find_lmod_config
+    if [ -n "$site_config" ]; then
+        "$1" __ARCHSTACK_LMOD_CONFIG_DIR "$site_config"
+        "$1" LMOD_CONFIG_DIR "$prefix/init/lmod"
+    fi
 }
 
 # Calls $1 with the name of each search path and the entries that go in front of it.

@@ -29,42 +29,37 @@ local trees, rule_files = {}, {}
 for folder in (os.getenv("MODULEPATH") or ""):gmatch("[^:]+") do
     local file = rules_of_tree(folder)
     if file then
-        trees[#trees + 1], rule_files[#rule_files + 1] = folder, file
+        trees[#trees + 1], rule_files[#rule_files + 1] = { modules = folder, rules = file }, file
     end
 end
 
 -- What archstack.toml says. A build uses a copy of this folder that has no such file.
-local rules = { default = {}, hidden = {}, deprecated = {} }
+local rules = { deprecated = {} }
 if isFile(here .. "/rules.lua") then
     rules = dofile(here .. "/rules.lua")
     table.insert(rule_files, 1, here .. "/modulerc.lua")
 end
 
-local unmarked = { "" }
-for _, module in ipairs(rules.default) do
-    for _, tree in ipairs(trees) do
-        if isFile(tree .. "/" .. module .. ".lua") then
-            unmarked[#unmarked + 1] = module:match("^[^/]*")
-        end
-    end
-end
-for _, module in ipairs(rules.hidden) do
-    unmarked[#unmarked + 1] = module
-end
-for module in pairs(rules.deprecated) do
-    unmarked[#unmarked + 1] = module
-end
--- Files of rules can read nothing of this one but the process's environment. The user's shell does not get it.
-posix.setenv("__ARCHSTACK_UNMARKED", table.concat(unmarked, " ") .. " ")
-posix.setenv("__ARCHSTACK_LISTS_NOTHING", nil)
-
+local home = os.getenv("HOME") or "/nonexistent"
+local others_rules = { here .. "/modulerc.lua", home .. "/.modulerc.lua", home .. "/.modulerc" }
 -- The setting has had two names.
 for _, setting in ipairs({ "LMOD_MODULERCFILE", "LMOD_MODULERC" }) do
     local is_known, sites = pcall(cosmic.value, cosmic, setting)
     if is_known and #rule_files > 0 then
         cosmic:assign(setting, table.concat(rule_files, ":") .. ":" .. (sites or ""))
+        for place in (sites or ""):gmatch("[^:]+") do
+            others_rules[#others_rules + 1] = place
+        end
     end
 end
+
+local unmarked = dofile(here .. "/unmarked.lua")(others_rules, trees)
+for module in pairs(rules.deprecated) do
+    unmarked[#unmarked + 1] = module
+end
+-- Files of rules can read nothing of this one but the process's environment. The user's shell does not get it.
+posix.setenv("__ARCHSTACK_UNMARKED", " " .. table.concat(unmarked, " ") .. " ")
+posix.setenv("__ARCHSTACK_LISTS_NOTHING", nil)
 
 local function is_of_stack(file)
     return file:find("/software/linux/.*/modules/all/") ~= nil
@@ -100,33 +95,67 @@ local function log_if_asked(module)
     end
 end
 
--- Lmod loads a module by an alias, but would not know it by that name again, to unload it.
-local function know_loaded_modules_by_alias()
-    local MT = require("MT")
-    local look_up = MT.lookup_w_userName
-    function MT.lookup_w_userName(loaded, wanted)
-        local found, name, version = look_up(loaded, wanted), wanted:match("^([^/]+)/([^/]+)$")
-        local folder = not found and name and (loaded:fn(name) or ""):match("^(.*)/[^/]+/[^/]+$")
-        local file = folder and rules_of_tree(folder) and io.open(rules_of_tree(folder))
-        if not file then
-            return found
-        end
+-- Returns the software, if that is an alias of a module of the stack that is loaded.
+local function loaded_by_alias(loaded, wanted)
+    local name, version = wanted:match("^([^/]+)/([^/]+)$")
+    local folder = name and (loaded:fn(name) or ""):match("^(.*)/[^/]+/[^/]+$")
+    local file = folder and rules_of_tree(folder) and io.open(rules_of_tree(folder))
+    if file then
         local text = file:read("*a")
         file:close()
-        return text:find(("alias(%q, %q, %q)"):format(name, version, loaded:version(name)), 1, true) and name or false
+        return text:find(("alias(%q, %q, %q)"):format(name, version, loaded:version(name)), 1, true) and name
     end
 end
 
--- Registering a hook would replace the site's own.
-local apply = hook.apply
-function hook.apply(name, argument, ...)
-    if name == "startup" then
-        know_loaded_modules_by_alias()
-        dofile(here .. "/lazy_trees.lua")(argument, rules_of_tree)
-    elseif name == "load" and mode() == "load" and is_of_stack(argument.fn) then
-        warn_if_deprecated(argument)
-        warn_if_dependency_changed(argument)
-        log_if_asked(argument)
+-- Lmod loads a module by an alias, but would not know it by that name again, to unload it. This reaches into Lmod,
+-- so whatever goes wrong here leaves Lmod's own answer.
+local function know_loaded_modules_by_alias()
+    local MT = require("MT")
+    local look_up = assert(MT.lookup_w_userName)
+    function MT.lookup_w_userName(loaded, wanted, ...)
+        local found = look_up(loaded, wanted, ...)
+        if found then
+            return found
+        end
+        local has_worked, name = pcall(loaded_by_alias, loaded, wanted)
+        return has_worked and name or found
     end
-    return apply(name, argument, ...)
 end
+
+local function number_of(version)
+    local major, minor, patch = version:match("^(%d+)%.(%d+)%.?(%d*)")
+    return major and 1e6 * major + 1e3 * minor + (tonumber(patch) or 0) or 0
+end
+
+local version = number_of(os.getenv("LMOD_VERSION") or "")
+
+-- Adds a hook after the site's own. Earlier versions keep one function for each hook, and offer no way to get at it.
+local function add_hook(name, ours)
+    if version >= number_of("8.7.60") then
+        hook.register(name, ours, "append")
+        return
+    end
+    local apply = hook.apply
+    function hook.apply(applied, ...)
+        if applied == name then
+            ours(...)
+        end
+        return apply(applied, ...)
+    end
+end
+
+add_hook("startup", function(command)
+    pcall(know_loaded_modules_by_alias)
+    -- It changes Lmod's inner workings, so it is only for the versions that it was tested with and those between them.
+    if number_of("8.6.19") <= version and version <= number_of("8.7.60") then
+        dofile(here .. "/lazy_trees.lua")(command, rules_of_tree)
+    end
+end)
+
+add_hook("load", function(module)
+    if mode() == "load" and is_of_stack(module.fn) then
+        warn_if_deprecated(module)
+        warn_if_dependency_changed(module)
+        log_if_asked(module)
+    end
+end)

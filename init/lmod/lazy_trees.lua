@@ -1,22 +1,14 @@
 -- To load one module, Lmod reads every folder on MODULEPATH. This makes it read, in the stack's trees, only the folders
--- of the software that it is asked for. It changes Lmod's inner workings, so it acts only on the versions that it was
--- tested with and those between them. ARCHSTACK_PLAIN_LMOD=1 switches it off.
-local OLDEST, NEWEST = "8.6.19", "8.7.60"
+-- of the software that it is asked for. ARCHSTACK_PLAIN_LMOD=1 switches it off.
 local LISTS_NOTHING = {
     help = true, isLoaded = true, list = true, load = true, purge = true, refresh = true, show = true, swap = true,
     ["try-add"] = true, unload = true, unuse = true, update = true, use = true, whatis = true,
 }
 
-local function number_of(version)
-    local major, minor, patch = version:match("^(%d+)%.(%d+)%.?(%d*)")
-    return major and 1e6 * major + 1e3 * minor + (tonumber(patch) or 0) or 0
-end
-
 local function is_suitable(command)
-    local version, cosmic = number_of(require("Version").tag()), require("Cosmic"):singleton()
+    local cosmic = require("Cosmic"):singleton()
     -- Later versions put the name of a function before that of the command.
     return LISTS_NOTHING[(command or ""):match("%S*$")]
-        and number_of(OLDEST) <= version and version <= number_of(NEWEST)
         and cosmic:value("LMOD_CACHED_LOADS") == "no"
         and (os.getenv("ARCHSTACK_PLAIN_LMOD") or "") == ""
 end

@@ -42,7 +42,9 @@ for kind, name, value in selection:gmatch("([^\t\n]*)\t([^\t\n]*)\t?([^\n]*)\n")
     elseif kind == "notice" and not (os.getenv("ARCHSTACK_SILENT") or os.getenv("__ARCHSTACK_PROBED_GPUS")) then
         LmodMessage("archstack: " .. name)
     elseif kind == "variable" and value ~= "" then
-        setenv(name, value)
+        -- A site may have set this one, and gets its value back.
+        local set = name == "LMOD_CONFIG_DIR" and pushenv or setenv
+        set(name, value)
         applied[#applied + 1] = "variable," .. name .. ",set|"
     elseif kind == "path" and value ~= "" then
         -- In LMOD_PACKAGE_PATH, the last entry counts most.
