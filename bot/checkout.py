@@ -21,7 +21,7 @@ class Mirror:
         settings = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_TERMINAL_PROMPT": "0"}
         # Not as an argument, which every user of the host could read.
         settings |= {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "http.extraHeader", "GIT_CONFIG_VALUE_0": header}
-        self._environment = {**kept, **settings, "GIT_DIR": str(folder)}
+        self._environment = {**kept, **settings, "GIT_DIR": str(folder.absolute())}
 
     def check_out(self, pull: PullRequest, commit: str, job: JobFolder) -> None:
         """With the base, so that a branch from last year does not bring back last year's recipes."""
@@ -40,16 +40,30 @@ class Mirror:
         if fetched.returncode or self._git("cat-file", "-e", f"{commit}^{{commit}}").returncode:
             raise TryLater(f"Cannot fetch {commit[:12]}. {fetched.stderr.decode(errors='replace').strip()}")
         self._check_size(commit)
-        merged = self._git("merge-tree", "--write-tree", "--no-messages", "refs/base", commit)
-        if merged.returncode == 1:
-            raise ArchstackError(f"It conflicts with {pull.base_branch}. Merge that branch into it, and push again.")
-        tree = self._output(merged).split()[0].decode()
+        tree = self._merged(commit, pull.base_branch)
         changed = self._output(self._git("diff-tree", "-r", "-z", "--name-only", "refs/base", tree))
         # Its logs and tarballs may be of restricted software.
         job.path.mkdir(0o700, parents=True)
         job.changed.write_bytes(changed.replace(b"\0", b"\n"))
         self._write_out(tree, job.checkout)
         self._write_out("refs/base", job.base)
+
+    def _merged(self, commit: str, base_branch: str) -> str:
+        """Return the tree of the commit merged into the base. `git merge-tree` could, but not on Ubuntu 22.04."""
+        ancestors = self._git("merge-base", "--all", "refs/base", commit).stdout.decode().split()
+        if not ancestors:
+            raise ArchstackError(f"It has no commit in common with {base_branch}. Rebase it, and push again.")
+        with tempfile.TemporaryDirectory() as scratch:
+            Path(scratch, "files").mkdir()
+            places = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_WORK_TREE": f"{scratch}/files"}
+            self._output(self._git("read-tree", "--reset", "-u", "refs/base", **places))
+            merged = self._git(
+                "-C", f"{scratch}/files", "merge-recursive", *ancestors, "--", "refs/base", commit, **places
+            )
+            if merged.returncode == 1:
+                raise ArchstackError(f"It conflicts with {base_branch}. Merge that branch into it, and push again.")
+            self._output(merged)
+            return self._output(self._git("write-tree", **places)).decode().strip()
 
     def _write_out(self, tree: str, folder: Path) -> None:
         folder.mkdir()

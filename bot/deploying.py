@@ -8,13 +8,17 @@ from archstack.model.audience import ANYONE, SITE
 from archstack.plumbing.files import remove_tree, write_atomically
 from archstack.publishing import DEFAULT_MAX_GIB, signing
 from archstack.publishing.changes import plan
+from archstack.publishing.cvmfs_server import StillRunning
 from archstack.publishing.manifest import metadata_of, signature_of
 from archstack.publishing.rules import Conflict
 from archstack.publishing.tarballs import Tarball
 from archstack.stack.layout import Place
 from bot import module_rules
 from bot.context import Context, log
+from bot.forge.interface import TryLater
 from bot.store import PLAN, Job, Pull, latest_by_target
+
+SECONDS_FOR_SERVER = 30
 
 
 def deploy(context: Context, pull: Pull) -> None:
@@ -35,6 +39,8 @@ def deploy(context: Context, pull: Pull) -> None:
             job.deployed = outcome.revision
         answer = f"{head[:12]} is published, as of revision {outcome.revision}."
         answer += _mirrored(context, tarballs, _removed_places(jobs))
+    except StillRunning as error:
+        raise TryLater(str(error), SECONDS_FOR_SERVER) from error
     except (ArchstackError, OSError) as error:
         answer = f"Nothing was deployed. {error}"
         if isinstance(error, Conflict):

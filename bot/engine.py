@@ -51,8 +51,9 @@ class Engine:
         for pull in self._store.unshown_pulls():
             if self._is_due(pull.id):
                 with self._asking_the_forge(pull.id):
-                    deploy(self._context, pull)
-                    show(self._context, pull)
+                    if not pull.deploying or self._jobs.make_way_for_deploy():
+                        deploy(self._context, pull)
+                        show(self._context, pull)
         if self._is_due("cleaning"):
             self._due["cleaning"] = time.monotonic() + SECONDS_BETWEEN_CLEANINGS
             self._jobs.clean_up()

@@ -6,6 +6,7 @@ import time
 
 from archstack.errors import ArchstackError
 from archstack.model.targets import parse_target
+from archstack.publishing.cvmfs import CvmfsRepository
 from archstack.schedulers import Handle, NotNow, ResultTimer, Scheduler, State, Status, Task, registry
 from bot.checkout import Mirror
 from bot.context import Context, log
@@ -59,6 +60,32 @@ class Jobs:
                 log.info("job %d of %s, %s: %s %s %s", job.id, job.pull, job.target, job.stage, job.state, job.detail)
                 self._context.store.save_job(job)
 
+    def make_way_for_deploy(self) -> bool:
+        """Stop the stages that would keep CernVM-FS from publishing, and return whether they have all ended.
+
+        They start again afterwards. To wait for them would hold up a deploy for as long as the longest build.
+        """
+        in_the_way = self._on_publisher()
+        for job in in_the_way:
+            marker = self._context.folder_of(job).made_way_file(job.stage)
+            if marker.parent.exists() and not marker.exists():
+                marker.touch()
+                self._scheduler(job).cancel([self._handle(job)])
+        return not in_the_way
+
+    def _on_publisher(self) -> list[Job]:
+        """Return the jobs that have an overlay on this host's CernVM-FS repository."""
+        if not isinstance(self._context.destination, CvmfsRepository):
+            return []
+        started = [job for job in self._context.store.live_jobs() if job.handle]
+        folder_of = self._context.folder_of
+        return [job for job in started if job.handle == "local" or folder_of(job).on_publisher_file(job.stage).exists()]
+
+    @property
+    def _must_make_way(self) -> bool:
+        is_cvmfs = isinstance(self._context.destination, CvmfsRepository)
+        return is_cvmfs and any(pull.deploying for pull in self._context.store.unshown_pulls())
+
     def clean_up(self) -> None:
         for folder in self._config.jobs_folder.glob("[0-9]*"):
             job = None
@@ -99,7 +126,9 @@ class Jobs:
     def _end_without_result(self, job: Job, status: Status) -> None:
         folder = self._context.folder_of(job)
         was_stopped = folder.stopped_file(job.stage).exists() and not status.was_cut_short
-        if was_stopped or "CANCELLED" in status.detail or not folder.path.exists():
+        if folder.made_way_file(job.stage).exists():
+            job.state, job.handle, job.detail = "waiting", None, "stopped for a deploy, and starts again after it"
+        elif was_stopped or "CANCELLED" in status.detail or not folder.path.exists():
             job.detail = "from outside the bot"
             self._end(job, job.result, "cancelled")
         elif not status.was_cut_short and job.restarts < MAX_RESTARTS:
@@ -111,7 +140,7 @@ class Jobs:
 
     def _start(self, job: Job) -> None:
         folder = self._context.folder_of(job)
-        if not self._may_start(job):
+        if not self._may_start(job) or self._must_make_way:
             return
         try:
             if job.stage != "build" and not folder.order_file.exists():
@@ -123,6 +152,8 @@ class Jobs:
             log.warning("job %d: %s", job.id, error)
             return
         (directory := self._handle(job).directory).mkdir(exist_ok=True)
+        for left_over in (folder.stopped_file, folder.on_publisher_file, folder.made_way_file):
+            left_over(job.stage).unlink(missing_ok=True)
         command = [sys.executable, "-P", "-m", "archstack", "bot", "work", str(folder.path), job.stage]
         node = None
         if job.stage == "build":
@@ -139,7 +170,9 @@ class Jobs:
         config, forge, folder = self._config, self._context.forge, self._context.folder_of(job)
         remove_untrusted(folder.path)
         try:
-            self._context.destination.refresh()
+            # That may remount the repository, which would wait for those jobs.
+            if not self._on_publisher():
+                self._context.destination.refresh()
         except ArchstackError as error:
             # A deploy finds out whether the job saw an earlier revision.
             log.warning("job %d: %s", job.id, error)
@@ -149,7 +182,7 @@ class Jobs:
             targets=[target.path for target in config.targets] if job.target == PLAN else [job.target],
             easystacks=config.easystacks,
             prefix=self._context.destination.prefix,
-            published=str(self._context.destination.published.root),
+            published=str(self._context.destination.root_for_builds),
             commit=job.commit,
             time=int(time.time()),
             seconds=config.job_hours * 3600,

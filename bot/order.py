@@ -69,6 +69,14 @@ class JobFolder:
     def stopped_file(self, stage: str) -> Path:
         return self.path / stage / "stopped"
 
+    def on_publisher_file(self, stage: str) -> Path:
+        """Return the file by which the stage says that it runs on the host that publishes to CernVM-FS."""
+        return self.path / stage / "on-publisher"
+
+    def made_way_file(self, stage: str) -> Path:
+        """Return the file that says that the stage was stopped for a deploy, and is to start again."""
+        return self.path / stage / "made-way"
+
     def write_order(self, order: JobInstructions) -> None:
         stored.write(self.order_file, FORMAT, asdict(order))
 

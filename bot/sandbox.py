@@ -56,7 +56,7 @@ def require_sandbox() -> None:
     except OSError as error:
         problem = str(error)
     if problem is not None:
-        raise InputError(f"No sandbox can be made: {problem}. It needs bubblewrap 0.11, and user namespaces.")
+        raise InputError(f"No sandbox can be made: {bubblewrap.overlay_obstacle() or problem}")
 
 
 def remove_untrusted(folder: Path) -> None:

@@ -4,9 +4,8 @@ import logging
 import shutil
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from archstack.errors import InputError, trying_to
+from archstack.plumbing.locks import Busy, holding
 from archstack.publishing import signing
 from bot.config import Config, read_secret
 from bot.context import Context, log
@@ -23,7 +22,7 @@ def run(config_file: Path, with_server: bool, once: bool = False) -> None:
     _check(config, with_server)
     context = Context.open(config)
     try:
-        with FileLock(config.state_folder / "lock", timeout=0):
+        with holding(config.state_folder / "lock", seconds=0):
             engine = Engine(context)
             if with_server and config.webhook_secret_file:
                 secret = read_secret(config.webhook_secret_file).encode()
@@ -33,7 +32,7 @@ def run(config_file: Path, with_server: bool, once: bool = False) -> None:
                 engine.round()
             else:
                 engine.run()
-    except Timeout as error:
+    except Busy as error:
         if not once:
             raise InputError(
                 f"Another bot is using {config.state_folder}. Stop it, or add --once to `poll`."
@@ -47,7 +46,7 @@ def _check(config: Config, with_server: bool) -> None:
     if with_server and not config.webhook_secret_file:
         raise InputError("`bot serve` needs webhook_secret_file. Add it, or use `bot poll`.")
     if not shutil.which("git"):
-        raise InputError("The bot needs git 2.38 or later. Install it.")
+        raise InputError("The bot needs git 2.31 or later. Install it.")
     require_sandbox()
     signing.sign(b"Does this key work?", config.signing_key)
     with trying_to(f"make {config.jobs_folder}", "Change jobs_folder."):

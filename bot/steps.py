@@ -56,7 +56,7 @@ class Step:
 
 
 class Steps:
-    def __init__(self, job: JobFolder, stage: str, scratch: Path) -> None:
+    def __init__(self, job: JobFolder, stage: str, scratch: Path, published: Path) -> None:
         self.job, self.order, self._logs, self._scratch = job, job.read_order(), job.path / stage, scratch
         self._deadline = time.monotonic() + min(self.order.seconds, PLAN_SECONDS if stage == "plan" else float("inf"))
         self._is_limited = stage == "plan"
@@ -64,7 +64,7 @@ class Steps:
         if stage == "build":
             version = Result.decode(job.result_file("fetch").read_text()).version or version
         self._fixed_version = {VERSION_VARIABLE: version} if stage == "build" else {}
-        self.overlay = Overlay(Stack(Path(self.order.prefix), version), Path(self.order.published), scratch / "overlay")
+        self.overlay = Overlay(Stack(Path(self.order.prefix), version), published, scratch / "overlay")
         self.overlay.prepare()
         job.work.mkdir(exist_ok=True)
         job.downloads.mkdir(exist_ok=True)
@@ -72,7 +72,7 @@ class Steps:
 
     @property
     def published(self) -> Revision:
-        return Revision(Path(self.order.published))
+        return Revision(self.overlay.published)
 
     @property
     def selection(self) -> list[str]:

@@ -9,15 +9,15 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from filelock import FileLock
-
 from archstack.errors import ArchstackError, InputError
 from archstack.model.naming import is_version
 from archstack.model.repository import SETTINGS_FILE
 from archstack.model.repository_file import read_settings
 from archstack.model.trees import is_common
+from archstack.plumbing.locks import holding
 from archstack.plumbing.redaction import without_passwords
 from archstack.plumbing.stored import MALFORMED
+from archstack.publishing.cvmfs_host import under_overlay
 from archstack.publishing.manifest import MAX_FILE_NAME, MODULE, TREES, Build
 from archstack.publishing.revision import Revision
 from archstack.stack.layout import STACK_VERSION, Place
@@ -43,13 +43,18 @@ def work(job: JobFolder, stage: str) -> None:
 
     signal.signal(signal.SIGTERM, stop)
     # Should a stage ever be started twice, the second waits, and finds it done.
-    with FileLock(job.result_file(stage).with_name("worker.lock")):
+    with holding(job.result_file(stage).with_name("worker.lock")):
         if job.result_file(stage).exists():
             return
         print(f"started on {platform.node()} at {time.ctime()}", flush=True)
         result, scratch = Result(), Path(tempfile.mkdtemp(prefix="archstack-bot-"))
         try:
-            {"plan": _plan, "fetch": _fetch, "build": _build}[stage](Steps(job, stage, scratch), result)
+            published = Path(job.read_order().published)
+            with under_overlay(published, lambda: print("waiting for a publication", flush=True)) as committed:
+                if committed:
+                    job.on_publisher_file(stage).touch()
+                steps = Steps(job, stage, scratch, committed or published)
+                {"plan": _plan, "fetch": _fetch, "build": _build}[stage](steps, result)
         except (ArchstackError, OSError) as error:
             result.problems.append(Problem.clipped(stage, error))
         finally:

@@ -5,7 +5,6 @@ import platform
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
 from hypothesis import settings
 
 from archstack.plumbing.files import remove_tree
@@ -192,7 +191,7 @@ def lmod(request):
 def later_lmod(pytestconfig, tmp_path_factory):
     downloads = pytestconfig.cache.mkdir("later-lmod")
     require("lua5.3")
-    with FileLock(downloads / "lock"):
+    with _held(downloads / "lock"):
         return unpack_lmod(download_lmod(downloads), tmp_path_factory.mktemp("later-lmod"))
 
 

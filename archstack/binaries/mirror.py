@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import zstandard
-from filelock import FileLock, Timeout
 
 from archstack.binaries.index import INDEX_FILE, Blob, Contents, Entry, Index, encoded_list, read_list
 from archstack.catalogue import Offer, pages
@@ -20,6 +19,7 @@ from archstack.errors import ArchstackError, InputError, explained
 from archstack.model.repository import RULES_FORMAT, ModuleRules
 from archstack.plumbing import stored
 from archstack.plumbing.files import write_atomically
+from archstack.plumbing.locks import Busy, holding
 from archstack.publishing import pack
 from archstack.publishing.changes import Change, plan
 from archstack.publishing.destination import Outcome
@@ -133,9 +133,9 @@ class Mirror:
         pages.refuse_others_page(self.folder)
         try:
             (self.folder / "files").mkdir(parents=True, exist_ok=True)
-            with FileLock(self.folder / ".lock", timeout=self.wait_seconds):
+            with holding(self.folder / ".lock", self.wait_seconds):
                 yield
-        except Timeout as error:
+        except Busy as error:
             raise ArchstackError(f"Another command holds {self.folder}. Try again, or raise --wait.") from error
         except OSError as error:
             raise ArchstackError(f"{explained(error, self.folder)} The mirror is still complete and usable.") from error

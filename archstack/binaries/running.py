@@ -12,12 +12,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from filelock import FileLock
-
 from archstack.errors import ArchstackError, InputError
-from archstack.plumbing import namespace
+from archstack.plumbing import bubblewrap, namespace
 from archstack.plumbing.console import say
 from archstack.plumbing.files import remove_tree, users_cache
+from archstack.plumbing.locks import holding
 from archstack.stack.layout import Stack
 
 # Any image with bash and glibc 2.28 will do.
@@ -40,7 +39,8 @@ def become(root: Path, modules: Sequence[str], command: Sequence[str]) -> NoRetu
                 cause = "its limit on them is reached"
             raise ArchstackError(
                 f"The stack cannot be shown at {prefix}, since this host forbids user namespaces, or mounting in them "
-                f"({cause}). Apptainer can do it, with --nv or --rocm for GPUs:\n"
+                f"({cause}). {bubblewrap.remedy_for_namespaces()} Otherwise"
+                " Apptainer can do it, with --nv or --rocm for GPUs:\n"
                 f"  {shlex.join(apptainer_command(stack.root, prefix, setup, command))}\n"
                 "An image has no Lmod, so pull Lmod too."
             ) from error
@@ -90,7 +90,7 @@ def _unpacked(image: Path) -> Path:
     place = users_cache() / "images" / hashlib.sha256(bytes(image.resolve())).hexdigest()[:16]
     folder = place / f"{status.st_size}-{status.st_mtime_ns}"
     place.mkdir(parents=True, exist_ok=True)
-    with FileLock(place.with_suffix(".lock")):
+    with holding(place.with_suffix(".lock")):
         if not folder.exists():
             if not shutil.which("unsquashfs"):
                 raise InputError("An image needs unsquashfs. Install the package squashfs-tools.")

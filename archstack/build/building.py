@@ -13,10 +13,10 @@ from archstack.eb import confinement
 from archstack.eb.configuration import users_hooks
 from archstack.eb.init_folder import write_init
 from archstack.eb.sources import VERBOSE_VARIABLE
-from archstack.errors import Interrupted
+from archstack.errors import InputError, Interrupted
 from archstack.model.repository import site_repository
 from archstack.model.targets import Target, build_family
-from archstack.plumbing import sandbox
+from archstack.plumbing import locks, sandbox
 from archstack.plumbing.console import say
 from archstack.plumbing.files import write_atomically
 from archstack.schedulers import Scheduler
@@ -48,8 +48,16 @@ def warn_about(stack: Stack, planned: Plan) -> None:
 def _note_missing_sandbox() -> None:
     if os.environ.get(sandbox.CONTAINMENT_VARIABLE) != "detect" and (reason := sandbox.obstacle()):
         say(
-            f"warning: builds run without a sandbox, because {reason}. A recipe can read and change all of your "
-            "files, and only changes to the stack are detected."
+            f"warning: builds run without a sandbox, because {reason} Until then, a recipe can read and change all of "
+            "your files, and only changes to the stack are detected."
+        )
+
+
+def _require_locks_across_nodes(stack: Stack) -> None:
+    if option := locks.option_that_binds_one_node(stack.root):
+        raise InputError(
+            f"The file system of {stack.root} is mounted with `{option}`, so jobs on two nodes would not see each "
+            f"other's file locks. {locks.REMEDY} Or build on one node, with --scheduler local."
         )
 
 
@@ -72,6 +80,8 @@ def carry_out(
     """Build what the plan says must be built. If this host has no Lmod, install one first, for that target."""
     jobs = [job for job in planned.jobs if job.has_work]
     eb_options = acceptance_options(jobs, list(choices.accepted_licences))
+    if jobs and not choices.builds_here:
+        _require_locks_across_nodes(stack)
     write_init(stack, {job.tree for job in planned.jobs})
     _note_requests(planned)
     if not any(job.recipe.software == "Lmod" for job in jobs):

@@ -13,6 +13,7 @@ from archstack.cli.options import AsJson, Launcher, Nodes, Root, Targets, chosen
 from archstack.errors import ArchstackError, InputError, did_you_mean
 from archstack.model.launchers import LauncherName
 from archstack.plumbing.console import say
+from archstack.plumbing.locks import Busy, holding
 from archstack.schedulers.registry import SchedulerName
 from archstack.stack.layout import Stack
 
@@ -113,18 +114,16 @@ def _trees(stack: Stack, texts: list[str] | None, runnable: list[Cpu]) -> list[C
 
 
 def _here(stack: Stack, study: Study, planned: Results, folder: Path, time_limit: int) -> Results:
-    from filelock import FileLock, Timeout
-
     from archstack.studies.running import LOCK_FILE, make_folder, measure, resume
     from archstack.studies.tables import write_tables
 
     make_folder(folder)
     try:
-        with FileLock(folder / LOCK_FILE, timeout=0):
+        with holding(folder / LOCK_FILE, seconds=0):
             results = resume(planned, folder)
             measure(stack, results, folder, time_limit, say)
             write_tables(results, study.columns, folder)
-    except Timeout as error:
+    except Busy as error:
         raise InputError(f"Another study is running in {folder}. Wait for it, or choose another --out.") from error
     except OSError as error:
         raise ArchstackError(f"Cannot write to {folder}: {error}. Mend that, and run this again to go on.") from error

@@ -5,13 +5,18 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from archstack.cli.options import Root
 from archstack.errors import InputError
+from archstack.plumbing.console import say
+from archstack.plumbing.locks import Busy, holding
 from archstack.stack.layout import Stack
+
+if TYPE_CHECKING:
+    from archstack.publishing.overlay import Overlay
 
 # Options after the command are that command's.
 PASS_THROUGH = {"allow_interspersed_args": False}
@@ -26,8 +31,7 @@ def overlay(
     root: Root = None,
 ) -> None:
     """Run an archstack command on a root that you cannot write to, such as /cvmfs/REPOSITORY."""
-    from filelock import FileLock, Timeout
-
+    from archstack.publishing.cvmfs_host import under_overlay
     from archstack.publishing.overlay import Overlay
 
     stack = Stack.locate(root)
@@ -43,23 +47,30 @@ def overlay(
         stack = replace(stack, version=Stack.locate(published).version)
     if {"slurm", "--scheduler=slurm"} & set(command):
         raise InputError("Slurm's jobs would not see the overlay. Run `archstack overlay` inside a job instead.")
-    view = Overlay(stack, (published or stack.root).absolute(), workspace.absolute())
-    inner = view.command([sys.executable, "-P", "-m", "archstack", *command])
+    published = (published or stack.root).absolute()
     try:
-        view.prepare()
-        with FileLock(view.workspace / "lock", timeout=0):
-            if (probe := subprocess.run(view.command(["true"]), capture_output=True, text=True)).returncode:
-                advice = "It needs user namespaces, Linux 5.11 or later, and a workspace on a local disk."
-                raise InputError(f"The overlay cannot be made. {advice} {probe.stderr.strip()}")
-            if command[0] == "build" and not {"--dry-run", "--help"} & set(command):
-                planning = subprocess.run([*inner, "--dry-run", "--json"], capture_output=True, text=True)
-                if planning.returncode == 0:
-                    for job in json.loads(planning.stdout)["jobs"]:
-                        if job["reason"]:
-                            view.hide(job["tree"], job["module"])
-            status = subprocess.run(inner).returncode
-    except Timeout as error:
+        with under_overlay(published, lambda: say("Waiting for a publication on this host...")) as committed:
+            status = _run_in(Overlay(stack, committed or published, workspace.absolute()), command)
+    except Busy as error:
         raise InputError(f"Another command is using {workspace}. Wait for it, or use another workspace.") from error
     except OSError as error:
         raise InputError(f"Cannot use {error.filename}: {error.strerror}. Choose a workspace that you own.") from error
     raise typer.Exit(status)
+
+
+def _run_in(view: "Overlay", command: list[str]) -> int:
+    from archstack.plumbing import bubblewrap
+
+    view.prepare()
+    inner = view.command([sys.executable, "-P", "-m", "archstack", *command])
+    with holding(view.workspace / "lock", seconds=0):
+        if (probe := subprocess.run(view.command(["true"]), capture_output=True, text=True)).returncode:
+            cause = bubblewrap.overlay_obstacle(view.workspace) or probe.stderr.strip()
+            raise InputError(f"The overlay cannot be made: {cause}")
+        if command[0] == "build" and not {"--dry-run", "--help"} & set(command):
+            planning = subprocess.run([*inner, "--dry-run", "--json"], capture_output=True, text=True)
+            if planning.returncode == 0:
+                for job in json.loads(planning.stdout)["jobs"]:
+                    if job["reason"]:
+                        view.hide(job["tree"], job["module"])
+        return subprocess.run(inner).returncode

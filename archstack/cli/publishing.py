@@ -204,12 +204,12 @@ def cvmfs_client(
 ) -> None:
     """Write the configuration with which nodes mount a repository."""
     from archstack.plumbing.files import write_atomically
-    from archstack.publishing.cvmfs import mount_of
     from archstack.publishing.cvmfs_files import client_files
+    from archstack.publishing.cvmfs_host import Mounts
 
     try:
         with key.open(errors="replace") as file:
-            files = client_files(mount_of(repository).name, server, file.read(2**16), proxy, host_injections)
+            files = client_files(Mounts.of(repository).name, server, file.read(2**16), proxy, host_injections)
         for name, text in files.items():
             write_atomically(out / name, text)
             print(out / name)

@@ -28,7 +28,7 @@ ALLOWED = (
     # What a batch job was given.
     *("SLURM_*", "*_VISIBLE_DEVICES"),
 )
-_PACKAGES = ("archstack", "easybuild", "archspec", "filelock", "rattler", "iced_x86", "elftools", "yaml", "pip")
+_PACKAGES = ("archstack", "easybuild", "archspec", "rattler", "iced_x86", "elftools", "yaml", "pip")
 
 
 def inherited() -> dict[str, str]:

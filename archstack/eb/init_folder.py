@@ -22,7 +22,7 @@ from archstack.stack import base, module_rules
 from archstack.stack.initfiles import Files, are_current, files_in, names_in, write_init_files
 from archstack.stack.layout import Stack, Tree
 
-PACKAGES_OF_HOOKS = ("archstack", "archspec", "filelock")
+PACKAGES_OF_HOOKS = ("archstack", "archspec")
 # Not the sources that lie there.
 _BESIDE_RECIPES = (".patch", ".diff", ".json", ".toml")
 

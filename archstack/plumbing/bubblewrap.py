@@ -20,6 +20,12 @@ _PACKAGES = {
     "libcap-2.77-hd0affe5_1.conda": "37c41b1024d0c75da76822e3c079aabaf121618a32fe05e53a897b35a88008fc",
 }
 _SECONDS_FOR_DOWNLOAD = 30
+# For each setting of the kernel that can forbid user namespaces: the value that does, and one that does not.
+_SETTINGS = {
+    "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),  # Ubuntu 24.04
+    "kernel.unprivileged_userns_clone": ("0", "1"),
+    "user.max_user_namespaces": ("0", "15000"),
+}
 
 
 @cache
@@ -34,6 +40,34 @@ def find(option: str, search_path: str | None = None) -> str | None:
         with contextlib.suppress(OSError):
             _download_into(folder)
     return shutil.which("bwrap", path=folder / "bin")
+
+
+def remedy_for_namespaces() -> str:
+    """Return what lets this user make a user namespace."""
+    for name, (forbidding, allowing) in _SETTINGS.items():
+        with contextlib.suppress(OSError):
+            if Path("/proc/sys", *name.split(".")).read_text().strip() == forbidding:
+                remedy = f"Ask an administrator for `sysctl -w {name}={allowing}`"
+                if "apparmor" in name:
+                    return f"{remedy}, or for an AppArmor profile that allows `userns` to the program."
+                return f"{remedy}."
+    return "The kernel must allow user namespaces, and so must any container that this runs in."
+
+
+def overlay_obstacle(folder: Path | None = None) -> str | None:
+    """Try an overlay whose new files lie in that folder. Return why it cannot be made, with the remedy."""
+    if not (bwrap := find(FOR_OVERLAY)):
+        return "this host has no bubblewrap 0.11, and conda-forge's could not be had. Install one, or go online once."
+    start = [bwrap, "--dev-bind", "/", "/"]
+    if (plain := subprocess.run([*start, "/bin/true"], capture_output=True, text=True)).returncode:
+        return f"{plain.stderr.strip()}. {remedy_for_namespaces()}"
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        lower, new, work = (tempfile.mkdtemp(dir=scratch) for _ in range(3))
+        command = [*start, "--overlay-src", lower, "--overlay", new, work, lower, "/bin/true"]
+        result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode:
+        return f"{result.stderr.strip()}. It needs Linux 5.11 or a kernel of RHEL 8.5, and a workspace on a local disk."
+    return None
 
 
 def _download_into(folder: Path) -> None:

@@ -104,13 +104,14 @@ def usable_bubblewrap() -> str | None:
 
 @cache
 def obstacle() -> str | None:
-    """Return why no sandbox can be made here, if none can."""
+    """Return why no sandbox can be made here, if none can, with the remedy."""
     bwrap = bubblewrap.find(bubblewrap.FOR_SANDBOX, callers_path())
     if not bwrap:
-        return "this host has no bubblewrap, and conda-forge's could not be had"
+        return "this host has no bubblewrap, and conda-forge's could not be had. Install it, or go online once."
     probe = subprocess.run([bwrap, *_isolation(), *Sandbox().mounts(), "/bin/true"], capture_output=True, env={})
     if probe.returncode:
-        return f"the kernel forbids one ({probe.stderr.decode(errors='replace').strip()})"
+        cause = probe.stderr.decode(errors="replace").strip()
+        return f"the kernel forbids one ({cause}). {bubblewrap.remedy_for_namespaces()}"
     return None
 
 

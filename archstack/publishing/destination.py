@@ -36,6 +36,11 @@ class Destination(ABC):
     @abstractmethod
     def published(self) -> Revision: ...
 
+    @property
+    def root_for_builds(self) -> Path:
+        """Return the path at which a build on any node finds what is published."""
+        return self.published.root
+
     def refresh(self) -> None:  # noqa: B027 (most destinations need nothing)
         """Make `published` show the latest revision."""
 

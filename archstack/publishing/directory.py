@@ -13,10 +13,9 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from archstack.errors import ArchstackError, InputError, explained
 from archstack.plumbing.files import copy_atomically, remove_tree, symlink_atomically
+from archstack.plumbing.locks import Busy, holding
 from archstack.publishing import caches
 from archstack.publishing.changes import Change, closed_changes, plan
 from archstack.publishing.destination import Destination, Outcome, builds_in, unpack
@@ -177,7 +176,7 @@ class Directory(Destination):
             raise InputError(f"{self.path} holds a stack that was built there. Publish to another directory.")
         try:
             (self._state / "store").mkdir(parents=True, exist_ok=True)
-            with FileLock(self._state / "lock", timeout=self.wait_seconds):
+            with holding(self._state / "lock", self.wait_seconds):
                 self._settle()
                 try:
                     yield
@@ -185,7 +184,7 @@ class Directory(Destination):
                     # What is published is whole either way, and the next run settles the rest.
                     with contextlib.suppress(OSError):
                         self._settle()
-        except Timeout as error:
+        except Busy as error:
             raise ArchstackError(f"Another publisher holds {self.path}. Try again, or raise --wait.") from error
         except OSError as error:
             raise ArchstackError(f"{explained(error, self.path)} What is published is unchanged.") from error

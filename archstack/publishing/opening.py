@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from archstack.errors import InputError
 from archstack.publishing.cvmfs import CvmfsRepository
+from archstack.publishing.cvmfs_host import Mounts
 from archstack.publishing.destination import Destination
 from archstack.publishing.directory import Directory, live_root
 from archstack.publishing.revision import Revision
@@ -23,7 +24,7 @@ def open_destination(
         name = to.removeprefix(CVMFS)
         if prefix not in (None, f"/cvmfs/{name}"):
             raise InputError(f"Clients mount this repository at /cvmfs/{name}. Leave --prefix out.")
-        return CvmfsRepository(f"/cvmfs/{name}", spider, wait_seconds, say, name, is_closed=is_closed)
+        return CvmfsRepository(f"/cvmfs/{name}", spider, wait_seconds, say, Mounts.of(name), is_closed=is_closed)
     if not to or to.startswith("/cvmfs/"):
         raise InputError(f"{to!r} is no directory to publish to. For a repository, write {CVMFS}NAME.")
     path = Stack.locate(to).root

@@ -1,13 +1,13 @@
 """Run tasks on this machine so that they outlive the bot, and a restarted bot finds them."""
 
 import contextlib
-import fcntl
 import os
 import signal
 import subprocess
 from collections.abc import Collection
 from pathlib import Path
 
+from archstack.plumbing.locks import Busy, is_held, start_holding
 from archstack.schedulers import OUTPUT_FILE, Handle, Scheduler, State, Status, Task
 
 # A task has this file locked from before it starts to its end, so the number in it is its own for that long.
@@ -25,16 +25,12 @@ class DetachedScheduler(Scheduler):
         """Start the task. A task that is running in that folder is taken for this one."""
         if after:
             raise ValueError("A detached task cannot wait for another.")
-        with (task.directory / _PID_FILE).open("a") as lock, contextlib.suppress(BlockingIOError):
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            lock.truncate(0)
-            with (task.directory / OUTPUT_FILE).open("ab") as output:
-                command = ["/bin/sh", "-c", 'echo $$ >&0; exec "$@"', "sh", *task.command]
-                self._children.append(
-                    subprocess.Popen(
-                        command, cwd=task.directory, stdin=lock, stdout=output, stderr=output, start_new_session=True
-                    )
-                )
+        with (task.directory / OUTPUT_FILE).open("ab") as output, contextlib.suppress(Busy):
+            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            lock = (task.directory / _PID_FILE).absolute()
+            self._children.append(
+                start_holding(lock, task.command, cwd=task.directory, start_new_session=True, **streams)
+            )
         return Handle("local", task.directory)
 
     def poll(self, handles: Collection[Handle]) -> dict[Handle, Status]:
@@ -50,9 +46,6 @@ class DetachedScheduler(Scheduler):
 
 def _running(folder: Path) -> str | None:
     """Return the process id of the folder's task, which is empty in its first moment; None if none is running."""
-    with contextlib.suppress(FileNotFoundError), (folder / _PID_FILE).open() as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return lock.read()
+    if (folder / _PID_FILE).exists() and is_held(folder / _PID_FILE):
+        return (folder / _PID_FILE).read_text()
     return None

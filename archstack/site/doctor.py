@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -15,6 +16,8 @@ from pathlib import Path
 from archstack.errors import InputError
 from archstack.model import glibc
 from archstack.model.launchers import PLUGIN_OF_FAMILY
+from archstack.plumbing import bubblewrap, locks, sandbox
+from archstack.plumbing.console import printable
 from archstack.stack.base import GLIBC_FLOOR
 from archstack.stack.layout import Stack
 from archstack.stack.selection import inspect_host
@@ -25,8 +28,6 @@ OLDEST_LMOD, NEWEST_LMOD = "8.6.19", "8.7.60"
 NEEDED_COMMANDS = {"bash": "bash", "grep": "grep", "ldd": "libc-bin", "timeout": "coreutils"}
 OPTIONAL_COMMANDS = {
     "qemu-aarch64": "builds for CPUs that this host cannot run are not tested; install qemu-user",
-    "bwrap": "conda-forge's is downloaded for sandboxes and overlays, on x86_64 only; install bubblewrap",
-    "ssh-keygen": "tarballs cannot be signed or published; install openssh-client",
     "sbatch": "--scheduler slurm is not available",
 }
 SECONDS_TO_ANSWER = 10
@@ -46,7 +47,7 @@ class Finding:
 
 
 def examine(stack: Stack) -> list[Finding]:
-    return [*_software(), *_host(stack), *_root(stack), *_commands(), *_launchers()]
+    return [*_software(), *_host(stack), *_root(stack), *_containment(), *_commands(), *_launchers()]
 
 
 def _software() -> Iterator[Finding]:
@@ -89,7 +90,10 @@ def _host(stack: Stack) -> Iterator[Finding]:
 def _lmod(command: Path) -> Finding:
     answer = subprocess.run([command, "sh", "--version"], capture_output=True, text=True, errors="replace").stderr
     found = re.search(r"Version (\d+\.\d+(?:\.\d+)?)", answer)
-    if found and not glibc.numbers(OLDEST_LMOD) <= glibc.numbers(found[1]) <= glibc.numbers(NEWEST_LMOD):
+    if not found:
+        remedy = "Mend it, name another in LMOD_CMD, or set ARCHSTACK_LMOD_SEARCH_PATH empty for the stack's own"
+        return Finding("lmod", Level.PROBLEM, f"{command} does not run: {printable(answer.strip(), 200)}. {remedy}")
+    if not glibc.numbers(OLDEST_LMOD) <= glibc.numbers(found[1]) <= glibc.numbers(NEWEST_LMOD):
         untested = f"archstack has been tested with {OLDEST_LMOD} to {NEWEST_LMOD}"
         return Finding("lmod", Level.NOTE, f"{command} is {found[1]}; {untested}, and with others loads more slowly")
     return Finding("lmod", Level.OK, str(command))
@@ -111,15 +115,46 @@ def _root(stack: Stack) -> Iterator[Finding]:
         yield Finding("root", Level.PROBLEM, text)
     else:
         yield Finding("root", Level.OK, f"{stack.root}, {free:.0f} GB free")
+    yield _locks(existing)
+
+
+def _locks(folder: Path) -> Finding:
+    try:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch, locks.holding(Path(scratch, "lock")):
+            option = locks.option_that_binds_one_node(folder)
+    except locks.NoLocks:
+        return Finding("locks", Level.PROBLEM, f"the file system of {folder} has no file locks. {locks.REMEDY}")
+    if option:
+        text = f"with `{option}`, file locks in {folder} bind only this node, so use it from no other. {locks.REMEDY}"
+        return Finding("locks", Level.NOTE, text)
+    return Finding("locks", Level.OK, f"they work in {folder}")
+
+
+def _containment() -> Iterator[Finding]:
+    if reason := sandbox.obstacle():
+        yield Finding("sandbox", Level.NOTE, f"builds run without one, because {reason}")
+    else:
+        yield Finding("sandbox", Level.OK, str(bubblewrap.find(bubblewrap.FOR_SANDBOX, sandbox.callers_path())))
+    if reason := bubblewrap.overlay_obstacle():
+        yield Finding("overlay", Level.NOTE, f"`overlay` and the bot will not work: {reason}")
+    else:
+        yield Finding("overlay", Level.OK, str(bubblewrap.find(bubblewrap.FOR_OVERLAY)))
 
 
 def _commands() -> Iterator[Finding]:
     for command, package in NEEDED_COMMANDS.items():
-        if not shutil.which(command):
-            yield Finding("commands", Level.PROBLEM, f"no {command}; install the package {package}")
+        if not _works(command):
+            yield Finding("commands", Level.PROBLEM, f"no {command} that works; install the package {package}")
     for command, consequence in OPTIONAL_COMMANDS.items():
-        if not shutil.which(command):
-            yield Finding("commands", Level.NOTE, f"no {command}, so {consequence}")
+        if not _works(command):
+            yield Finding("commands", Level.NOTE, f"no {command} that works, so {consequence}")
+
+
+def _works(command: str) -> bool:
+    try:
+        return subprocess.run([command, "--version"], capture_output=True, timeout=SECONDS_TO_ANSWER).returncode == 0
+    except (OSError, subprocess.TimeoutExpired):
+        return False
 
 
 def _launchers() -> Iterator[Finding]:

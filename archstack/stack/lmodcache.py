@@ -13,11 +13,10 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
 from archstack.model import resources
 from archstack.plumbing.console import lua_text
 from archstack.plumbing.files import write_atomically
+from archstack.plumbing.locks import holding
 from archstack.plumbing.sandbox import Sandbox, program_folders, usable_bubblewrap
 from archstack.stack import module_index, module_rules
 from archstack.stack.layout import Tree
@@ -53,7 +52,7 @@ def changing_modules(tree: Tree, lmod: Path | None, software: str | None = None)
     The tree has no cache meanwhile, so a crash leaves Lmod slower but never wrong.
     """
     tree.lmod.mkdir(parents=True, exist_ok=True)
-    with FileLock(tree.lmod / "lock"):
+    with holding(tree.lmod / "lock"):
         # After a crash, other software may have changed too.
         is_sound = cache_file(tree).exists() and not _set_aside_cache(tree).exists()
         if cache_file(tree).exists():

@@ -9,12 +9,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from archstack.errors import ArchstackError
 from archstack.model.trees import are_related
 from archstack.plumbing.console import say
 from archstack.plumbing.files import exchange, remove_tree, status_if_present, symlink_atomically
+from archstack.plumbing.locks import Busy, Lock
 from archstack.stack import damage
 from archstack.stack.layout import PLACEHOLDER_MARK, Tree, installed_trees_in
 from archstack.stack.lmodcache import changing_modules
@@ -73,17 +72,12 @@ class Transaction:
         self._previous_directory = pending / "previous"
         self._built_aside = tree.aside(module) / self.directory.name
         self._swap_marker = tree.swap_marker(module)
-        self._lock = FileLock(pending / "lock")
+        self._lock = Lock(pending / "lock")
         self._latest_before = 0
 
     def begin(self, on_wait: Callable[[], object]) -> None:
         """Take the lock, which the kernel drops if this process dies, and clear up after one that did."""
-        self.staged_module_file.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            self._lock.acquire(blocking=False)
-        except Timeout:
-            on_wait()
-            self._lock.acquire()
+        self._lock.acquire(on_wait=on_wait)
         self._settle()
         self.locks.release()
         self._latest_before = _latest_build(self.tree, self.module)
@@ -238,11 +232,11 @@ def put_back_abandoned(tree: Tree, lmod: Path | None) -> None:
     """Restore each installation that a killed build has left set aside."""
 
     def give_up() -> None:
-        raise Timeout(str(tree.path))
+        raise Busy(str(tree.path))
 
     for module in tree.set_aside_modules():
         transaction = Transaction(tree, module, lmod)
         # Its build is alive, or it is a colleague's to restore.
-        with contextlib.suppress(Timeout, PermissionError):
+        with contextlib.suppress(Busy, PermissionError):
             transaction.begin(on_wait=give_up)
             transaction.end()

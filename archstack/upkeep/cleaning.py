@@ -9,8 +9,6 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from archstack.build.bug_report import is_report
 from archstack.build.instructions import EXIT_STATUS_FILE, ORDER_FILE
 from archstack.build.lookup import default_easystacks, requests_for
@@ -19,6 +17,7 @@ from archstack.model.repository import file_name_of
 from archstack.model.targets import CPUS
 from archstack.plumbing.console import say
 from archstack.plumbing.files import remove_tree, size_of, status_if_present
+from archstack.plumbing.locks import is_held
 from archstack.publishing.destination import Destination
 from archstack.publishing.directory import Directory
 from archstack.stack import downloaded
@@ -112,12 +111,9 @@ def _refuse_while_building(stack: Stack) -> None:
     """Refuse, with its name, if a build of any version is running in the root."""
     for version in stack.versions():
         for marker in _markers(version):
-            try:
-                with FileLock(marker.with_name("lock"), timeout=0):
-                    continue
-            except Timeout as error:
+            if is_held(marker.with_name("lock")):
                 module = "/".join(marker.parts[-3:-1])
-                raise ArchstackError(f"{module} is being built, so nothing was cleaned. Wait for that.") from error
+                raise ArchstackError(f"{module} is being built, so nothing was cleaned. Wait for that.")
 
 
 def unwanted_installations(stack: Stack) -> list[Installation]:

@@ -1,22 +1,25 @@
 """cvmfs_server 2.12, as it was seen to behave and as its source describes it, for machines that have no real one.
 
-$ARCHSTACK_CVMFS_MOUNT/NAME is the publisher's mount, and ../spool/NAME/rdonly is what clients see. `umount` stands
+$ARCHSTACK_CVMFS_MOUNT/NAME is the publisher's mount, and ../spool/NAME/rdonly is what is committed. `umount` stands
 for a reboot. A file in the spool folder sets each of these states: `gateway`, `expired-whitelist`, `fail-after-commit`,
-and `overtaken`, for a gateway to which another publisher has committed during this one's transaction.
+`killed-in-rollback`, and `overtaken`, for a gateway to which another publisher has committed during this one's
+transaction.
 """
 
+import contextlib
 import fcntl
 import getopt
 import glob
 import json
 import os
 import shutil
+import signal
 import stat
 import sys
 import time
 from pathlib import Path
 
-OPTIONS = {"mkfs": "o:", "rmfs": "f", "transaction": "", "publish": "a:m:f", "abort": "f", "tag": "lx", "list": ""}
+OPTIONS = {"mkfs": "o:z", "rmfs": "f", "transaction": "", "publish": "a:m:f", "abort": "f", "tag": "lx", "list": ""}
 OPTIONS |= {"rollback": "t:f", "umount": ""}
 SECONDS_FOR_READERS = 60
 
@@ -69,10 +72,23 @@ def is_in_use(top, writing):
     return False
 
 
+def has_overlay(mount):
+    """In any mount namespace. The mount point stands for the layer under it, which the kernel may not name."""
+    for name in glob.glob("/proc/[0-9]*/mounts"):  # noqa: PTH207
+        with contextlib.suppress(OSError):
+            if any(f" {each} overlay " in Path(name).read_text() for each in (mount, f"/cvmfs/{mount.name}")):
+                return True
+    return False
+
+
 class Repository:
     def __init__(self, mounts, name):
         self.name, self.mount, self.spool = name, mounts / name, mounts.parent / "spool" / name
-        self.is_open, self.clients, self.tags = self.spool / "open", self.spool / "rdonly", self.spool / "tags.json"
+        self.is_open, self.clients, self.tags = (
+            self.spool / "in_transaction.lock",
+            self.spool / "rdonly",
+            self.spool / "tags.json",
+        )
         # It exists while the mount is empty, or behind the gateway's revision.
         self.needs_mounting, self.scratch = self.spool / "needs-mounting", self.spool / "scratch/current"
 
@@ -91,6 +107,7 @@ class Repository:
 
     def umount(self, _):
         empty(self.mount)
+        empty(self.clients)
         self.needs_mounting.touch()
 
     def keep_changes(self):
@@ -99,6 +116,8 @@ class Repository:
             old = self.clients / path.name
             if path.is_file() and not (old.is_file() and old.read_bytes() == path.read_bytes()):
                 shutil.copy(path, self.scratch)
+            elif path.is_dir() and signature(path) != signature(old):
+                (self.scratch / path.name).mkdir(exist_ok=True)
 
     def transaction(self, _):
         self._repair()
@@ -133,8 +152,10 @@ class Repository:
         self._commit(tags, tag, message.partition(" ")[0] if self.has("gateway") else message)
         if self.has("fail-after-commit"):
             die("Failed to remount the repository")
+        self._remount()
         if self.has("gateway"):
-            copy(self.spool / "tags" / tags[-1]["name"], self.mount)
+            for folder in (self.mount, self.clients):
+                copy(self.spool / "tags" / tags[-1]["name"], folder)
             self.needs_mounting.touch()
         self._close()
 
@@ -143,13 +164,15 @@ class Repository:
             die(f"Repository {self.name} is not in a transaction", 22)
         if "-f" not in options:
             die("Are you sure (y/N)?")
-        copy(self.clients, self.mount)
-        self.needs_mounting.unlink(missing_ok=True)
+        self._remount()
+        self._mount_latest()
         (self.spool / "overtaken").unlink(missing_ok=True)
         self._close()
 
     def tag(self, _):
         self._repair()
+        if self.has("expired-whitelist"):
+            die("failed to fetch manifest (8 - bad whitelist)")
         if self.has("overtaken") and self.is_open.exists():
             die("Root hash of the repository differs from that of the open transaction")
         tags = json.loads(self.tags.read_text())
@@ -165,21 +188,38 @@ class Repository:
         self._repair()
         if self.has("gateway"):
             die("Rollbacks are not supported through a gateway")
-        if self.is_open.exists() or options.get("-t") not in names or "-f" not in options:
-            die("Cannot rollback a repository in a transaction, to a tag that does not exist, or unasked")
+        if self.is_open.exists():
+            die("Cannot rollback a repository in a transaction")
+        if options.get("-t") not in names or "-f" not in options:
+            die("Cannot rollback to a tag that does not exist, or unasked")
+        self.is_open.touch()
+        if self.has("killed-in-rollback"):
+            os.kill(int(os.environ["PUBLISHER"]), signal.SIGKILL)
+            os.killpg(0, signal.SIGKILL)
+        self._remount()
         for folder in (self.mount, self.clients):
             copy(self.spool / "tags" / options["-t"], folder)
         *earlier, target = tags[: names.index(options["-t"]) + 1]
         self.tags.write_text(
             json.dumps([*earlier, {**target, "revision": tags[-1]["revision"] + 1, "was_restored": 1}])
         )
+        self._close()
+
+    def _remount(self):
+        while has_overlay(self.mount):
+            time.sleep(0.1)
+
+    def _mount_latest(self):
+        if self.needs_mounting.exists():
+            copy(self.spool / "tags" / json.loads(self.tags.read_text())[-1]["name"], self.clients)
+            self.needs_mounting.unlink()
+        copy(self.clients, self.mount)
 
     def _repair(self):
         if self.needs_mounting.exists():
             if self.is_open.exists():
                 die(f"Repository {self.name} is in a transaction and cannot be repaired.")
-            copy(self.clients, self.mount)
-            self.needs_mounting.unlink()
+            self._mount_latest()
 
     def _mark_catalogs(self):
         dirtab = self.mount / ".cvmfsdirtab"
@@ -208,6 +248,8 @@ def main(command, *arguments):
     options, names = getopt.getopt(arguments, OPTIONS[command])
     if command == "list":
         for each in (Repository(mounts, path.name) for path in mounts.iterdir()):
+            with contextlib.suppress(OSError):
+                each.keep_changes()
             storage = "gw" if each.has("gateway") else "local"
             print(f"{each.name} (stratum0 / {storage}{' - in transaction' * each.is_open.exists()})")
         return

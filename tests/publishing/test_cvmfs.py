@@ -18,7 +18,10 @@ def test_one_transaction_brings_software_caches_catalogs_and_the_variant_link(bu
     succeeded(repository.server("publish"))
     repository.before_each_call(f'echo "$1" >>{tmp_path}/calls')
     succeeded(repository.publish(builder.tarball(), builder.tarball(builder.install("App")), cwd=tmp_path))
-    assert [call for call in (tmp_path / "calls").read_text().split() if call != "tag"] == ["transaction", "publish"]
+    assert [call for call in (tmp_path / "calls").read_text().split() if call not in ("tag", "list")] == [
+        "transaction",
+        "publish",
+    ]
     assert f"{repository.prefix}/versions" in (repository.tree().lmod / "cache/spiderT.lua").read_text()
     theirs, *ours = (repository.seen / ".cvmfsdirtab").read_text().splitlines()
     assert (theirs, set(ours) - set(dirtab_lines())) == ("/site/*", set())

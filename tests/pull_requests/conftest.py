@@ -10,6 +10,7 @@ from bot.engine import Engine
 from bot.store import PLAN, PullId
 from tests.binaries import mirror
 from tests.publishing import Builder, Place
+from tests.publishing.conftest import repository  # noqa: F401 (a fixture)
 from tests.pull_requests import write_config
 from tests.pull_requests.mock_github import TOKEN, MockGitHub
 from tests.support import require_overlays, succeeded, wait_for
@@ -21,9 +22,9 @@ INSTANT["archstack/__main__.py"] = Path(__file__).with_name("instant_archstack.p
 class Site:
     """The bot, in this process, with real sandboxes and a published stack, and a mock for GitHub."""
 
-    def __init__(self, folder, signer):
+    def __init__(self, folder, signer, place=None):
         self.folder, self.signer, self.github = folder, signer, MockGitHub(folder / "github")
-        self.place = Place(str(folder / "published"), folder / "published", folder / "published", signer)
+        self.place = place or Place(str(folder / "published"), folder / "published", folder / "published", signer)
         self.builder = Builder(folder, signer, self.place.prefix)
         succeeded(self.place.publish(self.builder.tarball()))
         (folder / "gate").mkdir()
@@ -46,10 +47,10 @@ class Site:
         """Start the mirror with what is published."""
         return mirror(self.folder / "mirror", self.signer, self.builder.tarball())
 
-    def open(self, recipe="", number=7, repository="org/stack", author="contributor"):
+    def open(self, recipe="", number=7, name="org/stack", author="contributor"):
         self.engine.round()
-        self.github.open(repository, number, INSTANT, author)
-        self.github.push(pull := PullId(repository, number), {"recipe.py": recipe, "change": ""})
+        self.github.open(name, number, INSTANT, author)
+        self.github.push(pull := PullId(name, number), {"recipe.py": recipe, "change": ""})
         self.until(lambda: self.github.bot_comments(pull))
         return pull
 
@@ -90,9 +91,10 @@ class Site:
 
 
 @pytest.fixture
-def site(tmp_path, signer):
+def site(request, tmp_path, signer):
     require_overlays()
-    made = Site(tmp_path, signer)
+    place = request.getfixturevalue("repository") if "repository" in request.fixturenames else None
+    made = Site(tmp_path, signer, place)
     yield made
     made.open_gate()
     made.github.server.shutdown()

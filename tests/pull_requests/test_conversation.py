@@ -111,7 +111,7 @@ def test_cancel_status_and_other_bots_commands(site):
 
 def test_only_the_artefacts_of_that_repository_leave(site):
     """Field case 16."""
-    ours, theirs = site.open("modules = ['Ours/1.0']"), site.open("modules = ['Theirs/1.0']", repository="org/other")
+    ours, theirs = site.open("modules = ['Ours/1.0']"), site.open("modules = ['Theirs/1.0']", name="org/other")
     site.build(theirs)
     assert "not built" in site.say(ours, "bot: deploy arch:generic")
     site.build(ours)

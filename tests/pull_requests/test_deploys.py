@@ -53,3 +53,16 @@ def test_a_deploy_changes_defaults_hidden_modules_and_notices(site):
     assert 'hide_version("Lib/2")' in (stack.init / "lmod/modulerc.lua").read_text()
     assert (stack.init / "bash").read_text() == "# init\n"
     assert site.place.faults() == []
+
+
+def test_jobs_on_a_cvmfs_publisher_make_way_for_a_deploy_and_then_go_on(repository, site):
+    site.build(ready := site.open())
+    site.say(slow := site.open(f"{site.waiting}modules = ['Slow/1.0']", number=8), "bot: build arch:generic")
+    site.until_building(slow)
+    site.say(ready, "bot: deploy arch:generic")
+    site.until(lambda: "is published, as of revision 2" in "".join(site.github.bot_comments(ready)))
+    assert repository.tree().installed_modules() == ["App/1.0"]
+    site.open_gate()
+    assert "**passed**" in site.finish(slow)
+    (job,) = site.jobs(slow)
+    assert (site.starts(job), job.restarts) == (2, 0)
