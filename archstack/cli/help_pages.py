@@ -11,7 +11,7 @@ GROUPS = {
     "For those who build": ("build", "search", "status", "log", "test", "doctor", "targets", "sources", "eb", "init"),
     "For researchers": ("bench", "report", "compare"),
     "For authors of recipes": ("audit", "evidence"),
-    "For those who run a site": ("new", "site", "remove", "clean", "promote", "bot"),
+    "For those who run a site": ("new", "site", "remove", "clean", "sbom", "promote", "bot"),
     "For those who publish": (
         *("overlay", "pack", "publish", "unpublish", "rollback"),
         *("mirror", "catalogue", "export", "cvmfs-client"),
@@ -45,6 +45,7 @@ EXAMPLES = {
     "evidence show": [""],
     "evidence collect": ["--root /sw/stack"],
     "evidence dry-run": [""],
+    "sbom": ["", "Python --target zen3"],
     "new": ["~/software"],
     "site link-drivers": ["--root /sw/stack"],
     "site inject-mpi": ["/opt/openmpi-4.1.8"],

@@ -1,4 +1,4 @@
-"""`archstack list`, `search`, `show` and `log`. None of them writes to the stack."""
+"""`archstack list`, `search`, `show`, `log` and `sbom`. None of them writes to the stack."""
 
 from __future__ import annotations
 
@@ -126,6 +126,28 @@ def log(
             # The log of an earlier release may hold credentials, and so may a hook's or a recipe's own lines.
             while lines := file.readlines(2**20):
                 sys.stdout.buffer.write(without_credentials(b"".join(lines)))
+
+
+def sbom(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[MODULE]...", help="Only these, and what they need.", autocompletion=installed_names),
+    ] = None,
+    target: Targets = None,
+    root: Root = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a CycloneDX bill of materials for a vulnerability scanner. It is always JSON."""
+    from archstack.publishing.sbom import bill_of_stack
+    from archstack.stack.graph import Installed, module_named, modules_meant
+
+    stack = existing_stack(root)
+    graph = Installed(_trees(stack, target))
+    installed = {each.module for each in graph}
+    wanted: set[str] = set()
+    for name in names or []:
+        wanted.update(modules_meant(name, installed) or [module_named(name, installed, f"in {stack.root}")])
+    print_json(bill_of_stack(graph, [each for each in graph if each.module in wanted or not names]))
 
 
 def _trees(stack: Stack, texts: list[str] | None) -> list[Tree]:

@@ -3,22 +3,55 @@
 from typing import Any
 
 from archstack import __version__
+from archstack.stack.graph import Installation, Installed
 from archstack.stack.records import Record
 
 
 def bill_of_materials(records: list[Record]) -> dict[str, Any]:
-    """It has no time and no serial number, so that packing again gives the same bytes."""
+    """Return the bill of a tarball."""
     packed = {record.module for record in records}
     # Those in another tarball are named, and described there.
     others = sorted({module for record in records for module in record.dependencies} - packed)
+    needs = {record.module: record.dependencies for record in records}
+    return _document([*map(_described, records), *map(_named, others)], needs)
+
+
+def bill_of_stack(graph: Installed, installations: list[Installation]) -> dict[str, Any]:
+    """Return the bill of those installations, with all that they need to run and all the packages inside them."""
+    # Packing does without this library.
+    from archstack.stack.packages import own_package, packages_in
+
+    def reference(installation: Installation) -> str:
+        return str(installation.place)
+
+    components, needs = {}, {}
+    for each in graph.with_needs(installations):
+        own, inside = own_package(each), packages_in(each)
+        described = _described(each.record) if each.record else _named(each.module)
+        components[reference(each)] = {
+            **described,
+            "bom-ref": reference(each),
+            "version": own.version,
+            "purl": str(own),
+        }
+        # Beside the modules and not within them, since some scanners read only the top level.
+        for package in inside:
+            facts = {"name": package.name, "version": package.version or "", "purl": str(package)}
+            components[str(package)] = {"type": "library", "bom-ref": str(package), **facts}
+        needs[reference(each)] = [*map(reference, graph.needs_of(each)), *map(str, inside)]
+    return _document([components[name] for name in sorted(components)], dict(sorted(needs.items())))
+
+
+def _document(components: list[dict[str, Any]], needs: dict[str, list[str]]) -> dict[str, Any]:
+    """Return a bill with no time and no serial number, so that the same software gives the same bytes."""
     tool = {"type": "application", "name": "archstack", "version": __version__}
     return {
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
         "version": 1,
         "metadata": {"tools": {"components": [tool]}},
-        "components": [*map(_described, records), *map(_named, others)],
-        "dependencies": [{"ref": record.module, "dependsOn": sorted(record.dependencies)} for record in records],
+        "components": components,
+        "dependencies": [{"ref": name, "dependsOn": sorted(needed)} for name, needed in needs.items()],
     }
 
 

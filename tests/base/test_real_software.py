@@ -60,6 +60,13 @@ def test_a_chain_of_real_libraries_builds_and_a_program_names_only_its_top(base_
     assert (record.evidence, record.remarks) == ("rehearsed", "on Debian's source of hwloc 2.9.0")
 
 
+def test_the_bill_of_materials_has_the_packages_inside_real_modules(base_stack):
+    bill = json.loads(succeeded(base_stack.archstack("sbom", "Greenlet")).stdout)
+    purls = {each["purl"] for each in bill["components"]}
+    assert {"pkg:generic/greenlet@2.0.2", "pkg:pypi/greenlet@2.0.2"} <= purls
+    assert {"pkg:conda/python", "pkg:conda/openssl", "pkg:pypi/pip"} <= {each.partition("@")[0] for each in purls}
+
+
 def test_a_prebuilt_module_says_whose_build_it_is_and_the_stack_keeps_its_base(base_stack):
     text = base_stack.run("module whatis GCCcore/12.3.0 Ninja 2>&1", modules=[]).stdout
     assert text.count("Prebuilt by: conda-forge") == 2
