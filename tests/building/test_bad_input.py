@@ -125,4 +125,4 @@ def test_doctor_passes_here_and_names_a_problem(stack):
     assert {"easybuild", "glibc", "target", "lmod", "root"} <= {check["subject"] for check in checks}
     result = stack.archstack("doctor", env={"PATH": "/nonexistent"})
     assert result.returncode == 1
-    assert "no bash; install the package bash" in result.stdout
+    assert "no bash that works; install the package bash" in result.stdout
