@@ -23,10 +23,7 @@ def show(sandbox: Sandbox, path: Path) -> None:
     if path in sandbox.readable or _is_private_key(real):
         return
     if Path.home().resolve().is_relative_to(real):
-        if os.access(path, os.R_OK):
-            for entry in os.scandir(path):
-                if entry.is_file() and not entry.name.startswith("."):
-                    show(sandbox, Path(entry.path))
+        _show_files_at_top(sandbox, path)
         return
     sandbox.readable.append(path)
     if not any(map(real.is_relative_to, [*system_folders(), *resources.own_files()])):
@@ -44,7 +41,18 @@ def show_argument(sandbox: Sandbox, argument: str, folder: Path) -> None:
         path = folder / word.partition("*")[0]
         if ("/" in word or word.endswith((".eb", ".py"))) and os.access(path, os.F_OK):
             for shown in {path.parent, path.resolve().parent} if path.suffix in (".eb", ".py") else [path]:
-                show(sandbox, shown)
+                # The sandbox has a /tmp of its own, which would hide a recipe that lies right there.
+                if shown.resolve() in map(Path.resolve, sandbox.empty):
+                    _show_files_at_top(sandbox, shown)
+                else:
+                    show(sandbox, shown)
+
+
+def _show_files_at_top(sandbox: Sandbox, folder: Path) -> None:
+    if os.access(folder, os.R_OK):
+        for entry in os.scandir(folder):
+            if entry.is_file() and not entry.name.startswith("."):
+                show(sandbox, Path(entry.path))
 
 
 def show_linked_archives(sandbox: Sandbox, folder: Path) -> None:

@@ -106,3 +106,11 @@ def test_in_place_of_a_bubblewrap_that_is_too_old_conda_forges_is_used(stack, ho
     result = stack.build(running(tmp_path / "recipes", "test ! -e ~/.ssh/secret"), env=variables)
     assert "without a sandbox" not in result.stderr
     assert shutil.which("bwrap", path=next(Path(tmp_path, "cache/archstack").glob("bubblewrap-*/bin")))
+
+
+def test_a_recipe_may_lie_right_in_the_temporary_folder(stack, tmp_path):
+    (own := tmp_path / "var-tmp/private").mkdir(parents=True)
+    write_recipe(own.parent, "Loose", "postinstallcmds = ['test ! -e /var/tmp/private']")
+    with_own_folder = [require("unshare"), "-rm", "sh", "-c", f'mount --bind {own.parent} /var/tmp && exec "$@"', "sh"]
+    stack.build("/var/tmp/Loose-1.0.eb", wrapper=with_own_folder)
+    assert stack.tree("x86_64/common").installed_modules() == ["Loose/1.0"]

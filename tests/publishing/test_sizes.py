@@ -74,7 +74,8 @@ def test_the_memory_of_packing_does_not_grow_with_the_number_of_files(builder, s
         tracemalloc.stop()
         return packing_peak
 
-    assert peak(4000) < peak(400) + 4000 * 100
+    # Python's table of interned names may grow once meanwhile, by megabytes, so the lesser of two counts.
+    assert min(peak(4000), peak(4001)) < peak(400) + 4000 * 100
 
 
 @pytest.mark.thorough

@@ -89,7 +89,10 @@ def answers(shell, start, rules, variables):
     return loads.splitlines(), *listed
 
 
-@pytest.mark.parametrize(("has_config", "has_package"), [(False, False), (False, True), (True, False), (True, True)])
+ONE_OF_BOTH = [pytest.param(each, not each, marks=pytest.mark.thorough) for each in (False, True)]
+
+
+@pytest.mark.parametrize(("has_config", "has_package"), [(False, False), (True, True), *ONE_OF_BOTH])
 def test_load_avail_and_spider(stack, tmp_path, any_lmod, has_config, has_package):
     chance = random.Random(f"{any_lmod.resolve().name} {has_config} {has_package}")
     rules = fill(stack, chance)
