@@ -4,6 +4,9 @@ local posix = require("posix")
 local cosmic = require("Cosmic"):singleton()
 local hook = require("Hook")
 
+-- The module `archstack` runs this file too, in the command that loads it, and gives the trees that it is about to add.
+local coming_trees = type(...) == "table" and (...).coming
+
 local own_file = debug.getinfo(1, "S").source:sub(2)
 local here = own_file:match("^(.*)/")
 
@@ -12,7 +15,7 @@ local function is_archstacks(folder)
     return isFile(folder .. "/lazy_trees.lua")
 end
 
-for template in package.path:gmatch("[^;]+") do
+for template in (coming_trees and "" or package.path):gmatch("[^;]+") do
     local file = template:gsub("%?", "SitePackage")
     if isFile(file) and not is_archstacks(file:match("^(.*)/") or ".") then
         dofile(file)
@@ -26,7 +29,7 @@ local function rules_of_tree(folder)
 end
 
 local trees, rule_files = {}, {}
-for folder in (os.getenv("MODULEPATH") or ""):gmatch("[^:]+") do
+for folder in (coming_trees or os.getenv("MODULEPATH") or ""):gmatch("[^:]+") do
     local file = rules_of_tree(folder)
     if file then
         trees[#trees + 1], rule_files[#rule_files + 1] = { modules = folder, rules = file }, file
@@ -159,3 +162,7 @@ add_hook("load", function(module)
         log_if_asked(module)
     end
 end)
+
+if coming_trees then
+    require("MRC"):singleton():update()
+end

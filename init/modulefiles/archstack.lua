@@ -35,6 +35,11 @@ else
     end
 end
 
+-- The command may go on to load software, and Lmod has started without the stack's rules.
+if mode() == "load" and not os.getenv("__ARCHSTACK_UNMARKED") then
+    pcall(loadfile("@INIT@/lmod/SitePackage.lua"), { coming = selection:match("path\tMODULEPATH\t([^\n]*)") })
+end
+
 local applied = {}
 for kind, name, value in selection:gmatch("([^\t\n]*)\t([^\t\n]*)\t?([^\n]*)\n") do
     if kind == "error" then

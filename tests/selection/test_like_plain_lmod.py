@@ -134,3 +134,18 @@ def test_notices_and_a_sites_other_settings_hold_beside_its_config(stack, tmp_pa
     assert re.search(r"LMOD_SYSHOST.* ours", result.stderr)
     if route == "module":
         assert result.stdout.split()[-1] == str(tmp_path / "site")
+
+
+def test_the_rules_hold_in_the_command_that_loads_the_stack(stack, tmp_path, any_lmod):
+    for module in ("Chosen/1", "Chosen/2", "Hidden/1", "Hidden/2"):
+        hosts.add_module(stack, "x86_64/generic", module)
+    (repo := tmp_path / "repo").mkdir()
+    rules = "default = 'Chosen/1'\nhidden = 'Hidden/2'\ndeprecated = { Hidden = 'Use another.' }"
+    (repo / "archstack.toml").write_text(f"format = 1\n[modules]\n{rules}\n")
+    succeeded(stack.archstack("init", "--repo", repo))
+    variables = {"ARCHSTACK_ACCELERATOR_TARGET_OVERRIDE": "none"}
+    shell = Shell("bash", tmp_path, variables | configure(tmp_path / "site", [], Rules(), True, True, {}))
+    start = [shell.start_lmod(any_lmod), f"module use {stack.layout.init}/modules"]
+    result = succeeded(shell.run(*start, "module load archstack Chosen Hidden", "echo $LOADEDMODULES"))
+    assert result.stdout.strip().split(":")[1:] == ["Chosen/1", "Hidden/1"]
+    assert result.stderr.count("Use another.") == result.stderr.count("site saw Hidden/1") == 1
