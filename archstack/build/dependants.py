@@ -72,10 +72,18 @@ def _breaches_after(installed: Installed, planned: Plan, mends: bool) -> list[Br
     after = AfterChanges(graph, coming)
     breaches = after.new_breaches()
     if mends:
-        modules = {job.recipe.module for job in planned.jobs}
+        modules = _with_all_above({job.recipe.module for job in planned.jobs}, installed)
         left = (each for each in installed if each.place not in coming)
         breaches += [breach for each in left for breach in after.breaches_of(each, modules) if breach.found]
     return [breach for breach in breaches if breach.dependant not in building]
+
+
+def _with_all_above(modules: set[str], installed: Installed) -> set[str]:
+    """Add the modules that are built on these, directly or not. An earlier build may have got as far as any of them."""
+    needs = [(each.module, each.dependencies.keys()) for each in installed]
+    while above := {module for module, needed in needs if not needed.isdisjoint(modules)} - modules:
+        modules = modules | above
+    return modules
 
 
 def _requests_of_installed(stack: Stack) -> dict[str, Request]:

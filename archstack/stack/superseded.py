@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
-from archstack.model.trees import TreeKind, is_common, kind_of, lies_under
+from archstack.model.trees import TreeKind, is_common, kind_of, lies_under, without_accelerator
 from archstack.plumbing.files import remove_tree, write_atomically
 from archstack.stack.graph import Installed
 from archstack.stack.layout import Tree, installed_trees_in
@@ -18,12 +18,13 @@ from archstack.stack.transaction import Transaction
 def superseded_by(newest: str, holders: Collection[str], trees: Iterable[str]) -> list[str]:
     """Return the trees whose build must go, given the tree of the newest build and those that hold the module.
 
-    A more specific twin would hide it. A twin in `common` goes once every CPU tree has a build of its own.
+    A more specific twin would hide it. A twin in `common` goes once every tree under it has another build.
     """
     hiding = [tree for tree in holders if lies_under(tree, newest)]
     for common in (tree for tree in holders if is_common(tree) and lies_under(newest, tree)):
-        cpus = [tree for tree in trees if lies_under(tree, common) and kind_of(tree) == TreeKind.CPU]
-        if cpus and all(tree in holders for tree in cpus):
+        under = [tree for tree in trees if lies_under(tree, common)]
+        has_cpu_tree = any(kind_of(tree) == TreeKind.CPU for tree in under)
+        if has_cpu_tree and all(tree in holders or without_accelerator(tree) in holders for tree in under):
             hiding.append(common)
     return hiding
 

@@ -11,7 +11,7 @@ from archstack.errors import ArchstackError, InputError, StillNeeded
 from archstack.plumbing.files import remove_tree
 from archstack.publishing.overlay import NEW_FILES_VARIABLE
 from archstack.stack import damage
-from archstack.stack.graph import Installation, Installed, module_named
+from archstack.stack.graph import AfterChanges, Installation, Installed, module_named
 from archstack.stack.layout import Stack, Tree, installed_trees_in
 from archstack.stack.lmodcache import changing_modules
 from archstack.stack.locks import InstallationLocks
@@ -49,7 +49,14 @@ def chosen(stack: Stack, names: Sequence[str], trees: Collection[Tree], with_dep
     for each in dependants:
         if not each.tree.prefix.is_relative_to(stack.root):
             raise ArchstackError(f"Nothing was changed, because {each.tree.installation(each.module)} needs it.")
-    return installed.in_order([*named, *dependants])[::-1]
+    going = [*named, *dependants]
+    for breach in AfterChanges(installed, {each.place: None for each in going}).new_breaches():
+        if any(each.module == breach.dependant.module for each in going):
+            raise ArchstackError(
+                f"Nothing was changed, because users would then get an earlier build that no longer fits: {breach}. "
+                f"Remove {breach.dependant.module} from every tree too."
+            )
+    return installed.in_order(going)[::-1]
 
 
 def remove(stack: Stack, installations: list[Installation], lmod: Path | None, tell: Callable[[str], object]) -> None:

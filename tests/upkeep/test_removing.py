@@ -7,7 +7,7 @@ import pytest
 
 from archstack.stack import downloaded
 from archstack.stack.access import make_build_folder
-from tests.publishing import COMMON, GENERIC, HASWELL, contents, faults_of
+from tests.publishing import COMMON, GENERIC, HASWELL, Builder, contents, faults_of
 from tests.support import archstack, refused, succeeded
 
 
@@ -124,3 +124,12 @@ def test_clean_drops_the_revisions_that_rollback_need_not_reach(builder, directo
     succeeded(directory.rollback())
     assert (directory.tree().installation("App/1.0") / "data").stat().st_size == 500_000
     assert directory.faults() == []
+
+
+def test_it_uncovers_no_earlier_build_that_no_longer_fits(tmp_path, signer):
+    stack = Builder(tmp_path, signer)
+    stack.install("App", subdir=COMMON, needs=[stack.install("Lib", subdir=COMMON)])
+    stack.install("App", needs=[stack.install("Lib", {"tuned": ""})])
+    result = stack.archstack("remove", "App", "--target=generic", "--yes")
+    assert (result.returncode, "from every tree" in result.stderr) == (1, True)
+    succeeded(stack.archstack("remove", "App", "--yes"))
