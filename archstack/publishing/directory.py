@@ -113,11 +113,12 @@ class Directory(Destination):
     def _aim(self, number: int | None) -> int:
         """Return the revision to go back to. After a rollback, the default is the one before that which it restored."""
         current: int = self.published.head["number"]
-        if number is not None:
-            return number
-        if self._unfinished_rollback(current).exists():
+        is_same_aim = number is None or self._first_with_state_of(number) == self._first_with_state_of(current)
+        if is_same_aim and self._unfinished_rollback(current).exists():
             self.say("The last rollback was cut off after it had taken effect, so this one goes no further back.")
             return current
+        if number is not None:
+            return number
         return self._first_with_state_of(current) - 1
 
     def _changes_back_to(self, number: int, accepted: Collection[str]) -> tuple[list[Change], str | None]:
