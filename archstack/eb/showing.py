@@ -2,11 +2,13 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
 from archstack.model import resources
+from archstack.plumbing.files import status_if_present
 from archstack.plumbing.sandbox import Sandbox, system_folders
 
 _ARCHIVES = (
@@ -23,7 +25,8 @@ def show(sandbox: Sandbox, path: Path) -> None:
     if path in sandbox.readable or _is_private_key(real):
         return
     if Path.home().resolve().is_relative_to(real):
-        _show_files_at_top(sandbox, path)
+        for file in _files_at_top(path):
+            show(sandbox, file)
         return
     sandbox.readable.append(path)
     if not any(map(real.is_relative_to, [*system_folders(), *resources.own_files()])):
@@ -43,16 +46,23 @@ def show_argument(sandbox: Sandbox, argument: str, folder: Path) -> None:
             for shown in {path.parent, path.resolve().parent} if path.suffix in (".eb", ".py") else [path]:
                 # The sandbox has a /tmp of its own, which would hide a recipe that lies right there.
                 if shown.resolve() in map(Path.resolve, sandbox.empty):
-                    _show_files_at_top(sandbox, shown)
+                    for file in _files_at_top(shown):
+                        # Kerberos tickets and grid proxies lie there too, which only their owner can read.
+                        if _is_public(file) or file.resolve() == path.resolve():
+                            show(sandbox, file)
                 else:
                     show(sandbox, shown)
 
 
-def _show_files_at_top(sandbox: Sandbox, folder: Path) -> None:
-    if os.access(folder, os.R_OK):
-        for entry in os.scandir(folder):
-            if entry.is_file() and not entry.name.startswith("."):
-                show(sandbox, Path(entry.path))
+def _is_public(file: Path) -> bool:
+    status = status_if_present(file.resolve())
+    return bool(status and status.st_mode & stat.S_IROTH)
+
+
+def _files_at_top(folder: Path) -> list[Path]:
+    if not os.access(folder, os.R_OK):
+        return []
+    return [Path(entry.path) for entry in os.scandir(folder) if entry.is_file() and not entry.name.startswith(".")]
 
 
 def show_linked_archives(sandbox: Sandbox, folder: Path) -> None:

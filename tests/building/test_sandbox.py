@@ -110,7 +110,10 @@ def test_in_place_of_a_bubblewrap_that_is_too_old_conda_forges_is_used(stack, ho
 
 def test_a_recipe_may_lie_right_in_the_temporary_folder(stack, tmp_path):
     (own := tmp_path / "var-tmp/private").mkdir(parents=True)
-    write_recipe(own.parent, "Loose", "postinstallcmds = ['test ! -e /var/tmp/private']")
+    (own.parent / "krb5cc_0").touch(0o600)
+    (own.parent / "beside").touch(0o644)
+    checks = ["test ! -e /var/tmp/private", "test ! -e /var/tmp/krb5cc_0", "test -e /var/tmp/beside"]
+    write_recipe(own.parent, "Loose", f"postinstallcmds = {checks}").chmod(0o600)
     with_own_folder = [require("unshare"), "-rm", "sh", "-c", f'mount --bind {own.parent} /var/tmp && exec "$@"', "sh"]
     stack.build("/var/tmp/Loose-1.0.eb", wrapper=with_own_folder)
     assert stack.tree("x86_64/common").installed_modules() == ["Loose/1.0"]
