@@ -22,8 +22,8 @@ QUEUED = {"PENDING", "REQUEUED", "REQUEUE_HOLD", "CONFIGURING"}
 SECONDS_FOR_COMMAND = 120
 # Each pause between two polls is this much longer than the last, so it is about a twentieth of the time waited.
 GROWTH_OF_PAUSE, LONGEST_PAUSE = 1.05, 30.0
-# What sbatch says at a limit of an association, an account or a QOS.
-_LIMIT = re.compile(r"\w*(?:MaxSubmitJob|GrpSubmitJobs)\w*")
+# What sbatch says at a limit of an association, an account or a QOS, and when it gives up on a full queue.
+_LIMIT = re.compile(r"\w*(?:MaxSubmitJob|GrpSubmitJobs)\w*|job queue full")
 # What it says at the controller's MaxJobCount, and whenever else it would go on trying for two minutes.
 _RETRYING = re.compile(rb"[^:\n]*(?=, (?:sleeping and )?retrying)")
 
