@@ -10,7 +10,7 @@ from archstack.build.lookup import default_easystacks, installed_requests, reque
 from archstack.build.plan import Job, Plan
 from archstack.errors import InputError
 from archstack.model.targets import Target, target_of_tree
-from archstack.model.trees import is_common, lies_under
+from archstack.model.trees import is_common
 from archstack.stack import keys
 from archstack.stack.graph import AfterChanges, Breach, Graph, Installation, Installed, Node
 from archstack.stack.layout import Place, Stack
@@ -64,8 +64,7 @@ def _breaches_after(installed: Installed, planned: Plan, mends: bool) -> list[Br
     """Return what the plan would break, of the software that it does not build."""
     coming: dict[Place, Node | None] = {}
     for job in (job for job in planned.jobs if job.reason_to_build):
-        twins = installed.twins_of(job.place)
-        coming |= {twin.place: None for twin in twins if lies_under(twin.place.tree, job.place.tree)}
+        coming |= {twin.place: None for twin in installed.twins_that_hide(job.place)}
         coming[job.place] = _Coming(job.place, job.key, {})
     graph: Graph[Any] = installed
     building = {job.place for job in planned.jobs if job.reason_to_build}

@@ -124,12 +124,10 @@ class Lock:
 
 
 @contextlib.contextmanager
-def holding(
-    path: Path, seconds: float | None = None, is_shared: bool = False, on_wait: Callable[[], object] | None = None
-) -> Iterator[None]:
+def holding(path: Path, seconds: float | None = None, is_shared: bool = False) -> Iterator[None]:
     """Hold the lock of a file, which is made if need be. Raise Busy if it cannot be had in so many seconds."""
     lock = Lock(path, is_shared)
-    lock.acquire(seconds, on_wait)
+    lock.acquire(seconds)
     try:
         yield
     finally:

@@ -89,6 +89,10 @@ class Graph(ABC, Generic[N]):
         trees = (tree for tree in self.trees(place.version) if are_related(tree, place.tree))
         return list(filter(None, (self.build_at(place._replace(tree=tree)) for tree in trees)))
 
+    def twins_that_hide(self, place: Place) -> list[N]:
+        """Return the twins in more specific trees, which hosts find first."""
+        return [twin for twin in self.twins_of(place) if lies_under(twin.place.tree, place.tree)]
+
     def needs_of(self, build: N, with_build_tools: bool = False) -> list[N]:
         """Return the builds that it cannot run without; on request also those that only its build needed."""
         modules = [module for module in build.dependencies if with_build_tools or module not in build.build_only]

@@ -12,7 +12,6 @@ from pathlib import Path
 from archstack.model import adaptations
 from archstack.model.repository import Repository
 from archstack.model.targets import Cpu
-from archstack.model.trees import lies_under
 from archstack.stack import damage, first_scheme
 from archstack.stack.digests import Digests, digest, sha256_of
 from archstack.stack.graph import Installation, Installed
@@ -79,8 +78,7 @@ def judge(graph: Installed, installation: Installation | None, wanted: Wanted, a
     # What only its build needed may have been cleaned away, and is built again only when this is.
     gone = [DEPENDENCY + module for module in installation.build_only if module in absent]
     changed = [name for name in different if name not in optional and name not in gone]
-    twins = graph.twins_of(installation.place)
-    hiding = [twin.tree.subdir for twin in twins if lies_under(twin.tree.subdir, tree.subdir)]
+    hiding = [twin.tree.subdir for twin in graph.twins_that_hide(installation.place)]
     staleness = damage.described(tree, record.module)
     if changed:
         staleness = f"changed: {', '.join(changed)}"

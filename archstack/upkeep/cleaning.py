@@ -15,7 +15,6 @@ from archstack.build.lookup import default_easystacks, requests_for
 from archstack.errors import ArchstackError, InputError, did_you_mean
 from archstack.model.repository import file_name_of
 from archstack.model.targets import CPUS
-from archstack.model.trees import lies_under
 from archstack.plumbing.console import say
 from archstack.plumbing.files import remove_tree, size_of, status_if_present
 from archstack.plumbing.locks import is_held
@@ -131,14 +130,9 @@ def unwanted_installations(stack: Stack) -> list[Installation]:
 
     kept = set(installed.with_needs(filter(is_wanted, installed)))
     # Without such a build, users would get the earlier one that it hides.
-    while hiding := {twin for each in kept for twin in _twins_that_hide(each, installed)} - kept:
+    while hiding := {twin for each in kept for twin in installed.twins_that_hide(each.place)} - kept:
         kept.update(installed.with_needs(hiding))
     return installed.in_order(each for each in installed if each not in kept)[::-1]
-
-
-def _twins_that_hide(installation: Installation, installed: Installed) -> list[Installation]:
-    twins = installed.twins_of(installation.place)
-    return [twin for twin in twins if lies_under(twin.place.tree, installation.place.tree)]
 
 
 def _trees_with_builds(stack: Stack) -> Iterator[Tree]:
