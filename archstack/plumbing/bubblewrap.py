@@ -66,7 +66,7 @@ def overlay_obstacle(folder: Path | None = None) -> str | None:
         command = [*start, "--overlay-src", lower, "--overlay", new, work, lower, "/bin/true"]
         result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode:
-        return f"{result.stderr.strip()}. It needs Linux 5.11 or a kernel of RHEL 8.5, and a workspace on a local disk."
+        return f"{result.stderr.strip()}. It needs the overlays of Linux 5.11, and a workspace on a local disk."
     return None
 
 
