@@ -15,6 +15,8 @@ from archstack.plumbing.sandbox import CONTAINMENT_VARIABLE, Sandbox
 from archstack.stack.layout import Stack
 from archstack.stack.selection import inspect_host
 
+# A plainer name, such as /base, would hide a site's folder of that name, in which archstack or the stack may lie.
+MOUNT_POINTS = "/.archstack-job"
 DEVICES = Path("/dev")
 NVIDIA_DRIVER = Path("/proc/driver/nvidia")
 _SHARED_BY_NVIDIA_GPUS = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", "nvidia-caps")
@@ -44,9 +46,10 @@ def sandbox(
 
 
 def require_sandbox() -> None:
+    overlay = ["--overlay-src", "/usr", "--tmp-overlay", f"{MOUNT_POINTS}/probe"]
     try:
         probe = subprocess.run(
-            [*sandbox([], ["--overlay-src", "/usr", "--tmp-overlay", "/probe"]), sys.executable, "-c", ""],
+            [*sandbox([], overlay), sys.executable, "-c", ""],
             capture_output=True,
             text=True,
         )

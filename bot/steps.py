@@ -22,13 +22,19 @@ from archstack.stack.layout import STACK_VERSION, VERSION_VARIABLE, Stack
 from bot.downloading import Downloader
 from bot.order import JobFolder
 from bot.results import Problem, Result, Row
-from bot.sandbox import sandbox
+from bot.sandbox import MOUNT_POINTS, sandbox
 
 # Anyone can have a plan made, by opening a pull request.
 PLAN_SECONDS, PLAN_MEMORY, PLAN_FILE_SIZE = 600, 4 * 2**30, 2**28
 MAX_ANSWER_BYTES = 8 * 2**20
-_CHECKOUT, _CHANGED, _NEW, _OUT = "/pull-request", "/changed.txt", "/new", "/artefacts"
-_BASE, _DOWNLOADS, _GIVEN, _FOLDER_OF_CHECK = "/base", "/downloads", "/given", "/check"
+_CHECKOUT = f"{MOUNT_POINTS}/pull-request"
+_CHANGED = f"{MOUNT_POINTS}/changed.txt"
+_NEW = f"{MOUNT_POINTS}/new"
+_OUT = f"{MOUNT_POINTS}/artefacts"
+_BASE = f"{MOUNT_POINTS}/base"
+_DOWNLOADS = f"{MOUNT_POINTS}/downloads"
+_GIVEN = f"{MOUNT_POINTS}/given"
+_FOLDER_OF_CHECK = f"{MOUNT_POINTS}/check"
 _OWN_PYTHONPATH = f"{resources.PACKAGE.parent}:{resources.SHARE}"
 
 

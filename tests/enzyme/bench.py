@@ -15,7 +15,8 @@ from archstack.stack.selection import inspect_host
 from archstack.studies.launching import module_environment
 
 THREADS = RANKS = 3
-SECONDS_TO_COMPILE, SECONDS_TO_RUN = 300, 15
+# These only end what hangs. They leave room for a busy machine.
+SECONDS_TO_COMPILE, SECONDS_TO_RUN = 300, 180
 FOR_RUNNING = {
     **ON_ONE_NODE,
     "OMPI_MCA_mpi_yield_when_idle": "1",
@@ -91,7 +92,7 @@ class Bench:
 
 
 def _run(command: list[str], seconds: int, folder: str, environment: dict[str, str]) -> tuple[int, str]:
-    limited = ["timeout", "--kill-after=5", str(seconds), *command]
+    limited = ["timeout", "--verbose", "--kill-after=5", str(seconds), *command]
     done = subprocess.run(limited, cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
     return done.returncode, os.fsdecode(done.stderr + done.stdout)
 

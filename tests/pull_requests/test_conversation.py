@@ -1,5 +1,6 @@
 """Who may do what, and to which commit."""
 
+from bot.sandbox import MOUNT_POINTS
 from tests.pull_requests import GENERIC, HASWELL
 from tests.support import succeeded
 
@@ -131,7 +132,8 @@ def test_a_build_that_another_has_overtaken_is_refused(site):
 
 
 def test_a_pull_request_is_built_with_todays_base_branch(site):
-    pull = site.open("files['base'] = Path('/pull-request/new').read_bytes() + Path('/changed.txt').read_bytes()")
+    new, changed = f"{MOUNT_POINTS}/pull-request/new", f"{MOUNT_POINTS}/changed.txt"
+    pull = site.open(f"files['base'] = Path({new!r}).read_bytes() + Path({changed!r}).read_bytes()")
     site.finish(pull)
     site.github.push_to_main(pull.repository, {"new": "today\n"})
     site.build(pull)
