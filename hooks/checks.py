@@ -131,7 +131,7 @@ def _export(app: EasyBlock, variables: dict[str, str]) -> None:
 
 def prepare_emulation(app: EasyBlock) -> None:
     """Preload emulate.c into the build's programs. A cross compiler's build knows that it can run nothing."""
-    cpu = placement.trees().target.cpu
+    cpu = placement.cpu_for(app.cfg)
     is_native = not placement.support_of(app.cfg).cross_family and not app.toolchain.is_system_toolchain()
     if app.dry_run or not is_native or host_can_run(cpu):
         return

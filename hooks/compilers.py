@@ -31,7 +31,7 @@ def _tuning(app: EasyBlock) -> Tuning | None:
     try:
         if not compiler:
             return None
-        return tuning_for(placement.trees().target.cpu, *compiler)
+        return tuning_for(placement.cpu_for(app.cfg), *compiler)
     except InputError as error:
         raise EasyBuildError(str(error)) from error
 
@@ -39,7 +39,7 @@ def _tuning(app: EasyBlock) -> Tuning | None:
 def set_target_flags(app: EasyBlock) -> None:
     tuning = _tuning(app)
     # Many easyblocks probe the host unless they find the word GENERIC in this option.
-    is_generic = placement.trees().target.cpu.is_generic
+    is_generic = placement.cpu_for(app.cfg).is_generic
     update_build_option("optarch", tuning.flags if tuning and not is_generic else OPTARCH_GENERIC)
     if tuning:
         # This outranks both that option and whatever the recipe asks for.
@@ -116,7 +116,7 @@ def keep_open_mpi_from_host(app: EasyBlock) -> None:
 
 
 def configure_for_target(app: EasyBlock) -> None:
-    if setting := setting_for(app.name, placement.trees().target.cpu):
+    if setting := setting_for(app.name, placement.cpu_for(app.cfg)):
         with app.cfg.disable_templating():
             if app.name == "OpenBLAS":
                 _choose_openblas_kernels(app.cfg, setting)

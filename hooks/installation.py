@@ -138,7 +138,7 @@ def _wanted(app: EasyBlock, files: dict[str, list[str]]) -> keys.Wanted:
     dependency_keys |= {record.module: record.key for record in recording.dependency_records(app)}
     cpu = None
     if compiler_of(app.cfg):
-        cpu = placement.trees().target.cpu
+        cpu = placement.cpu_for(app.cfg)
     digests = digests_of(files)
     key_inputs = keys.inputs_of(app.name, cpu, digests, compilers.flags(app), dependency_keys)
     return keys.Wanted(key_inputs, files, digests, str(VERSION), is_base_recipe(Path(app.cfg.path)))

@@ -8,7 +8,7 @@ from archstack.binaries.index import Contents
 from archstack.errors import InputError
 from archstack.model.repository import ModuleRules
 from archstack.model.targets import Target
-from archstack.model.trees import trees_seen_from
+from archstack.model.trees import is_all_common, trees_seen_from
 from archstack.stack.graph import default_among, modules_meant, suggestion_for
 from archstack.stack.layout import INIT, Place, Stack, Tree, tree_of_module_folder
 from archstack.stack.selection import select
@@ -30,7 +30,7 @@ def trees_of_this_host(version: str, offered: Collection[str]) -> list[str]:
 
 
 def trees_of_target(target: Target, offered: Collection[str]) -> list[str]:
-    if target.path not in offered:
+    if target.path not in offered and not is_all_common(offered, target.cpu.family):
         raise InputError(f"The mirror has no tree for {target.path}. It has these: {', '.join(offered)}.")
     *own, common = trees_seen_from(target.path)
     return [tree for tree in dict.fromkeys([*own, f"{target.cpu.family}/generic", common]) if tree in offered]

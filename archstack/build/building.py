@@ -20,6 +20,7 @@ from archstack.plumbing import locks, sandbox
 from archstack.plumbing.console import say
 from archstack.plumbing.files import write_atomically
 from archstack.schedulers import Scheduler
+from archstack.stack import sharing
 from archstack.stack.base import COMPILER, GENERATIONS, Base, base_of, chosen_base
 from archstack.stack.layout import Stack
 from archstack.stack.locks import building_in
@@ -43,6 +44,11 @@ def warn_about(stack: Stack, planned: Plan) -> None:
     jobs = [job for job in planned.jobs if job.reason_to_build]
     _note_bootstraps(stack, jobs)
     _note_site_settings(jobs)
+    for name in sharing.ignored_choices(stack):
+        say(
+            f"note: {name} stays where it is installed, whatever `tuned` and `shared` say now. "
+            "To move it, remove it with its dependants first, or start a new version of the stack."
+        )
 
 
 def _note_missing_sandbox() -> None:

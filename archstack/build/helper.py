@@ -11,7 +11,7 @@ from typing import Any
 from archstack.eb import configuration, confinement
 from archstack.eb.showing import show_linked_archives
 from archstack.errors import InputError
-from archstack.model.targets import Target, build_family, cpu_named
+from archstack.model.targets import generic_target
 from archstack.plumbing.sandbox import Sandbox, callers_path, usable_bubblewrap
 from archstack.stack.access import make_build_folder
 from archstack.stack.layout import Stack
@@ -29,7 +29,7 @@ def ask_helper(
     """Return the program's answer to the request, which names those files and folders."""
     with tempfile.TemporaryDirectory() as scratch:
         result_file = Path(scratch, "result.json")
-        environment = configuration.environment(stack, Target(cpu_named(f"{build_family()}/generic")), lmod=None)
+        environment = configuration.environment(stack, generic_target(), lmod=None)
         # Nothing is compiled here, and the caller's git may be the only one.
         environment["PATH"] = callers_path()
         environment.update(variables or {}, EASYBUILD_TMPDIR=scratch, EASYBUILD_TMP_LOGDIR=scratch, TMPDIR=scratch)

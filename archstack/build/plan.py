@@ -16,7 +16,7 @@ from archstack.build.resolution import Resolution, resolve
 from archstack.eb.recipe import Recipe
 from archstack.errors import InputError, first_of
 from archstack.model.repository import site_repository
-from archstack.model.targets import Target, build_family
+from archstack.model.targets import Target, build_family, generic_target
 from archstack.model.trees import TreeKind
 from archstack.model.tuning import Tuning, tuning_for
 from archstack.plumbing.console import say
@@ -218,7 +218,7 @@ def report_unsupported(planned: Plan, may_be_empty: bool) -> None:
         for (module, reason), paths in targets_by_cause.items()
     ]
     # Tools from the common tree are no answer to a request for a target that none of its software supports.
-    is_empty = all(job.recipe.support.kind == TreeKind.COMMON for job in planned.requested)
+    is_empty = all(job.recipe.support.fits_any_target for job in planned.requested)
     if lines and is_empty and not may_be_empty:
         raise InputError("\n".join([*lines, "Choose another target with --target."]))
     if lines:
@@ -269,17 +269,16 @@ class _Jobs:
 
     def jobs_for(self, resolution: Resolution, target: Target, options: tuple[str, ...]) -> Callable[[str], Job]:
         """Return a function that gives a module's job for that target, and adds it if it is new."""
-        trees, cpu_target = {kind: self._stack.trees(target).of_kind(kind) for kind in TreeKind}, Target(target.cpu)
+        trees = {kind: self._stack.trees(target).of_kind(kind) for kind in TreeKind}
+        # A job serves every target that sees its tree, and must not depend on which of them came first.
+        targets = {TreeKind.COMMON: generic_target(), TreeKind.CPU: Target(target.cpu), TreeKind.ACCELERATOR: target}
 
         def job_for(module: str) -> Job:
             recipe = resolution.recipes[module]
             tree = trees[recipe.support.kind]
             if (tree.subdir, module) not in self._by_place:
                 dependencies = list(map(job_for, recipe.dependencies))
-                # A CPU job is shared by the CPU's accelerator targets, and must not depend on which came first.
-                own_target = cpu_target
-                if recipe.support.gpu_vendor:
-                    own_target = target
+                own_target = targets[recipe.support.kind]
                 self.jobs.append(Job(recipe, tree, own_target, options, dependencies, self._installed))
                 self._by_place[tree.subdir, module] = self.jobs[-1]
             return self._by_place[tree.subdir, module]

@@ -22,6 +22,7 @@ from archstack.plumbing.files import write_atomically
 from archstack.stack.base import base_of
 from archstack.stack.digests import digest
 from archstack.stack.layout import Stack
+from archstack.stack.sharing import rule_of
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Resolution:
 
 
 def resolve(stack: Stack, names: list[str], options: tuple[str, ...]) -> Resolution:
-    question = json.dumps([names, options, build_family(), base_of(stack), _candidate_files(options)])
+    settings = [build_family(), base_of(stack), rule_of(stack).as_json()]
+    question = json.dumps([names, options, *settings, _candidate_files(options)])
     cache_file = stack.work / "resolved" / f"{hashlib.sha256(question.encode()).hexdigest()}.json"
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         remembered = _parse(json.loads(cache_file.read_text()))
@@ -52,7 +54,7 @@ def _candidate_files(options: tuple[str, ...]) -> list[str]:
     files += [path for folder in folders for path in recipes_in(folder)]
     easybuild = find_spec("easybuild")
     programs = [resources.PACKAGE / "eb", resources.PACKAGE / "model", resources.KNOWN_PROBLEMS, resources.HOOKS]
-    programs.append(resources.PACKAGE / "stack/digests.py")
+    programs += [resources.PACKAGE / "stack/digests.py", resources.PACKAGE / "stack/sharing.py"]
     programs += [Path(option.partition("=")[2]) for option in options if option.startswith("--hooks=")]
     if site := site_repository():
         # Its hooks may read the files beside them.

@@ -52,6 +52,9 @@ def cells(stack: Stack, planned: Plan, with_unlisted: bool, trees: Iterable[Tree
         # GPU software is never in a CPU tree, so there is no hole to explain.
         if item.target.accelerator or item.recipe.support.kind != TreeKind.ACCELERATOR:
             subdir = tree_of(item.target, item.recipe.support.kind)
+            # The common tree is this host's family's, for which nothing is wrong.
+            if item.recipe.support.is_shared:
+                subdir = item.target.cpu.path
             found[item.recipe.module, subdir] = Cell(item.recipe.module, subdir, "unsupported", item.reason)
     if not with_unlisted:
         return list(found.values())

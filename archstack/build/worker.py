@@ -15,6 +15,7 @@ from archstack.errors import ArchstackError, explained
 from archstack.model.targets import parse_target
 from archstack.plumbing.files import remove_tree, write_atomically
 from archstack.plumbing.sandbox import usable_bubblewrap
+from archstack.schedulers.capacity import Capacity
 from archstack.stack.locks import building_in
 from archstack.stack.records import IF_STALE_VARIABLE
 from archstack.stack.selection import inspect_host
@@ -26,6 +27,7 @@ def run(order: BuildInstructions, folder: Path) -> int:
     lmod = inspect_host(order.stack).lmod
     environment = configuration.environment(order.stack, parse_target(order.target), lmod) | order.variables
     environment[FAILURE_FILE_VARIABLE] = str(folder / FAILURE_FILE)
+    environment["EASYBUILD_MAX_PARALLEL"] = str(Capacity.of_this_process().compilers_per_build)
     if not order.forced:
         environment[IF_STALE_VARIABLE] = "1"
     scratch = folder / "first-lmod"

@@ -50,7 +50,10 @@ def build(
     rebuild: Annotated[
         bool, typer.Option("--rebuild", help="Build the named recipes even if they are current.")
     ] = False,
-    jobs: Annotated[int, typer.Option("--jobs", min=1, help="How many recipes to build at once, locally.")] = 1,
+    jobs: Annotated[
+        int | None,
+        typer.Option("--jobs", min=1, help="How many recipes to build at once, locally. Default: as many as fit."),
+    ] = None,
     scheduler: Annotated[SchedulerName, typer.Option(help="Where to build.")] = SchedulerName.LOCAL,
     site: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Slurm resources by target. Default: site.yml in the root.")
@@ -83,6 +86,7 @@ def build(
     from archstack.build.dependants import with_dependants
     from archstack.build.lookup import default_easystacks
     from archstack.build.plan import plan, report_unsupported
+    from archstack.schedulers.capacity import Capacity
 
     if keep_installed and (rebuild or rebuild_outdated):
         raise InputError("--keep-installed replaces nothing, so it cannot go with a rebuild. Leave one of them out.")
@@ -93,7 +97,7 @@ def build(
     stack = stack_on(root, base)
     targets = chosen_targets(stack, target)
     requests = chosen_requests(stack, names, affected_by)
-    chosen_scheduler = scheduler_named(stack, scheduler, jobs, site)
+    chosen_scheduler = scheduler_named(stack, scheduler, jobs or Capacity.of_this_process().builds, site)
     if not dry_run:
         require_real_build_host()
         stack.open_for_writing()

@@ -169,6 +169,7 @@ def _facts_of(build: BuildStory, recipe_problem: str | None) -> dict[str, str | 
     return {
         "state": "; ".join(filter(None, [build.state, build.remarks])),
         "folder": build.folder and f"{build.folder} ({in_units(build.size or 0)})",
+        "built": build.placement,
         "key": build.key,
         "flags": build.flags,
         "sources": "\n".join(sources),

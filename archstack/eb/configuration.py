@@ -13,6 +13,7 @@ from archstack.errors import InputError
 from archstack.model import resources
 from archstack.model.repository import Repository, site_repository
 from archstack.model.targets import Target, build_family
+from archstack.stack import sharing
 from archstack.stack.base import BASE_VARIABLE, Base, base_of
 from archstack.stack.layout import STACK_VERSION, Stack
 
@@ -178,6 +179,7 @@ def stack_variables(stack: Stack, target: Target, lmod: Path | None) -> dict[str
     variables = settings(
         share, root, work, prefix, target.path, base_of(stack), build_family(), repository, stack.version
     )
+    variables[sharing.RULE_VARIABLE] = sharing.rule_of(stack).as_json()
     variables[USERS_RECIPES_VARIABLE] = ":".join(users_recipe_folders())
     variables["EASYBUILD_ROBOT_PATHS"] += "".join(f"{folder}:" for folder in users_recipe_folders())
     variables[USERS_HOOKS_VARIABLE] = ""

@@ -1,6 +1,8 @@
 """Which tree a recipe is installed in."""
 
+import json
 import os
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,9 +15,10 @@ from easybuild.tools.module_naming_scheme.utilities import det_full_ec_version
 from archstack.eb.configuration import repository_in
 from archstack.model.repository import Repository
 from archstack.model.support import Support
-from archstack.model.targets import parse_target
+from archstack.model.targets import Cpu, generic_target, parse_target
 from archstack.model.trees import TreeKind
 from archstack.stack.layout import Stack, Tree, Trees
+from archstack.stack.sharing import RULE_VARIABLE, SharingRule
 
 VENDOR_OF_TOOLKIT = {"CUDA": "nvidia", "CUDAcore": "nvidia", "HIP": "amd", "ROCm": "amd", "ROCm-LLVM": "amd"}
 
@@ -58,29 +61,57 @@ def tree_for(easyconfig: EasyConfig) -> Tree:
     return trees().of_kind(support.kind)
 
 
+def cpu_for(easyconfig: EasyConfig) -> Cpu:
+    """Return the CPU that the recipe is compiled for. One `eb` may build both shared and tuned software."""
+    if support_of(easyconfig).kind == TreeKind.COMMON:
+        return generic_target().cpu
+    return trees().target.cpu
+
+
+@cache
+def _sharing_rule() -> SharingRule:
+    # archstack-extend builds for the host that it runs on.
+    if is_extension() or RULE_VARIABLE not in os.environ:
+        return SharingRule()
+    return SharingRule.from_table(json.loads(os.environ[RULE_VARIABLE]))
+
+
 def support_of(easyconfig: EasyConfig) -> Support:
-    """Return which targets the recipe is for. It goes into `common` if neither it nor a dependency has a toolchain."""
-    kind = TreeKind.CPU
-    if easyconfig.toolchain.is_system_toolchain():
-        kind = TreeKind.COMMON
-    vendor = easyconfig["gpu_vendor"]
-    if vendor not in (None, *VENDOR_OF_TOOLKIT.values()):
-        raise EasyBuildError(f"gpu_vendor is {vendor!r} in {easyconfig.path}. Write 'nvidia' or 'amd'.")
-    unsupported = dict(easyconfig["unsupported_targets"])
-    prebuilt_family = _family_of_conda_subdir(easyconfig.get("conda_subdir"))
+    """Return which targets the recipe is for. It goes into `common` unless it, or something that it needs, is tuned."""
+    support = _own_support(easyconfig)
     for dependency in _dependencies(easyconfig):
-        vendor = vendor or VENDOR_OF_TOOLKIT.get(dependency["name"])
+        inherited = Support(TreeKind.COMMON, None, None, {})
         if path := _easyconfig_of(dependency):
             inherited = _support_of_file(path)
-            kind, vendor = max(kind, inherited.kind), vendor or inherited.gpu_vendor
-            prebuilt_family = prebuilt_family or inherited.prebuilt_family
-            unsupported = {**inherited.unsupported, **unsupported}
         elif not dependency["system"]:
-            kind = max(kind, TreeKind.CPU)
-    cross_family = getattr(easyconfig.toolchain, "CROSS_COMPILES_FOR", None)
+            inherited = replace(inherited, kind=TreeKind.CPU)
+        if vendor := VENDOR_OF_TOOLKIT.get(dependency["name"]):
+            inherited = replace(inherited, kind=TreeKind.ACCELERATOR, gpu_vendor=vendor)
+        support = support.built_on(inherited, dependency["full_mod_name"])
+    # Every host of the family sees the common tree.
+    if support.is_shared and support.unsupported:
+        return replace(support, kind=TreeKind.CPU, is_shared=False, reason="it is not for every target")
+    return support
+
+
+def _own_support(easyconfig: EasyConfig) -> Support:
+    """Return which targets the recipe would be for if it needed nothing."""
+    vendor, toolchain = easyconfig["gpu_vendor"], easyconfig.toolchain
+    if vendor not in (None, *VENDOR_OF_TOOLKIT.values()):
+        raise EasyBuildError(f"gpu_vendor is {vendor!r} in {easyconfig.path}. Write 'nvidia' or 'amd'.")
+    cross_family = getattr(toolchain, "CROSS_COMPILES_FOR", None)
+    prebuilt_family = _family_of_conda_subdir(easyconfig.get("conda_subdir"))
+    tuned = Support(TreeKind.CPU, vendor, cross_family, dict(easyconfig["unsupported_targets"]), prebuilt_family)
     if vendor:
-        kind = TreeKind.ACCELERATOR
-    return Support(kind, vendor, cross_family, unsupported, prebuilt_family)
+        return replace(tuned, kind=TreeKind.ACCELERATOR, reason="it is GPU software")
+    if toolchain.is_system_toolchain():
+        return replace(tuned, kind=TreeKind.COMMON, reason="it uses the SYSTEM toolchain, which tunes for no CPU")
+    if cross_family:
+        return replace(tuned, reason="it is compiled for another family")
+    is_shared, reason = _sharing_rule().decide(easyconfig.full_mod_name, toolchain.name)
+    if not is_shared:
+        return replace(tuned, reason=reason)
+    return replace(tuned, kind=TreeKind.COMMON, is_shared=True, reason=reason)
 
 
 def _family_of_conda_subdir(subdir: str | None) -> str | None:

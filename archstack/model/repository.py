@@ -23,6 +23,7 @@ SETTINGS_FILE = "archstack.toml"
 RECIPE_PATTERNS = ("*.eb", "*/*.eb", "?/*/*.eb")
 _CODE_PATTERNS = ("easyblocks/*.py", "easyblocks/?/*.py", "easyblocks/generic/*.py", "toolchains/*.py")
 RULES_FORMAT = 1
+TUNED, SHARED = "tuned", "shared"
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Repository:
     targets: tuple[str, ...] = ()
     module_rules: ModuleRules = ModuleRules()
     code_patterns: tuple[str, ...] = ()  # only those that match, since EasyBuild refuses any other
+    sharing: tuple[tuple[str, str], ...] = ()  # each software or module, with TUNED or SHARED
 
     @property
     def easyconfigs(self) -> Path:
@@ -136,6 +138,7 @@ def read_repository(folder: Path) -> Repository:
         targets=tuple(settings.targets),
         module_rules=ModuleRules.from_table(asdict(settings.modules)),
         code_patterns=tuple(pattern for pattern in _CODE_PATTERNS if _visible(folder, pattern)),
+        sharing=(*((name, TUNED) for name in settings.tuned), *((name, SHARED) for name in settings.shared)),
     )
 
 

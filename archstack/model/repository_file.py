@@ -86,7 +86,12 @@ class Settings:
     external_modules: OneOrMore[Annotated[Path, parsed_by(_module_folder)]] = field(default_factory=list)
     modules: _ModuleRules = field(default_factory=_ModuleRules)
     audiences: dict[_SoftwareOrModule, Annotated[str, parsed_by(_audience)]] = field(default_factory=dict)
+    tuned: OneOrMore[_SoftwareOrModule] = field(default_factory=list)
+    shared: OneOrMore[_SoftwareOrModule] = field(default_factory=list)
 
 
 def read_settings(path: Path) -> Settings:
-    return from_toml(Settings, path, FORMAT, needs_format=True)
+    settings = from_toml(Settings, path, FORMAT, needs_format=True)
+    if both := set(settings.tuned) & set(settings.shared):
+        raise InputError(f"{path} lists {min(both)} both as tuned and as shared. Take it out of one list.")
+    return settings

@@ -209,6 +209,11 @@ def build_family() -> str:
     return family
 
 
+def generic_target() -> Target:
+    """Return the target that software in the build host's common tree is built for."""
+    return Target(cpu_named(f"{build_family()}/generic"))
+
+
 def require_real_build_host() -> None:
     if build_family() != platform.machine():
         raise InputError(f"{BUILD_HOST_VARIABLE}={build_family()} is for dry runs and downloads. Unset it to build.")

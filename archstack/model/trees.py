@@ -1,5 +1,6 @@
 """The names of a stack's trees, such as `x86_64/common`, `x86_64/amd/zen3` and `x86_64/amd/zen3/accel/nvidia/cc80`."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 from functools import cache
 
@@ -34,6 +35,11 @@ def kind_of(tree: str) -> TreeKind:
 
 def is_common(tree: str) -> bool:
     return kind_of(tree) == TreeKind.COMMON
+
+
+def is_all_common(trees: Iterable[str], family: str) -> bool:
+    """Return whether all of the family's software in these trees is common, so that each of its targets is served."""
+    return {tree for tree in trees if family_of_tree(tree) == family} == {common_tree(family)}
 
 
 def has_accelerator(tree: str) -> bool:

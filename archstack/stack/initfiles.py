@@ -7,7 +7,7 @@ from pathlib import Path
 from archstack.errors import InputError, explained
 from archstack.model import resources
 from archstack.plumbing.files import write_atomically
-from archstack.stack import base, lmodcache, module_index
+from archstack.stack import base, lmodcache, module_index, sharing
 from archstack.stack.digests import BUILD_LEFTOVERS
 from archstack.stack.layout import Stack, Tree, installed_trees_in
 from archstack.stack.promotion import promote_if_first
@@ -85,6 +85,7 @@ def _selection_files(stack: Stack) -> Files:
         return text
 
     yield base.choice_file(stack), base.encoded_choice(stack)
+    yield sharing.rule_file(stack), sharing.rule_of(stack).as_json() + "\n"
     floor = ""
     if base.chosen_base(stack) == base.Base.PREBUILT:
         floor = base.GLIBC_FLOOR

@@ -15,7 +15,7 @@ from archstack.errors import InputError, trying_to
 from archstack.model.naming import checked_version
 from archstack.model.repository import site_repository
 from archstack.model.targets import Target, build_family
-from archstack.model.trees import TreeKind, accelerator_tree, common_tree, trees_seen_from
+from archstack.model.trees import TreeKind, accelerator_tree, common_tree, is_all_common, trees_seen_from
 from archstack.plumbing import stored
 from archstack.plumbing.files import write_atomically
 from archstack.stack.access import close_to_others
@@ -426,8 +426,8 @@ class Stack:
 
     def has_software_for(self, target: Target) -> bool:
         """Return whether the target's own tree is installed, or all that is installed is common to all targets."""
-        trees = self.trees(target).visible
-        return trees[0].is_installed or self.installed_trees() == [Tree(self.prefix, common_tree(target.cpu.family))]
+        installed = [tree.subdir for tree in self.installed_trees()]
+        return target.path in installed or is_all_common(installed, target.cpu.family)
 
     def check_root_name(self) -> None:
         if unsafe := _UNSAFE_IN_ROOT.search(str(self.root)):

@@ -8,7 +8,7 @@ from archstack.build.lookup import easystacks, requests_for
 from archstack.errors import InputError
 from archstack.model.repository import file_name_of
 from archstack.model.targets import parse_target
-from archstack.model.trees import common_tree
+from archstack.model.trees import common_tree, is_all_common
 from archstack.stack.graph import Installed, modules_meant, suggestion_for
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.selection import Selection
@@ -55,7 +55,7 @@ def trees_of_targets(installed: list[Tree], texts: list[str], host: Selection) -
             wanted.update(subdirs)
             continue
         target = parse_target(text, host.runnable[0])
-        if target.path not in subdirs:
+        if target.path not in subdirs and not is_all_common(subdirs, target.cpu.family):
             choices = ", ".join(subdir for subdir in subdirs if target_of(subdir))
             remedy = "leave --target out"
             if choices:

@@ -12,7 +12,7 @@ from archstack.build.plan import Job, plan
 from archstack.errors import InputError, first_of
 from archstack.model.repository import file_name_of, find_recipe, repositories
 from archstack.model.targets import Target, build_family, parse_target
-from archstack.model.trees import is_common
+from archstack.model.trees import TreeKind, is_common
 from archstack.stack.graph import Installation, Installed, module_named
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.module_rules import rules_of
@@ -20,6 +20,11 @@ from archstack.stack.records import DEPENDENCY, Record, Source
 from archstack.upkeep.listing import marks_of, recipe_folders
 
 MAX_DIFF_LINES = 40
+_HOW_OFTEN = {
+    TreeKind.COMMON: "once for all CPUs of the family",
+    TreeKind.CPU: "for each CPU",
+    TreeKind.ACCELERATOR: "for each CPU and GPU",
+}
 
 
 @dataclass
@@ -40,6 +45,7 @@ class BuildStory:
     rebuild: list[str] | None = None  # why a build would build it; None if its recipe cannot be read
     outdated: str | None = None
     last_failure: str | None = None
+    placement: str | None = None  # why it is in this tree
 
 
 @dataclass
@@ -151,6 +157,7 @@ def _add_job(stack: Stack, story: Story, build: BuildStory, job: Job) -> None:
     ledgers = (Ledger(repository.evidence) for repository in repositories())
     story.evidence = next(filter(None, (ledger.level(job.recipe) for ledger in ledgers)), None)
     build.rebuild, build.outdated = reasons_to_build(job), job.outdated
+    build.placement = f"{_HOW_OFTEN[job.recipe.support.kind]}, because {job.recipe.support.reason}"
     if failure := failed_builds(stack).get((job.recipe.module, job.tree.subdir)):
         build.last_failure = failure.note
 

@@ -130,8 +130,10 @@ build the stack with --target generic"
 apply_cpu_override() {
     cpu_tree='' installed_cpus=''
     for tree in $known_cpus; do
-        is_installed "$tree" || continue
-        installed_cpus="$installed_cpus $tree"
+        ! is_installed "$tree" || installed_cpus="$installed_cpus $tree"
+    done
+    # While all of a stack's software is common, it is the same for every CPU.
+    for tree in ${installed_cpus:-$known_cpus}; do
         [ "$tree" != "$override" ] || cpu_tree=$tree
     done
     [ -n "$cpu_tree" ] ||
@@ -140,7 +142,7 @@ apply_cpu_override() {
     case "$usable_cpus " in
     *" $cpu_tree "*) usable_cpus="$cpu_tree${usable_cpus#*" $cpu_tree"}" ;;
     *)
-        notice "$override_name selects $cpu_tree, whose programs this CPU may not be able to run"
+        [ -z "$installed_cpus" ] || notice "$override_name selects $cpu_tree, whose programs this CPU may not be able to run"
         usable_cpus="$cpu_tree$usable_cpus"
         ;;
     esac

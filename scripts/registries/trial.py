@@ -8,7 +8,8 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from archstack.model.trees import common_tree
+from archstack.model.targets import target_of_tree
+from archstack.model.trees import common_tree, is_common
 from archstack.plumbing.files import remove_tree
 from archstack.stack.base import COMPILER
 from archstack.stack.layout import Tree
@@ -36,7 +37,7 @@ class Trial(RegistryBuild):
 
     def audit_findings(self, job: Job) -> list[dict[str, str]]:
         installation = Tree(self.stack.prefix, job["tree"]).installation(job["module"])
-        report = self.archstack("audit", "--target", job["tree"], "--json", installation, check=False)
+        report = self.archstack("audit", "--target", _target_of(job), "--json", installation, check=False)
         return list(json.loads(report)["findings"])
 
     def publish(self, jobs: list[Job], folder: Path) -> Path:
@@ -46,8 +47,8 @@ class Trial(RegistryBuild):
         key, signers, published = folder / "key", folder / "allowed_signers", folder / "published"
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
         signers.write_text(f'trial namespaces="archstack" {key.with_suffix(".pub").read_text()}')
-        for tree in sorted({job["tree"] for job in jobs}):
-            self.archstack("pack", "--target", tree, "--key", key, "--out", folder / "tarballs")
+        for target in sorted(set(map(_target_of, jobs))):
+            self.archstack("pack", "--target", target, "--key", key, "--out", folder / "tarballs")
         options = ["--to", published, "--prefix", self.stack.root, "--allowed-signers", signers]
         self.archstack("publish", *options, *folder.glob("tarballs/*.tar.zst"))
         return published
@@ -66,6 +67,12 @@ class Trial(RegistryBuild):
         with tempfile.TemporaryDirectory() as scratch:
             mounts = ["--bind", scratch, "/tmp", "--ro-bind", sysroot.resolve(), "/tmp/glibc", "--chdir", "/tmp"]
             mounts += ["--ro-bind", published, self.stack.root]
-            variables = {"ARCHSTACK_SILENT": "1", "ARCHSTACK_SOFTWARE_SUBDIR_OVERRIDE": job["tree"]}
+            variables = {"ARCHSTACK_SILENT": "1", "ARCHSTACK_SOFTWARE_SUBDIR_OVERRIDE": ""}
+            if not is_common(job["tree"]):
+                variables["ARCHSTACK_SOFTWARE_SUBDIR_OVERRIDE"] = job["tree"]
             words = [*NO_NETWORK, *map(str, mounts), "bash", "-c", "\n".join(script)]
             return subprocess.run(words, env={**os.environ, **variables}, capture_output=True, text=True)
+
+
+def _target_of(job: Job) -> str:
+    return target_of_tree(job["tree"]).path
