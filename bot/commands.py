@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from archstack.errors import InputError, did_you_mean
 from archstack.model.targets import Target, accelerator_named, parse_target
+from archstack.publishing.manifest import MODULE
 
 MAX_COMMANDS = 40
 MAX_LINE_LENGTH = 500
@@ -21,10 +22,21 @@ bot: show_config
 bot: help
 A FILTER is architecture:, accelerator:, instance:, repository: or job:, and a regular expression.
 Three letters of its key will do. With none, a command is for every target.
-commit:SHA names the commit that you have reviewed. exportvariable:NAME=value sets an allowed variable."""
+commit:SHA names the commit that you have reviewed. exportvariable:NAME=value sets an allowed variable.
+replacement:NAME/VERSION builds with --accept-replacement for that module."""
 
 VERBS = ("build", "cancel", "deploy", "help", "show_config", "status")
-_KEYS = ("architecture", "accelerator", "instance", "repository", "job", "exportvariable", "commit", "jobid")
+_KEYS = (
+    "architecture",
+    "accelerator",
+    "instance",
+    "repository",
+    "job",
+    "exportvariable",
+    "commit",
+    "jobid",
+    "replacement",
+)
 
 
 @dataclass
@@ -35,6 +47,7 @@ class Command:
     node: Target | None = None  # of on:
     commit: str | None = None
     variables: list[str] = field(default_factory=list)
+    replacements: list[str] = field(default_factory=list)
     only_last: bool = False
 
     def passes(self, key: str, value: str) -> bool:
@@ -95,6 +108,10 @@ def _add(command: Command, short_key: str, value: str) -> None:
         command.commit = value.lower()
     elif key == "exportvariable":
         command.variables.append(value)
+    elif key == "replacement":
+        if not (command.verb == "build" and MODULE.fullmatch(value)):
+            raise InputError("replacement: goes with `bot: build`, and takes a module, as in replacement:OpenSSL/3.")
+        command.replacements.append(value)
     elif key == "jobid":
         command.filters.append(("job", _pattern(f"^{re.escape(value)}$")))
     elif key in _KEYS:

@@ -134,7 +134,9 @@ class _Conversation:
             node = None
             if command.node:
                 node = command.node.path
-            self._store.save_job(job := Job(self.pull.id, self.pull.head, target.path, node, command.variables))
+            job = Job(self.pull.id, self.pull.head, target.path, node, command.variables)
+            job.replacements = command.replacements
+            self._store.save_job(job)
             lines.append(f"Job {job.id} builds {job.commit[:12]} for {target.path}.")
         if command.node and self._config.scheduler == "local":
             lines.append("on: has no effect, since this bot builds on its own host.")

@@ -119,7 +119,9 @@ def _after_conflict(context: Context, pull: Pull, jobs: list[Job], is_open: bool
     # Also a target that had nothing to build, since new software may stand on what this changes.
     latest = latest_by_target(context.store.jobs_of(pull.id), pull.head).values()
     done = [job for job in latest if job.target != PLAN and job.state in ("passed", "nothing")]
-    again = [Job(pull.id, pull.head, job.target, job.node, job.variables) for job in done]
+    again = [
+        Job(pull.id, pull.head, job.target, job.node, job.variables, replacements=job.replacements) for job in done
+    ]
     targets = ", ".join(job.target for job in again)
     return f"{moved} It is being built again for {targets}. Review the result, and ask to deploy again.", again
 

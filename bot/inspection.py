@@ -19,7 +19,16 @@ from archstack.stack.records import HOST_COMPILER, Record
 from bot.results import Problem, Result, Row
 
 
-def inspect(stack: Stack, target: Target, commit: str, time: int, new_files: Path, out: Path, for_site: bool) -> Result:
+def inspect(
+    stack: Stack,
+    target: Target,
+    commit: str,
+    time: int,
+    new_files: Path,
+    out: Path,
+    for_site: bool,
+    replacements: list[str],
+) -> Result:
     result = Result()
     for tree in stack.trees(target).visible:
         new = Tree(Stack(new_files, stack.version).prefix, tree.subdir)
@@ -36,17 +45,19 @@ def inspect(stack: Stack, target: Target, commit: str, time: int, new_files: Pat
                 if row.module in reasons:
                     row.note = f"left out: {reasons[row.module]}"
             for (tree, audience), records in selection.records.items():
-                bound = [
-                    replace(
-                        record, commit=commit, commit_time=time, repository_commit=None, repository_commit_time=None
-                    )
-                    for record in records
-                ]
+                bound = [_as_the_bot_knows_it(record, commit, time, replacements) for record in records]
                 for tarball in pack.pack_tree(stack, tree, bound, out, None, DEFAULT_MAX_GIB, audience):
                     result.artefacts[tarball.name] = hashlib.sha256(metadata_of(tarball).read_bytes()).hexdigest()
     except ArchstackError as error:
         result.problems.append(Problem.clipped("pack", error))
     return result
+
+
+def _as_the_bot_knows_it(record: Record, commit: str, time: int, replacements: list[str]) -> Record:
+    """Return the record with the job's commit. Only a maintainer's command can make it stand in for another build."""
+    if record.module not in replacements:
+        record = replace(record, stands_in_for=[])
+    return replace(record, commit=commit, commit_time=time, repository_commit=None, repository_commit_time=None)
 
 
 def _audit(stack: Stack, tree: Tree, module: str, problems: list[Problem]) -> Row:
@@ -77,6 +88,8 @@ def _audit(stack: Stack, tree: Tree, module: str, problems: list[Problem]) -> Ro
 if __name__ == "__main__":
     prefix, target, commit, time, new_files, out, *flags = sys.argv[1:]
     places = Path(new_files), Path(out)
-    print(
-        inspect(Stack.locate(prefix), parse_target(target), commit, int(time), *places, "--for-site" in flags).encode()
+    modules = [word for word in flags if word != "--for-site"]
+    found = inspect(
+        Stack.locate(prefix), parse_target(target), commit, int(time), *places, "--for-site" in flags, modules
     )
+    print(found.encode())

@@ -194,6 +194,7 @@ class Jobs:
             holds_only_recipes=mirror.holds_only_recipes(),
             download_hosts=[host.lower() for host in config.download_hosts],
             for_site=config.for_site,
+            replacements=job.replacements,
         )
         folder.write_order(order)
 

@@ -27,6 +27,7 @@ class JobInstructions:
     holds_only_recipes: bool = False  # so the bot's own archstack builds and tests it
     download_hosts: list[str] = field(default_factory=list)
     for_site: bool = False
+    replacements: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,13 @@ class Steps:
         targets = (f"--target={target}" for target in self.order.targets)
         return [*self.order.easystacks, *targets, f"--affected-by={_CHANGED}"]
 
+    @property
+    def replacing(self) -> list[str]:
+        """The arguments of `build` for the replacements that a maintainer has asked for."""
+        if not self.order.replacements:
+            return []
+        return ["--yes", *(f"--accept-replacement={module}" for module in self.order.replacements)]
+
     def untrusted(self, name: str, *arguments: str) -> Step:
         """Run archstack on the pull request: the bot's own for a repository of recipes, else the pull request's."""
         order = self.order
@@ -122,6 +129,7 @@ class Steps:
         arguments = [self.order.prefix, self.order.targets[0], self.order.commit, str(self.order.time), _NEW, _OUT]
         if self.order.for_site:
             arguments += ["--for-site"]
+        arguments += self.order.replacements
         return self._run("audit", [*start, sys.executable, "-P", "-m", "bot.inspection", *arguments])
 
     def list_base_checks(self, rows: list[Row]) -> Step:

@@ -74,6 +74,7 @@ class Job:
     ended: float = 0
     deployed: int | None = None  # the revision
     id: int = 0
+    replacements: list[str] = field(default_factory=list)  # the modules for --accept-replacement
 
     @property
     def is_live(self) -> bool:

@@ -13,12 +13,13 @@ from archstack.errors import ArchstackError, InputError
 from archstack.model.naming import is_version
 from archstack.model.repository import SETTINGS_FILE
 from archstack.model.repository_file import read_settings
+from archstack.model.targets import is_tree
 from archstack.model.trees import is_common
 from archstack.plumbing.locks import holding
 from archstack.plumbing.redaction import without_passwords
 from archstack.plumbing.stored import MALFORMED
 from archstack.publishing.cvmfs_host import under_overlay
-from archstack.publishing.manifest import MAX_FILE_NAME, MODULE, TREES, Build
+from archstack.publishing.manifest import MAX_FILE_NAME, MODULE, Build
 from archstack.publishing.revision import Revision
 from archstack.stack.layout import STACK_VERSION, Place
 from bot import module_rules
@@ -66,7 +67,7 @@ def work(job: JobFolder, stage: str) -> None:
 
 def _plan(steps: Steps, result: Result) -> None:
     result.revision = steps.published.head["number"]
-    step = steps.untrusted("plan", "build", *steps.selection, "--dry-run", "--json")
+    step = steps.untrusted("plan", "build", *steps.selection, *steps.replacing, "--dry-run", "--json")
     with _reading(step, result):
         jobs = [job for job in step.answer["jobs"] if job["reason"] or job.get("is_retest")]
         rows = [Row(job["module"], job["tree"], is_retest=not job["reason"]) for job in jobs]
@@ -135,7 +136,8 @@ def _build(steps: Steps, result: Result) -> None:
     for row in result.rows:
         if not row.is_retest:
             steps.overlay.hide(row.tree, row.module)
-    with _reading(step := steps.untrusted("build", "build", *steps.selection, "--json"), result):
+    step = steps.untrusted("build", "build", *steps.selection, *steps.replacing, "--json")
+    with _reading(step, result):
         for job in step.answer["jobs"]:
             if found := rows.get((job["module"], job["tree"])):
                 found.build = _WORD_FOR_RESULT.get(job["result"], "skipped")
@@ -225,7 +227,7 @@ def _reading(step: Step, result: Result) -> Iterator[None]:
 
 
 def _is_well_named(row: Row) -> bool:
-    return row.tree in TREES and len(row.module) <= MAX_FILE_NAME and bool(MODULE.fullmatch(row.module))
+    return is_tree(row.tree) and len(row.module) <= MAX_FILE_NAME and bool(MODULE.fullmatch(row.module))
 
 
 def plan_removals(checkout: Path, published: Revision, version: str, result: Result) -> None:

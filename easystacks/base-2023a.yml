@@ -1,4 +1,4 @@
-# The compiler and build tools of EasyBuild's generation 2023a. Written by scripts/lock_base.py.
+# The compiler and build tools of generation 2023a. Written by `archstack site lock-base`.
 easyconfigs:
   - GCC-12.3.0.eb
   - GCCcore-12.3.0.eb

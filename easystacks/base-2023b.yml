@@ -1,4 +1,4 @@
-# The compiler and build tools of EasyBuild's generation 2023b. Written by scripts/lock_base.py.
+# The compiler and build tools of generation 2023b. Written by `archstack site lock-base`.
 easyconfigs:
   - GCC-13.2.0.eb
   - GCCcore-13.2.0.eb

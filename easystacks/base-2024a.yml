@@ -1,4 +1,4 @@
-# The compiler and build tools of EasyBuild's generation 2024a. Written by scripts/lock_base.py.
+# The compiler and build tools of generation 2024a. Written by `archstack site lock-base`.
 easyconfigs:
   - GCC-13.3.0.eb
   - GCCcore-13.3.0.eb

@@ -1,4 +1,4 @@
-# The compiler and build tools of EasyBuild's generation 2025a. Written by scripts/lock_base.py.
+# The compiler and build tools of generation 2025a. Written by `archstack site lock-base`.
 easyconfigs:
   - GCC-14.2.0.eb
   - GCCcore-14.2.0.eb

@@ -1,4 +1,4 @@
-# The compiler and build tools of EasyBuild's generation 2025b. Written by scripts/lock_base.py.
+# The compiler and build tools of generation 2025b. Written by `archstack site lock-base`.
 easyconfigs:
   - GCC-14.3.0.eb
   - GCCcore-14.3.0.eb

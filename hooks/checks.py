@@ -32,7 +32,7 @@ _CHECK_FOLDER_PREFIX = "eb-sanity-check-"
 @cache
 def _host(with_gpus: bool) -> Selection:
     # A site may keep nvidia-smi where only the caller's PATH leads.
-    return inspect_host(placement.stack(), with_gpus, {"PATH": callers_path()})
+    return inspect_host(placement.stack(), with_gpus, {"PATH": callers_path()}, [placement.trees().target.path])
 
 
 def host_can_run(cpu: Cpu) -> bool:

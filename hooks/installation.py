@@ -135,13 +135,15 @@ def put_back_abandoned() -> None:
 
 def _wanted(app: EasyBlock, files: dict[str, list[str]]) -> keys.Wanted:
     dependency_keys = dict.fromkeys(placement.dependency_files(app.cfg), "")
-    dependency_keys |= {record.module: record.key for record in recording.dependency_records(app)}
+    records = recording.dependency_records(app)
+    dependency_keys |= {record.module: record.key for record in records}
+    stand_ins = {record.module: record.stands_in_for for record in records}
     cpu = None
     if compiler_of(app.cfg):
         cpu = placement.cpu_for(app.cfg)
     digests = digests_of(files)
     key_inputs = keys.inputs_of(app.name, cpu, digests, compilers.flags(app), dependency_keys)
-    return keys.Wanted(key_inputs, files, digests, str(VERSION), is_base_recipe(Path(app.cfg.path)))
+    return keys.Wanted(key_inputs, files, digests, str(VERSION), is_base_recipe(Path(app.cfg.path)), stand_ins)
 
 
 def _prepare_for_checks(app: EasyBlock) -> None:

@@ -39,7 +39,7 @@ def adapt_dependencies(easyconfig: EasyConfig) -> None:
         if not _needs_hosts_compiler(easyconfig):
             return
         compiler = [(base.COMPILER, base.GENERATIONS[base.DEFAULT_GENERATION])]
-    elif toolchain["version"] in (*base.GENERATIONS, *base.GENERATIONS.values()):
+    elif any(toolchain["version"] in pair for pair in base.generations(placement.repository()).items()):
         compiler = []
     else:
         return

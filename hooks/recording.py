@@ -23,12 +23,12 @@ from archstack.plumbing.redaction import without_passwords
 from archstack.stack import keys
 from archstack.stack.digests import sha256_of
 from archstack.stack.graph import Installation
-from archstack.stack.records import LASTING_KEY_VARIABLE, OPTIONS_VARIABLE, Record, Retest, key_of
+from archstack.stack.records import LASTING_KEY_VARIABLE, OPTIONS_VARIABLE, STANDS_IN_VARIABLE, Record, Retest, key_of
 from archstack.stack.transaction import Transaction
 from hooks import auditing, checks, containment, state
 
 # Up to the end of NAME/VERSION in the path of any installation.
-_INSTALLATION = re.compile(rb"/software/linux/[\w/]{1,80}/software/([\w+.-]{1,200}/[\w+.-]{1,200})")
+_INSTALLATION = re.compile(rb"/software/linux/[\w./]{1,80}?/software/([\w+.-]{1,200}/[\w+.-]{1,200})")
 
 
 def dependency_records(app: EasyBlock) -> list[Record]:
@@ -76,6 +76,7 @@ def record_of(app: EasyBlock, transaction: Transaction, wanted: keys.Wanted) -> 
         external_files={path: sha256_of(Path(path)) for path in current.site_software.module_files},
         checks=wanted.digests.of_checks,
         inherited_key=json.loads(os.environ.get(LASTING_KEY_VARIABLE, "{}")).get(key_of(wanted.inputs)),
+        stands_in_for=json.loads(os.environ.get(STANDS_IN_VARIABLE, "{}")).get(key_of(wanted.inputs), []),
     )
     if repository := placement.repository():
         commit, time = origin.of_repository(repository.folder)

@@ -18,11 +18,22 @@ CUDA_ABI_V2 = 0x41
 AMDGPU_NAMES = {
     **{0x2C: "gfx900", 0x2F: "gfx906", 0x30: "gfx908", 0x3F: "gfx90a", 0x40: "gfx940", 0x4B: "gfx941", 0x4C: "gfx942"},
     **{0x4F: "gfx950", 0x36: "gfx1030", 0x41: "gfx1100", 0x46: "gfx1101", 0x48: "gfx1200", 0x4E: "gfx1201"},
+    **{0x2D: "gfx902", 0x2E: "gfx904", 0x31: "gfx909", 0x32: "gfx90c", 0x33: "gfx1010", 0x34: "gfx1011"},
+    **{0x35: "gfx1012", 0x42: "gfx1013", 0x37: "gfx1031", 0x38: "gfx1032", 0x39: "gfx1033", 0x3E: "gfx1034"},
+    **{0x3D: "gfx1035", 0x45: "gfx1036", 0x47: "gfx1102", 0x44: "gfx1103", 0x43: "gfx1150", 0x4A: "gfx1151"},
+    **{0x55: "gfx1152", 0x58: "gfx1153", 0x49: "gfx1250", 0x5A: "gfx1251"},
     **{0x51: "gfx9-generic", 0x5F: "gfx9-4-generic", 0x52: "gfx10-1-generic", 0x53: "gfx10-3-generic"},
     **{0x54: "gfx11-generic", 0x59: "gfx12-generic"},
 }
 # gfx9-generic covers neither gfx908 nor gfx90a.
-_GENERIC_OF_AMDGPU = {"gfx942": "gfx9-4-generic"}
+_GENERIC_OF_AMDGPU = {
+    **dict.fromkeys(("gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"), "gfx9-generic"),
+    **dict.fromkeys(("gfx942", "gfx950"), "gfx9-4-generic"),
+    **{f"gfx101{number}": "gfx10-1-generic" for number in range(4)},
+    **{f"gfx103{number}": "gfx10-3-generic" for number in range(7)},
+    **{f"gfx11{series}{number}": "gfx11-generic" for series in "05" for number in range(4)},
+    **dict.fromkeys(("gfx1200", "gfx1201"), "gfx12-generic"),
+}
 # Code such as sm_100a runs on exactly that GPU, but init gives a tree to the later GPUs of its generation too.
 # Only these trees have no later ones.
 _LAST_OF_THEIR_GENERATION = {"cc90"}

@@ -17,9 +17,10 @@ from typing import Any, NamedTuple
 
 import zstandard
 
+from archstack.model.targets import is_tree
 from archstack.plumbing import stored
 from archstack.publishing import signing
-from archstack.publishing.manifest import TREES, Build, Manifest, Unit
+from archstack.publishing.manifest import Build, Manifest, Unit
 from archstack.publishing.rules import Refusal
 from archstack.stack.graph import Graph
 from archstack.stack.layout import INIT, Place, version_order
@@ -111,7 +112,9 @@ class Index:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Index:
         lists = {(version, tree): Blob.from_json(blob) for version, tree, blob in fields["lists"]}
-        if not all(re.fullmatch(r"[0-9][0-9.]*", version) and tree in TREES for version, tree in lists):
+        if not all(
+            re.fullmatch(r"[0-9][0-9.]*", version) and (tree == INIT or is_tree(tree)) for version, tree in lists
+        ):
             raise ValueError("it names something that is no version and tree")
         return stored.checked_as(cls)(
             {**fields, "lists": lists, "earlier": list(map(cls.from_json, fields.get("earlier", [])))}

@@ -19,7 +19,7 @@ from archstack.build.instructions import FAILURE_FILE, BuildInstructions
 from archstack.eb import configuration, confinement, site_software
 from archstack.eb.failure import FAILURE_FILE_VARIABLE, NOTE_PREFIX, RESUME_VARIABLE, Failure
 from archstack.eb.showing import show
-from archstack.errors import ArchstackError
+from archstack.errors import ArchstackError, first_of
 from archstack.model import origin
 from archstack.model.targets import parse_target
 from archstack.plumbing.files import copy_atomically, remove_tree
@@ -64,6 +64,7 @@ class BuildAside:
                 words, environment = sandbox.command(command, self._variables(temporary), directory)
                 status = subprocess.call(words, env=environment, stdin=subprocess.DEVNULL)
                 self._take_logs_and_failure()
+                status = status or self._refuse_if_incompatible()
                 if status == 0:
                     self._swap_in()
                     remove_tree(temporary)
@@ -165,6 +166,21 @@ class BuildAside:
         with contextlib.suppress(OSError, ValueError, TypeError):
             failure = Failure.load(self._outbox.folder / FAILURE_FILE)
             replace(failure, log=failure.log if failure.log in logs else "").save(self._folder / FAILURE_FILE)
+
+    def _refuse_if_incompatible(self) -> int:
+        """Fail, before any user can get the new build, if it lacks what the dependants of the old one use."""
+        if not self._order.used:
+            return 0
+        # Importing the readers of binaries would slow every other worker down.
+        from archstack.audit.interface import Library
+
+        known_as = self._transaction.directory
+        lines = Library(self._tree.aside(self._order.module) / known_as.name, known_as).lacks(self._order.used)
+        if not lines:
+            return 0
+        message = "The new build is not compatible. Leave out --accept-replacement, to rebuild its dependants too."
+        Failure("replacement", message, first_of(lines, 20), "").save(self._folder / FAILURE_FILE)
+        return 1
 
     def _swap_in(self) -> None:
         installation = self._tree.aside(self._order.module) / self._transaction.directory.name

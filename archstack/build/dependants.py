@@ -1,6 +1,6 @@
 """Add to a plan the installed software under which it would replace something, whatever target that is for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,8 @@ class _Coming:
     place: Place
     key: str
     dependencies: dict[str, str]
-    build_only = stands_in_for = ()
+    stands_in_for: list[str]
+    build_only = ()
 
     def is_older_than(self, other: "_Coming") -> bool:
         return False
@@ -43,7 +44,7 @@ def with_dependants(
     installed, further, added = Installed(stack.installed_trees()), [], set()
     # In an overlay each target is built apart, and `publish` refuses what would break.
     while not stack.is_published and (breaches := _breaches_after(installed, planned, mends)):
-        requests = _requests_of_installed(stack)
+        requests = requests_of_installed(stack)
         for place, breach in {breach.dependant: breach for breach in breaches}.items():
             cannot = f"{place} was built on {breach.module}, which this build would replace, and it cannot be rebuilt"
             if place in added:
@@ -63,21 +64,21 @@ def with_dependants(
 def _breaches_after(installed: Installed, planned: Plan, mends: bool) -> list[Breach]:
     """Return what the plan would break, of the software that it does not build."""
     coming: dict[Place, Node | None] = {}
-    for job in (job for job in planned.jobs if job.reason_to_build):
+    for job in (job for job in planned.jobs if job.reason_to_build or job.replaces):
         coming |= {twin.place: None for twin in installed.twins_that_hide(job.place)}
-        coming[job.place] = _Coming(job.place, job.key, {})
+        coming[job.place] = _Coming(job.place, job.key, {}, job.stands_in_for)
     graph: Graph[Any] = installed
     building = {job.place for job in planned.jobs if job.reason_to_build}
     after = AfterChanges(graph, coming)
     breaches = after.new_breaches()
     if mends:
-        modules = _with_all_above({job.recipe.module for job in planned.jobs}, installed)
+        modules = with_all_above({job.recipe.module for job in planned.jobs}, installed)
         left = (each for each in installed if each.place not in coming)
         breaches += [breach for each in left for breach in after.breaches_of(each, modules) if breach.found]
     return [breach for breach in breaches if breach.dependant not in building]
 
 
-def _with_all_above(modules: set[str], installed: Installed) -> set[str]:
+def with_all_above(modules: set[str], installed: Iterable[Installation]) -> set[str]:
     """Add the modules that are built on these, directly or not. An earlier build may have got as far as any of them."""
     needs = [(each.module, each.dependencies.keys()) for each in installed]
     while above := {module for module, needed in needs if not needed.isdisjoint(modules)} - modules:
@@ -85,7 +86,7 @@ def _with_all_above(modules: set[str], installed: Installed) -> set[str]:
     return modules
 
 
-def _requests_of_installed(stack: Stack) -> dict[str, Request]:
+def requests_of_installed(stack: Stack) -> dict[str, Request]:
     """Map each installed module to its recipe; as an easystack lists that, if one does, since its options count."""
     listed = {
         Path(each.easyconfig).name: each for name in reversed(default_easystacks()) for each in requests_for(name)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from archstack.plumbing import stored
@@ -30,6 +30,9 @@ class BuildInstructions:
     forced: bool
     directory: str  # where the command was typed, against which relative paths in options are read
     variables: dict[str, str]  # for the hooks
+    used: dict[str, dict[str, str]] = field(
+        default_factory=dict
+    )  # what the new build must have; see audit/interface.py
 
     @property
     def stack(self) -> Stack:

@@ -22,7 +22,7 @@ from archstack.model.repository import (
     software_of,
 )
 from archstack.model.targets import build_family
-from archstack.stack.base import DEFAULT_GENERATION, EASYSTACK_PREFIX, GENERATIONS, base_of
+from archstack.stack.base import DEFAULT_GENERATION, EASYSTACK_PREFIX, base_of, generations
 from archstack.stack.graph import Installed, modules_meant
 from archstack.stack.layout import Stack
 from archstack.stack.records import Record
@@ -30,8 +30,7 @@ from archstack.stack.records import Record
 _FOLDER_OPTIONS = ("--robot=", "--robot-paths=")
 # Where a software has a recipe for several, the first needs the least.
 _TOOLCHAINS = ("GCCcore", "GCC", "gfbf", "gompi", "foss")
-_GENERATION_OF = {version: generation for generation, gcc in GENERATIONS.items() for version in (generation, gcc)}
-_TOOLCHAIN = re.compile(rf"-({'|'.join(_TOOLCHAINS)})-({'|'.join(map(re.escape, _GENERATION_OF))})(?=-|$)")
+_TOOLCHAIN = re.compile(rf"-({'|'.join(_TOOLCHAINS)})-([0-9][^-]*)")
 MAX_LISTED = 8
 
 
@@ -171,12 +170,18 @@ class _Candidate:
 
 def generation_of(stack: Stack, names: Iterable[str] = ()) -> str:
     """Return that of a base which is among the names; otherwise the one that most installed modules are of."""
+    known = generations(site_repository())
     for name in names:
-        if name.lower().startswith(EASYSTACK_PREFIX) and name.lower()[len(EASYSTACK_PREFIX) :] in GENERATIONS:
+        if name.lower().startswith(EASYSTACK_PREFIX) and name.lower()[len(EASYSTACK_PREFIX) :] in known:
             return name.lower()[len(EASYSTACK_PREFIX) :]
     modules = {each.module for each in Installed(stack.installed_trees())}
-    counts = Counter(_GENERATION_OF[found[2]] for module in modules if (found := _TOOLCHAIN.search(module)))
-    return max(GENERATIONS, key=lambda generation: (counts[generation], generation == DEFAULT_GENERATION))
+    counts = Counter(_generation_with(found[2], known) for module in modules if (found := _TOOLCHAIN.search(module)))
+    return max(known, key=lambda generation: (counts[generation], generation == DEFAULT_GENERATION))
+
+
+def _generation_with(version: str, known: dict[str, str]) -> str | None:
+    """Return the generation that has a compiler or a toolchain of that version."""
+    return next((generation for generation, gcc in known.items() if version in (generation, gcc)), None)
 
 
 def generation_for(stack: Stack, names: Sequence[str]) -> str:
@@ -203,39 +208,40 @@ def recipe_for(name: str, generation: str) -> str | None:
     if folder is None:
         return None
     paths = {path.stem.removeprefix(f"{folder.name}-"): path for path in sorted(folder.glob(f"{folder.name}-*.eb"))}
-    candidates = [each for full, path in paths.items() if (each := _candidate(path, full))]
+    known = generations(site_repository())
+    candidates = [each for full, path in paths.items() if (each := _candidate(path, full, known))]
     if matching := [each for each in candidates if version in ("", each.version)]:
         newest_first = sorted(matching, key=lambda each: _sortable(each.version), reverse=True)
-        return min(newest_first, key=lambda each: _rank(each, generation)).file_name
+        return min(newest_first, key=lambda each: _rank(each, generation, list(known))).file_name
     if version in paths:
         return paths[version].name
     versions = sorted({each.version for each in candidates}, key=_sortable)
     if versions:
         raise InputError(f"{folder.name} has no recipe of version {version!r}. Choose one of {', '.join(versions)}.")
     files = ", ".join(path.name for path in list(paths.values())[-MAX_LISTED:])
-    raise InputError(f"{folder.name} has no recipe for GCC in {', '.join(GENERATIONS)}. Name a file, such as {files}.")
+    raise InputError(f"{folder.name} has no recipe for GCC in {', '.join(known)}. Name a file, such as {files}.")
 
 
-def _candidate(path: Path, full_version: str) -> _Candidate | None:
-    if found := _TOOLCHAIN.search(full_version):
+def _candidate(path: Path, full_version: str, known: dict[str, str]) -> _Candidate | None:
+    found = _TOOLCHAIN.search(full_version)
+    if found and (generation := _generation_with(found[2], known)):
         version, suffix = full_version[: found.start()], full_version[found.end() :]
-        return _Candidate(path.name, version, _GENERATION_OF[found[2]], found[1], suffix)
+        return _Candidate(path.name, version, generation, found[1], suffix)
     if not re.search(r"^toolchain = SYSTEM", path.read_text(errors="replace"), re.MULTILINE):
         return None
     version, dash, suffix = full_version.partition("-")
     # A compiler or a toolchain belongs to the generation that its version names.
     generation = None
     if path.parent.name in _TOOLCHAINS:
-        generation = _GENERATION_OF.get(version)
+        generation = _generation_with(version, known)
     return _Candidate(path.name, version, generation, "", dash + suffix)
 
 
-def _rank(candidate: _Candidate, generation: str) -> tuple[int, bool, int]:
+def _rank(candidate: _Candidate, generation: str, order: list[str]) -> tuple[int, bool, int]:
     """Return a key that sorts the best recipe first.
 
     The stack's generation comes first, then the nearest other, and then what is tuned for no CPU.
     """
-    order = list(GENERATIONS)
     if candidate.generation:
         distance = abs(order.index(candidate.generation) - order.index(generation))
     else:

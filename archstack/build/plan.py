@@ -21,7 +21,7 @@ from archstack.model.trees import TreeKind
 from archstack.model.tuning import Tuning, tuning_for
 from archstack.plumbing.console import say
 from archstack.stack import keys
-from archstack.stack.graph import Installed
+from archstack.stack.graph import Installation, Installed, hidden_builds
 from archstack.stack.layout import Place, Stack, Tree
 from archstack.stack.records import Record, key_of
 from archstack.stack.selection import inspect_host
@@ -35,6 +35,17 @@ def _current_hooks() -> str | None:
 def _source_folders(tree: Tree) -> list[Path]:
     named = os.environ.get("EASYBUILD_SOURCEPATH", "").split(":")
     return [Path(folder) for folder in named if folder] or [Stack(tree.prefix.parents[1]).source_cache]
+
+
+@dataclass
+class Replacing:
+    """What --accept-replacement adds to a plan."""
+
+    keys: dict[Place, list[str]] = field(default_factory=dict)  # of each library: those that it is to stand in for
+    uses: dict[Place, dict[str, dict[str, str]]] = field(default_factory=dict)  # see audit/interface.py
+    checked: set[Place] = field(default_factory=set)  # the dependants that stay
+    copies: dict[Place, str] = field(default_factory=dict)  # those that are rebuilt, each with the library inside it
+    dependants: list[tuple[Request, Target]] = field(default_factory=list)  # the recipes of both
 
 
 @dataclass(eq=False)
@@ -52,6 +63,8 @@ class Job:
     keeps_installed: bool = False
     rebuilds_outdated: bool = False
     resumes: bool = False  # at the step in which its last build failed
+    replacing: Replacing = field(default_factory=Replacing)
+    hidden: Installation | None = None  # the published build that an overlay has hidden for this one
 
     def __post_init__(self) -> None:
         self.place = Place(self.tree.prefix.name, self.tree.subdir, self.recipe.module)
@@ -72,7 +85,10 @@ class Job:
             cpu, flags = (self.target.cpu, self.tuning.flags)
         dependency_keys = {job.recipe.module: job.key for job in self.dependencies}
         inputs = keys.inputs_of(recipe.software, cpu, recipe.digests, flags, dependency_keys)
-        return keys.Wanted(inputs, recipe.input_files, recipe.digests, recipe.easybuild_version, recipe.is_base)
+        stand_ins = {job.recipe.module: job.stands_in_for for job in self.dependencies if job.stands_in_for}
+        return keys.Wanted(
+            inputs, recipe.input_files, recipe.digests, recipe.easybuild_version, recipe.is_base, stand_ins
+        )
 
     @cached_property
     def verdict(self) -> keys.Verdict:
@@ -84,7 +100,32 @@ class Job:
         """Return the key that it has once the plan is carried out. What is not rebuilt keeps its own."""
         if self.installation and not self.reason_to_build:
             return self.installation.key
-        return self.verdict.lasting_key or key_of(self.wanted.inputs)
+        return self.lasting_key or key_of(self.wanted.inputs)
+
+    @cached_property
+    def lasting_key(self) -> str | None:
+        """Return the key of the build that it replaces, if nothing has changed that would give it another."""
+        if self.hidden:
+            return keys.judge(self.installed, self.hidden, self.wanted).lasting_key
+        return self.verdict.lasting_key
+
+    @property
+    def replaces(self) -> list[str]:
+        """Return the keys of the builds that it is to be accepted in place of."""
+        return self.replacing.keys.get(self.place, [])
+
+    @cached_property
+    def stands_in_for(self) -> list[str]:
+        """Return the keys besides its own that dependants may have been built on, once the plan is carried out."""
+        previous = self.installation or self.hidden
+        if not self.replaces and previous and previous.key == self.key:
+            return previous.stands_in_for
+        return self.replaces
+
+    @property
+    def is_checked(self) -> bool:
+        """Return whether it stands on a library that is being replaced."""
+        return self.place in self.replacing.checked
 
     @property
     def record(self) -> Record | None:
@@ -98,6 +139,8 @@ class Job:
 
     @cached_property
     def reason_to_build(self) -> str | None:
+        if library := self.replacing.copies.get(self.place):
+            return f"it holds a copy of {library}"
         if self.keeps_installed and self.is_installed:
             return None
         if reason := self.verdict.staleness or (self.rebuilds_outdated and self.outdated):
@@ -108,8 +151,18 @@ class Job:
 
     @property
     def is_retest(self) -> bool:
-        """Return whether it stays as it is, and only has its checks run again, because they have changed."""
-        return self.verdict.has_new_checks and not (self.reason_to_build or self.keeps_installed)
+        """Return whether it stays as it is, and only has its checks run again."""
+        return bool(self.reason_to_check)
+
+    @property
+    def reason_to_check(self) -> str | None:
+        if self.reason_to_build:
+            return None
+        if self.is_checked:
+            return "a library under it is replaced"
+        if self.verdict.has_new_checks and not self.keeps_installed:
+            return "its checks have changed"
+        return None
 
     @property
     def has_work(self) -> bool:
@@ -163,13 +216,16 @@ def plan(
     keep_installed: bool = False,
     rebuild_outdated: bool = False,
     further: Sequence[tuple[Request, Target]] = (),
+    replacing: Replacing | None = None,
 ) -> Plan:
     """Plan each request for each target, and each `further` one for its own, as if only something needed it."""
     names_by_options: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    ordered = with_one_order([*requests, *(request for request, _ in further)])
+    replacing = replacing or Replacing()
+    others = [*further, *replacing.dependants]
+    ordered = with_one_order([*requests, *(request for request, _ in others)])
     for request in ordered[: len(requests)]:
         names_by_options[request.options].append(request.easyconfig)
-    graph = _Jobs(stack)
+    graph = _Jobs(stack, replacing)
     result, family = Plan(), build_family()
     for options, names in names_by_options.items():
         plain_options = Request(names[0], options).plain_options
@@ -188,12 +244,15 @@ def plan(
                 if not job.is_requested:
                     job.is_requested, job.options = True, plain_options
                 result.requested.append(job)
-    for request, (_, target) in zip(ordered[len(requests) :], further, strict=True):
-        resolution = resolve(stack, [request.easyconfig], request.plain_options)
-        if not resolution.recipes[resolution.requested[0]].support.objection(target, family):
-            graph.jobs_for(resolution, target, request.plain_options)(resolution.requested[0]).is_requested = True
+    others = [(request, target) for request, (_, target) in zip(ordered[len(requests) :], others, strict=True)]
+    graph.add(others[: len(further)])
+    wanted_anyway = set(graph.jobs)
+    # A replacement rebuilds nothing that is stale for other reasons.
+    graph.add(others[len(further) :])
     for job in graph.jobs:
-        job.keeps_installed, job.rebuilds_outdated = keep_installed, rebuild_outdated
+        job.keeps_installed = keep_installed or not (job in wanted_anyway or job.place in replacing.copies)
+        job.rebuilds_outdated = rebuild_outdated
+        job.forced |= job.place in replacing.copies
         # Each comes after its dependencies, so none is judged by a deep recursion.
         if not job.verdict.staleness and rebuild_outdated and job.outdated:
             job.forced = True
@@ -262,10 +321,22 @@ def _variants_for(recipes: list[Recipe], target: Target, host_family: str) -> li
 class _Jobs:
     """The jobs of one plan. All targets that share a tree share its jobs."""
 
-    def __init__(self, stack: Stack) -> None:
+    def __init__(self, stack: Stack, replacing: Replacing) -> None:
         self.jobs: list[Job] = []  # each after its dependencies
         self._stack, self._installed = stack, Installed(stack.installed_trees())
         self._by_place: dict[tuple[str, str], Job] = {}
+        self._replacing, self._hidden = replacing, hidden_builds(stack.installed_trees())
+
+    def add(self, wanted: Sequence[tuple[Request, Target]]) -> None:
+        """Add each recipe for its own target, unless it cannot be built for that here."""
+        by_options: dict[tuple[str, ...], list[tuple[Request, Target]]] = defaultdict(list)
+        for request, target in wanted:
+            by_options[request.plain_options].append((request, target))
+        for options, group in by_options.items():
+            resolution = resolve(self._stack, [request.easyconfig for request, _ in group], options)
+            for module, (_, target) in zip(resolution.requested, group, strict=True):
+                if not resolution.recipes[module].support.objection(target):
+                    self.jobs_for(resolution, target, options)(module).is_requested = True
 
     def jobs_for(self, resolution: Resolution, target: Target, options: tuple[str, ...]) -> Callable[[str], Job]:
         """Return a function that gives a module's job for that target, and adds it if it is new."""
@@ -279,8 +350,10 @@ class _Jobs:
             if (tree.subdir, module) not in self._by_place:
                 dependencies = list(map(job_for, recipe.dependencies))
                 own_target = targets[recipe.support.kind]
-                self.jobs.append(Job(recipe, tree, own_target, options, dependencies, self._installed))
-                self._by_place[tree.subdir, module] = self.jobs[-1]
+                job = Job(recipe, tree, own_target, options, dependencies, self._installed, replacing=self._replacing)
+                job.hidden = self._hidden.get(job.place)
+                self.jobs.append(job)
+                self._by_place[tree.subdir, module] = job
             return self._by_place[tree.subdir, module]
 
         return job_for

@@ -33,7 +33,7 @@ class BuildProgress:
         if job not in self._started:
             self._started[job] = now
             if job.is_retest:
-                self._print(f"checking {job} (its checks have changed)")
+                self._print(f"checking {job} ({job.reason_to_check})")
             else:
                 self._print(f"building {job} ({job.reason_to_build})")
             if job.tuning and job.tuning.notice:

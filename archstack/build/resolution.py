@@ -16,10 +16,17 @@ from archstack.eb import configuration
 from archstack.eb.build_environment import SYSTEM_PATH
 from archstack.eb.recipe import Recipe
 from archstack.model import resources
-from archstack.model.repository import RECIPE_PATTERNS, SETTINGS_FILE, own_easyconfigs, recipes_in, site_repository
+from archstack.model.repository import (
+    RECIPE_PATTERNS,
+    SETTINGS_FILE,
+    base_easyconfigs,
+    own_easyconfigs,
+    recipes_in,
+    site_repository,
+)
 from archstack.model.targets import build_family
 from archstack.plumbing.files import write_atomically
-from archstack.stack.base import base_of
+from archstack.stack.base import base_of, generations_file
 from archstack.stack.digests import digest
 from archstack.stack.layout import Stack
 from archstack.stack.sharing import rule_of
@@ -50,7 +57,7 @@ def resolve(stack: Stack, names: list[str], options: tuple[str, ...]) -> Resolut
 def _candidate_files(options: tuple[str, ...]) -> list[str]:
     """Return what could change the answer without being an input file: new recipes, and another resolver."""
     folders = [*folders_in(options), *map(Path, configuration.users_recipe_folders())]
-    files = [*own_easyconfigs(), *resources.BASE.glob("*/*/*.eb"), *resources.SHARE.glob("easyblocks/**/*.py")]
+    files = [*own_easyconfigs(), *base_easyconfigs(), *resources.SHARE.glob("easyblocks/**/*.py")]
     files += [path for folder in folders for path in recipes_in(folder)]
     easybuild = find_spec("easybuild")
     programs = [resources.PACKAGE / "eb", resources.PACKAGE / "model", resources.KNOWN_PROBLEMS, resources.HOOKS]
@@ -59,7 +66,7 @@ def _candidate_files(options: tuple[str, ...]) -> list[str]:
     if site := site_repository():
         # Its hooks may read the files beside them.
         programs += [site.folder / SETTINGS_FILE, site.folder / "hooks", *site.python_files(), *site.known_problems()]
-        programs += site.data_files()
+        programs += [*site.data_files(), generations_file(site)]
         folders.append(site.easyconfigs)
     # A patch that was missing may have turned up in any of these.
     files += [

@@ -19,7 +19,14 @@ from archstack.plumbing.files import remove_tree
 from archstack.schedulers import OUTPUT_FILE, Handle, Scheduler, State, Status, Task, watch
 from archstack.stack import keys
 from archstack.stack.layout import Stack
-from archstack.stack.records import KEEP_VARIABLE, LASTING_KEY_VARIABLE, OPTIONS_VARIABLE, Record, key_of
+from archstack.stack.records import (
+    KEEP_VARIABLE,
+    LASTING_KEY_VARIABLE,
+    OPTIONS_VARIABLE,
+    STANDS_IN_VARIABLE,
+    Record,
+    key_of,
+)
 
 _FULL_BELOW_BYTES = 2**18
 
@@ -92,12 +99,14 @@ class Runner:
         easyconfig = job.recipe.path if Path(job.recipe.path).exists() else Path(job.recipe.path).name
         arguments = [*job.options, *self._eb_options, easyconfig]
         variables = {OPTIONS_VARIABLE: json.dumps(keys.option_digests(job.options))}
-        if job.keeps_installed:
+        if job.keeps_installed and not job.is_retest:
             variables[KEEP_VARIABLE] = "1"
         if job.is_retest:
             arguments.insert(0, "--sanity-check-only")
-        elif job.verdict.lasting_key:
+        elif job.lasting_key:
             variables[LASTING_KEY_VARIABLE] = json.dumps({key_of(job.wanted.inputs): job.key})
+            if not job.replaces:
+                variables[STANDS_IN_VARIABLE] = json.dumps({key_of(job.wanted.inputs): job.stands_in_for})
         if job.resumes:
             variables[RESUME_VARIABLE] = "1"
         order = BuildInstructions(
@@ -113,6 +122,7 @@ class Runner:
             forced=job.forced or job.is_retest,
             directory=str(Path.cwd()),
             variables=variables,
+            used=job.replacing.uses.get(job.place, {}),
         )
         order.save(folder)
         target = None

@@ -11,10 +11,11 @@ from archstack.build.lookup import default_easystacks, generation_for, installed
 from archstack.build.plan import Job, Plan, plan
 from archstack.errors import InputError
 from archstack.model.repository import file_name_of, repositories, site_repository
-from archstack.model.targets import ACCELERATORS, CPUS, Target
+from archstack.model.targets import Target
 from archstack.model.trees import TreeKind
 from archstack.stack.graph import Installation, Installed
 from archstack.stack.layout import Stack, Tree
+from archstack.stack.selection import known_targets
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,8 @@ def _cell_of(job: Job, failure_note: str | None, level: str | None) -> Cell:
     if job.record and not job.reason_to_build:
         standing = job.record.standing(job.tree)
         state, notes = standing.state, [standing.record.remarks, *job.record.findings(job.tree), job.outdated]
+        if job.record.stands_in_for:
+            notes.append("it was accepted in place of the build that some of its dependants were built on")
         if job.is_retest and state != "failed":
             state = state.replace("tested", "compiled")
             notes.append("its checks have changed since they ran, and `archstack build` runs them")
@@ -100,9 +103,10 @@ def _cell_without_recipe(installation: Installation) -> Cell:
 
 def tried_targets(stack: Stack) -> list[Target]:
     """Return the targets for which something is installed, or has failed."""
-    known = (Target(cpu, accelerator) for cpu in CPUS for accelerator in (None, *ACCELERATORS))
-    failed = {tree for _, tree in failed_builds(stack)}
-    return [target for target in known if target.path in failed or stack.trees(target).visible[0].is_installed]
+    known = known_targets(stack)
+    targets = (Target(cpu, accelerator) for cpu in known.cpus for accelerator in (None, *known.accelerators))
+    tried = {*(tree for _, tree in failed_builds(stack)), *(tree.subdir for tree in stack.installed_trees())}
+    return [target for target in targets if target.path in tried]
 
 
 def status_of(stack: Stack, names: list[str], targets: list[Target]) -> list[Cell]:

@@ -27,7 +27,7 @@ def run(order: BuildInstructions, folder: Path) -> int:
     lmod = inspect_host(order.stack).lmod
     environment = configuration.environment(order.stack, parse_target(order.target), lmod) | order.variables
     environment[FAILURE_FILE_VARIABLE] = str(folder / FAILURE_FILE)
-    environment["EASYBUILD_MAX_PARALLEL"] = str(Capacity.of_this_process().compilers_per_build)
+    environment = Capacity.of_this_process().variables | environment
     if not order.forced:
         environment[IF_STALE_VARIABLE] = "1"
     scratch = folder / "first-lmod"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -22,6 +22,7 @@ from archstack.cli.options import (
     chosen_targets,
     confirm,
     print_json,
+    require_known,
     stack_on,
 )
 from archstack.errors import ArchstackError, InputError
@@ -79,29 +80,40 @@ def build(
     yes: Annotated[
         bool, typer.Option("--yes", "-y", help="Also rebuild what is installed on what is replaced.")
     ] = False,
+    accept_replacement: Annotated[
+        list[str] | None,
+        typer.Option(metavar="MODULE", help="Rebuild this library, and keep its dependants if it proves compatible."),
+    ] = None,
 ) -> None:
     """Build what is missing or stale, with its dependencies, for the repository's targets or for this host."""
     from archstack.build.affected import chosen_requests
     from archstack.build.building import BuildChoices, carry_out, warn_about
     from archstack.build.dependants import with_dependants
     from archstack.build.lookup import default_easystacks
-    from archstack.build.plan import plan, report_unsupported
+    from archstack.build.plan import Replacing, plan, report_unsupported
     from archstack.schedulers.capacity import Capacity
 
-    if keep_installed and (rebuild or rebuild_outdated):
+    if keep_installed and (rebuild or rebuild_outdated or accept_replacement):
         raise InputError("--keep-installed replaces nothing, so it cannot go with a rebuild. Leave one of them out.")
-    if not names and site_repository():
+    if not names and site_repository() and (affected_by or not accept_replacement):
         names = default_easystacks()
-    if not names:
+    if not (names or accept_replacement):
         raise InputError("Missing argument: name what to build, such as `quick`, or give --repo one with easystacks.")
     stack = stack_on(root, base)
     targets = chosen_targets(stack, target)
-    requests = chosen_requests(stack, names, affected_by)
+    require_known(stack, targets)
+    requests = chosen_requests(stack, names or [], affected_by)
     chosen_scheduler = scheduler_named(stack, scheduler, jobs or Capacity.of_this_process().builds, site)
     if not dry_run:
         require_real_build_host()
         stack.open_for_writing()
-    plan_with = partial(plan, stack, requests, targets, rebuild, keep_installed, rebuild_outdated)
+    replacement, replacing = None, Replacing()
+    if accept_replacement:
+        from archstack.upkeep.replacing import replacement_of
+
+        replacement = replacement_of(stack, accept_replacement, targets)
+        requests, replacing = [*requests, *replacement.requests], replacement.replacing
+    plan_with = partial(plan, stack, requests, targets, rebuild, keep_installed, rebuild_outdated, replacing=replacing)
     planned, dependants = with_dependants(stack, targets, plan_with, mends=yes and not keep_installed)
     report_unsupported(planned, may_be_empty=bool(affected_by))
     warn_about(stack, planned)
@@ -109,14 +121,27 @@ def build(
         _show_plan(stack, planned, as_json, verbose)
         return
 
+    dependants += [job for job in planned.jobs if job.place in replacing.copies]
     if dependants and not yes:
         _ask_about(dependants)
     choices = BuildChoices(
         accept_eula_for or [], scheduler == SchedulerName.LOCAL, not skip_source_check, resume, verbose
     )
-    outcomes = carry_out(stack, planned, targets[0], chosen_scheduler, choices)
+
+    def run(chosen: list[Job]) -> list[Outcome]:
+        return carry_out(stack, replace(planned, jobs=chosen), targets[0], chosen_scheduler, choices)
+
+    objections: list[str] = []
+    if replacement and replacement.earlier:
+        outcomes, objections = replacement.carry_out(planned, run, chosen_scheduler)
+    else:
+        outcomes = run(planned.jobs)
     if as_json:
         print_json(_as_json(stack, planned, outcomes))
+    if objections:
+        raise ArchstackError(
+            "\n  ".join(["The replacement is refused, and the earlier build is in place:", *objections])
+        )
     built = sum(1 for outcome in outcomes if outcome.record)
     if built < len(outcomes):
         raise ArchstackError(f"{len(outcomes) - built} of {len(outcomes)} installations were not built.")
@@ -133,7 +158,6 @@ def _ask_about(dependants: list[Job]) -> None:
 
 
 def _summarise(stack: Stack, planned: Plan, results: list[str]) -> None:
-
     unchanged = [job for job in planned.jobs if not job.has_work]
     kept = [job for job in unchanged if job.verdict.staleness]
     if outdated := [job for job in unchanged if job.outdated]:
@@ -157,7 +181,7 @@ def _show_plan(stack: Stack, planned: Plan, as_json: bool, verbose: bool) -> Non
 
 def _described(job: Job, verbose: bool) -> Iterator[str]:
     if job.is_retest:
-        yield f"check    {job} (its checks have changed)"
+        yield f"check    {job} ({job.reason_to_check})"
         return
     if not job.reason_to_build:
         remark = job.verdict.staleness or job.outdated

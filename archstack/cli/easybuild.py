@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from archstack.cli.options import OneTarget, Root, chosen_target
+from archstack.cli.options import OneTarget, Root, chosen_target, require_known
 from archstack.errors import ArchstackError
 from archstack.stack.layout import Stack
 
@@ -31,6 +31,7 @@ def eb(
 
     stack = Stack.locate(root)
     chosen = chosen_target(stack, target)
+    require_known(stack, [chosen])
     write_init(stack)
     if jobs := jobs_for_lmod(stack, chosen):
         run_jobs(stack, jobs, registry.create(registry.SchedulerName.LOCAL))

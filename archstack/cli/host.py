@@ -9,7 +9,6 @@ import typer
 
 from archstack.cli.options import AsJson, Root, print_json
 from archstack.errors import InputError
-from archstack.model.targets import ACCELERATORS, CPUS
 from archstack.stack.layout import Stack, Tree
 
 if TYPE_CHECKING:
@@ -87,10 +86,10 @@ def _verdicts(stack: Stack, selection: Selection) -> dict[str, str]:
 def targets(root: Root = None, as_json: AsJson = False) -> None:
     """List the known targets, which of them this host runs, and which are installed."""
     from archstack.model.tuning import ignored_flags, required_flags
-    from archstack.stack.selection import inspect_host
+    from archstack.stack.selection import inspect_host, known_targets
 
     stack = Stack.locate(root)
-    host = inspect_host(stack, with_gpus=True)
+    host, known = inspect_host(stack, with_gpus=True), known_targets(stack)
     runnable = {*host.runnable, *host.runnable_accelerators}
     installed = [tree.subdir for tree in stack.installed_trees()]
     rows: list[dict[str, object]] = [
@@ -102,7 +101,7 @@ def targets(root: Root = None, as_json: AsJson = False) -> None:
             "required_flags": required_flags(cpu),
             "ignored_flags": ignored_flags(cpu),
         }
-        for cpu in CPUS
+        for cpu in known.cpus
     ]
     rows += [
         {
@@ -110,7 +109,7 @@ def targets(root: Root = None, as_json: AsJson = False) -> None:
             "runs_here": accelerator in runnable,
             "installed": any(subdir.endswith(f"/{accelerator.path}") for subdir in installed),
         }
-        for accelerator in ACCELERATORS
+        for accelerator in known.accelerators
     ]
     if as_json:
         print_json({"targets": rows})

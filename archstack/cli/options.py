@@ -17,7 +17,7 @@ from archstack.errors import ArchstackError, InputError
 from archstack.model.launchers import LauncherName
 from archstack.model.naming import checked_version
 from archstack.model.repository import REPO_VARIABLE, repository_folder, site_repository
-from archstack.model.targets import ACCELERATORS, CPUS, Target, cpu_named, parse_target
+from archstack.model.targets import Target, cpu_named, parse_target
 from archstack.plumbing.console import say
 from archstack.plumbing.redaction import without_passwords
 from archstack.stack.base import Base, check_choice
@@ -107,31 +107,38 @@ def host_target(stack: Stack) -> Target:
 
 def chosen_targets(stack: Stack, texts: list[str] | None) -> list[Target]:
     """Return the named targets; by default the repository's, or else this host's."""
-    from archstack.stack.selection import inspect_host
+    from archstack.stack.selection import inspect_host, known_targets
 
     if not texts and (repository := site_repository()):
         texts = list(repository.targets)
     if not texts:
         return [host_target(stack)]
-    host_cpu = inspect_host(stack).runnable[0]
+    host_cpu, known = inspect_host(stack).runnable[0], known_targets(stack)
     targets: list[Target] = []
     for text in (part for listed in texts for part in listed.split(",")):
         if text.strip().lower() == "all":
-            targets += [Target(cpu) for cpu in CPUS]
+            targets += [Target(cpu) for cpu in known.cpus]
             # Every host looks under its family's generic tree, so one build of each GPU target serves them all.
-            targets += [Target(cpu_named("generic"), gpu) for gpu in ACCELERATORS]
+            targets += [Target(cpu_named("generic"), gpu) for gpu in known.accelerators]
         else:
             targets.append(parse_target(text, host_cpu))
     return list(dict.fromkeys(targets))
 
 
-def chosen_target(stack: Stack, text: str | None) -> Target:
-    from archstack.stack.selection import inspect_host
+def require_known(stack: Stack, targets: list[Target]) -> None:
+    """Refuse to start a tree for a target that neither archstack nor the repository lists."""
+    from archstack.stack.selection import known_targets
 
+    known = known_targets(stack)
+    for target in targets:
+        known.require(target)
+
+
+def chosen_target(stack: Stack, text: str | None) -> Target:
     if text and (text.strip().lower() == "all" or "," in text):
         raise InputError("This command takes one target. Run it once for each.")
     if text:
-        return parse_target(text, inspect_host(stack).runnable[0])
+        return chosen_targets(stack, [text])[0]
     return host_target(stack)
 
 

@@ -9,12 +9,15 @@ import typer
 
 from archstack.cli.options import AcceptedLicences, Root
 from archstack.errors import InputError
-from archstack.model.repository import REPO_VARIABLE
+from archstack.model.repository import REPO_VARIABLE, site_repository
+from archstack.model.targets import build_family
 from archstack.plumbing.console import say
 from archstack.stack.layout import Stack
 
 app = typer.Typer(
-    no_args_is_help=True, rich_markup_mode=None, help="Connect a stack to the site's GPU drivers, MPI and CUDA."
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    help="Connect a stack to the site's GPU drivers, MPI and CUDA, and pin its base.",
 )
 
 
@@ -73,6 +76,37 @@ def install_cuda(accept_eula_for: AcceptedLicences = None, root: Root = None) ->
         )
     for module in cuda.install_cuda(_existing_stack(root)):
         print(f"{module} is complete.")
+
+
+@app.command()
+def lock_base(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[MODULE]...", help="Software or modules of the base, such as OpenSSL/3."),
+    ] = None,
+    generation: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="One of EasyBuild's generations. With no module, all of its base."),
+    ] = None,
+    version: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="conda-forge's version, to install under the module's name.")
+    ] = None,
+    family: Annotated[str | None, typer.Option(metavar="NAME", help="The CPU family. Default: this host's.")] = None,
+    root: Root = None,
+) -> None:
+    """Pin conda-forge's present builds of base modules, or a base for another generation, in your repository."""
+    from archstack.site.lock_base import lock
+
+    repository = site_repository()
+    if not repository:
+        raise InputError("Name the repository that is to get the recipes with --repo. `archstack new DIR` starts one.")
+    if not (names or generation):
+        raise InputError("Name a module of the base, such as OpenSSL/3, or a generation with --generation.")
+    changed = lock(repository, family or build_family(), names or [], generation, version)
+    for path in changed:
+        print(path)
+    if not changed:
+        say("Nothing has changed: conda-forge has no other builds than those that are pinned.")
 
 
 def new(

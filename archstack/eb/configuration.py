@@ -48,6 +48,8 @@ def recipe_folders(share: str, base: str, family: str, repository: Repository | 
     folders = []
     if repository:
         folders = [str(repository.easyconfigs)]
+        if base == Base.PREBUILT and repository.has_own_base:
+            folders.append(f"{repository.base_folder}/{family}")
     folders.append(f"{share}/easyconfigs")
     if base == Base.PREBUILT:
         folders.append(f"{share}/base/{family}")

@@ -4,14 +4,19 @@ hooks/compilers.py passes each setting on. A setting is part of the key of that 
 A record of key scheme 1 does not name its setting, so raise that software's epoch too when you change one.
 """
 
+import archspec.cpu
+
 from archstack.model.targets import Cpu
 
 # By archspec's name: OpenBLAS's TARGET and BLIS's configuration, among those that OpenBLAS 0.3.23 and BLIS 0.9 know.
 # For a generic tree, both carry every kernel and choose when they run.
 BLAS_KERNELS = {
     "x86_64": ("GENERIC", "x86_64"),
-    "haswell": ("HASWELL", "haswell"),
-    **dict.fromkeys(("skylake_avx512", "cascadelake", "icelake", "sapphirerapids"), ("SKYLAKEX", "skx")),
+    **dict.fromkeys(("x86_64_v2", "nehalem"), ("NEHALEM", "penryn")),
+    "sandybridge": ("SANDYBRIDGE", "sandybridge"),
+    **dict.fromkeys(("x86_64_v3", "haswell"), ("HASWELL", "haswell")),
+    "zen": ("ZEN", "zen"),
+    **dict.fromkeys(("x86_64_v4", "skylake_avx512", "cascadelake", "icelake", "sapphirerapids"), ("SKYLAKEX", "skx")),
     "zen2": ("ZEN", "zen2"),
     "zen3": ("ZEN", "zen3"),
     **dict.fromkeys(("zen4", "zen5"), ("SKYLAKEX", "zen3")),
@@ -20,16 +25,26 @@ BLAS_KERNELS = {
     "neoverse_n1": ("NEOVERSEN1", "cortexa57"),
     "neoverse_v1": ("NEOVERSEV1", "cortexa57"),
     "neoverse_v2": ("NEOVERSEN2", "cortexa57"),
+    "power9le": ("POWER9", "power9"),
+    "riscv64": ("RISCV64_GENERIC", "generic"),
 }
+
+
+def _kernels_for(cpu: Cpu) -> tuple[str, str]:
+    """Return the kernels of the CPU, or of the nearest that it descends from."""
+    lineage = [archspec.cpu.TARGETS[cpu.microarchitecture], *archspec.cpu.TARGETS[cpu.microarchitecture].ancestors]
+    for each in sorted(lineage, key=lambda each: len(each.ancestors), reverse=True):
+        if each.name in BLAS_KERNELS:
+            return BLAS_KERNELS[each.name]
+    return "", ""
 
 
 def setting_for(software: str, cpu: Cpu) -> str:
     """Return the kernels' name for a BLAS library, configure options for the others, or nothing."""
-    openblas, blis = BLAS_KERNELS.get(cpu.microarchitecture, ("", ""))
     if software == "OpenBLAS":
-        return openblas
+        return _kernels_for(cpu)[0]
     if software == "BLIS":
-        return blis
+        return _kernels_for(cpu)[1]
     if software in ("UCX", "UCX-CUDA", "UCX-ROCm"):
         # These outrank --enable-optimizations, which adds whatever the build host runs to the target's flags.
         return "--without-avx --without-sse41 --without-sse42 --without-mcpu --without-march"

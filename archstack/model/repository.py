@@ -61,11 +61,18 @@ class Repository:
     targets: tuple[str, ...] = ()
     module_rules: ModuleRules = ModuleRules()
     code_patterns: tuple[str, ...] = ()  # only those that match, since EasyBuild refuses any other
+    has_own_base: bool = False
+    extra_targets: tuple[str, ...] = ()
     sharing: tuple[tuple[str, str], ...] = ()  # each software or module, with TUNED or SHARED
 
     @property
     def easyconfigs(self) -> Path:
         return self.folder / "easyconfigs"
+
+    @property
+    def base_folder(self) -> Path:
+        """Return the folder of the site's own recipes of the prebuilt base, which has one folder for each family."""
+        return self.easyconfigs / "base"
 
     @property
     def evidence(self) -> Path:
@@ -138,6 +145,8 @@ def read_repository(folder: Path) -> Repository:
         targets=tuple(settings.targets),
         module_rules=ModuleRules.from_table(asdict(settings.modules)),
         code_patterns=tuple(pattern for pattern in _CODE_PATTERNS if _visible(folder, pattern)),
+        has_own_base=Repository(folder).base_folder.is_dir(),
+        extra_targets=tuple(settings.extra_targets),
         sharing=(*((name, TUNED) for name in settings.tuned), *((name, SHARED) for name in settings.shared)),
     )
 
@@ -164,6 +173,12 @@ def own_easyconfigs() -> list[Path]:
     """Return the repositories' recipes. Of two files with one name, only the first in the order of look-up counts."""
     by_name = {path.name: path for repository in reversed(repositories()) for path in repository.recipes()}
     return sorted(by_name.values())
+
+
+def base_easyconfigs() -> list[Path]:
+    """Return the recipes of the prebuilt base, ours and the site's."""
+    folders = [resources.BASE, *(repository.base_folder for repository in repositories())]
+    return [path for folder in folders for path in _visible(folder, "*/*/*.eb")]
 
 
 def recipes_in(folder: Path) -> list[Path]:

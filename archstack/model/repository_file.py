@@ -23,6 +23,11 @@ def _target(text: str) -> str:
     return text
 
 
+def _extra_target(text: str) -> str:
+    """Return the path of a target with that CPU or GPU."""
+    return parse_target(text, default_cpu=CPUS[0]).path
+
+
 def _module_folder(text: str) -> Path:
     check_path(Path(text))
     if not text.startswith("/"):
@@ -82,6 +87,7 @@ class Settings:
     version: Annotated[str, parsed_by(checked_version)] | None = None
     base: Annotated[str, one_of(("prebuilt", "source"))] | None = None
     targets: OneOrMore[Annotated[str, parsed_by(_target)]] = field(default_factory=list)
+    extra_targets: OneOrMore[Annotated[str, parsed_by(_extra_target)]] = field(default_factory=list)
     hooks: OneOrMore[Annotated[Path, BeforeValidator(_hook_file)]] = field(default_factory=list)
     external_modules: OneOrMore[Annotated[Path, parsed_by(_module_folder)]] = field(default_factory=list)
     modules: _ModuleRules = field(default_factory=_ModuleRules)

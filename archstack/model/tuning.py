@@ -34,6 +34,8 @@ def ignored_flags(cpu: Cpu) -> list[str]:
 @cache
 def tuning_for(cpu: Cpu, compiler: str, version: str) -> Tuning:
     """Return the flags for `cpu`, or for its nearest ancestor that the compiler (archspec's name) knows."""
+    if cpu.compiler_flags:
+        return Tuning(cpu.compiler_flags, None)
     for candidate in _with_ancestors(cpu):
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -55,7 +57,7 @@ def tuning_for(cpu: Cpu, compiler: str, version: str) -> Tuning:
 def _with_ancestors(cpu: Cpu) -> list[Cpu]:
     """Return the CPU, then the table's entries that it descends from, nearest first."""
     ancestors = {ancestor.name for ancestor in archspec.cpu.TARGETS[cpu.microarchitecture].ancestors}
-    return [cpu, *(other for other in CPUS if other.microarchitecture in ancestors)]
+    return [cpu, *(other for other in CPUS if other.microarchitecture in ancestors and not other.compiler_flags)]
 
 
 def _switched(flags: list[str], cpu: Cpu) -> str:

@@ -72,7 +72,7 @@ def plan(
             coming[place] = _in_place_of(before, build)
         # With the same key, the commits say nothing of the builds, and the later one may be a mended rebuild.
         elif is_copy or not build.came_before(before):
-            coming[place] = replace(_in_place_of(before, build), stands_in_for=before.stands_in_for)
+            coming[place] = _in_place_of(before, build)
         else:
             say(f"note: left out {place}. The published build has the same key, and was built later.")
     if unchanged:
@@ -103,7 +103,7 @@ def closed_changes(published: Graph[Build], coming: Coming, accepted: Collection
     for breach in AfterChanges(published, coming).new_breaches():
         build = breach.found and (result.get(breach.found) or published.build_at(breach.found))
         if build and breach.module in replaceable:
-            result[build.place] = replace(build, stands_in_for=tuple(sorted({*build.stands_in_for, breach.key})))
+            result[build.place] = _standing_in_for(build, [breach.key])
         else:
             refused.append(breach)
     if refused:
@@ -148,18 +148,25 @@ def _offered(tarballs: list[Tarball], prefix: str) -> dict[Place, Build]:
                 f"{tarball.path.name} is refused: it was built for {tarball.manifest.prefix}, and this stack is "
                 f"used at {prefix}. Build it for that prefix, with `archstack overlay`, or correct --prefix."
             )
-        # Only the publisher may accept a replacement.
-        for build in (replace(unit.build, stands_in_for=(), supersedes=()) for unit in tarball.manifest.units):
+        for build in (replace(unit.build, supersedes=()) for unit in tarball.manifest.units):
             other = offered.get(build.place, build)
             if other.key != build.key:
                 raise Refusal(f"The tarballs hold two different builds of {build.place}. Leave one of them out.")
             # Each target's builder brings a common tree of its own. With the same key, any of them serves.
-            offered[build.place] = other if build.built < other.built else build
+            latest = other if build.built < other.built else build
+            offered[build.place] = _standing_in_for(latest, [*build.stands_in_for, *other.stands_in_for])
     return offered
 
 
 def _in_place_of(before: Build, build: Build) -> Build:
+    """Return the build as the successor of another. If it can stand in for that, it can for whatever that could."""
+    if before.key in (build.key, *build.stands_in_for):
+        build = _standing_in_for(build, before.stands_in_for)
     return replace(build, supersedes=(*before.supersedes, before.name)[-KEPT_ANCESTORS:])
+
+
+def _standing_in_for(build: Build, keys: Iterable[str]) -> Build:
+    return replace(build, stands_in_for=tuple(sorted({*build.stands_in_for, *keys})))
 
 
 def _refuse_if_older(build: Build, published: Build) -> None:

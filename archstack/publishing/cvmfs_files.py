@@ -15,7 +15,7 @@ INJECTIONS_VARIABLE, DEFAULT_INJECTIONS = "ARCHSTACK_HOST_INJECTIONS", "/opt/arc
 def dirtab_lines() -> list[str]:
     """A nested catalog for the init files, and in each tree for its modules and for each installation."""
     stack = Stack(Path("/"), "*")
-    cpus = ["*/generic", common_tree("*"), "*/*/*", "aarch64/*"]
+    cpus = ["*/generic", common_tree("*"), "*/*/*", "aarch64/*", "ppc64le/*", "riscv64/*", "x86_64/x86_64_v*"]
     folders = [Path("/", STATE), stack.prefix, stack.init]
     for subdir in (*cpus, *(accelerator_tree(cpu) for cpu in cpus if not is_common(cpu))):
         tree = Tree(stack.prefix, subdir)

@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 
 from archstack.errors import InputError
 from archstack.model.audience import ANYONE, AUDIENCE, narrowest
-from archstack.model.targets import ACCELERATORS, CPUS
-from archstack.model.trees import common_tree
+from archstack.model.targets import is_tree
 from archstack.plumbing import stored
 from archstack.stack.inventory import Member
 from archstack.stack.layout import INIT, Place
@@ -36,8 +35,6 @@ MEMBERS_FILE = "members.jsonl.gz"
 # Printable ASCII, as for EasyBuild, without the quote and the backslash, which break its module files.
 _PART = r"(?!\.)[ !#-.0-\[\]-~]+"
 MODULE = re.compile(rf"(?!-){_PART}/(?!\.modulerc$)\.?{_PART}")
-TREES = {INIT, *(common_tree(cpu.family) for cpu in CPUS), *(cpu.path for cpu in CPUS)}
-TREES |= {f"{cpu.path}/{accelerator.path}" for cpu in CPUS for accelerator in ACCELERATORS}
 
 
 class Extent(NamedTuple):
@@ -75,7 +72,7 @@ class Build:
     commit: str | None
     commit_time: int | None
     dependencies: dict[str, str] = field(default_factory=dict)  # module: key
-    stands_in_for: tuple[str, ...] = ()  # the keys of the builds that a publisher has declared it compatible with
+    stands_in_for: tuple[str, ...] = ()  # the keys of the builds that it was proved or declared compatible with
     build_only: tuple[str, ...] = ()  # those of its dependencies that it runs without
     audience: str = ANYONE
     builder: str | None = None  # the identity of the root that built it
@@ -112,8 +109,8 @@ class Build:
     def from_json(cls, content: dict[str, Any]) -> Build:
         version, tree, module = content["place"]
         build = stored.checked_as(cls)({**content, "place": (version, tree, module)})
-        is_named_well = module == INIT if tree == INIT else MODULE.fullmatch(module)
-        if not (re.fullmatch(r"[0-9][0-9.]*", version) and tree in TREES and is_named_well):
+        is_named_well = module == INIT if tree == INIT else is_tree(tree) and MODULE.fullmatch(module)
+        if not (re.fullmatch(r"[0-9][0-9.]*", version) and is_named_well):
             raise ValueError(f"{content['place']} is no version, tree and module of a stack")
         if not re.fullmatch("[0-9a-f]{64}", build.digest):
             raise ValueError(f"{build.digest!r} is no digest")

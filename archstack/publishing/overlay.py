@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from archstack.errors import InputError, first_of
+from archstack.model.targets import is_tree
 from archstack.plumbing import bubblewrap
 from archstack.plumbing.files import remove_tree, write_atomically
 from archstack.publishing.directory import live_root
-from archstack.publishing.manifest import TREES
 from archstack.publishing.revision import Revision, read_state, write_state
 from archstack.publishing.rules import Refusal
 from archstack.stack import inventory
-from archstack.stack.layout import VERSION_VARIABLE, Stack, Tree
+from archstack.stack.layout import VERSION_VARIABLE, Stack, Tree, trees_holding
 
 NEW_FILES_VARIABLE = "ARCHSTACK_OVERLAY_NEW_FILES"
 MAX_LISTED = 20
@@ -97,7 +97,7 @@ class Overlay:
         mounts += ["--overlay", self.new_files, self.workspace / "kernel", self.stack.root]
         if not work:
             return mounts
-        return [*mounts, "--bind", work, self.stack.work]
+        return [*mounts, "--bind", work, self.stack.work, "--ro-bind", self._lower, self.stack.under_overlay]
 
     def command(self, command: list[str]) -> list[str]:
         root = self.stack.root
@@ -145,8 +145,8 @@ def refuse_outside_changes(stack: Stack, new_files: Path, in_whole_root: bool = 
 
 def _outside_changes(stack: Stack, upper: Stack, top: Path) -> Iterator[Path]:
     own = {upper.init, upper.work, upper.layout_marker, upper.latest}
-    for tree in (Tree(upper.prefix, subdir) for subdir in TREES):
-        if tree.path.is_dir():
+    for tree in trees_holding(upper.prefix, ""):
+        if is_tree(tree.subdir) and tree.path.is_dir():
             own.update(_own_paths(tree, Tree(stack.prefix, tree.subdir)))
 
     def is_left_out(path: str) -> bool:

@@ -7,7 +7,7 @@ import tarfile
 import tempfile
 from collections import deque
 from collections.abc import Collection, Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import IO
@@ -306,9 +306,19 @@ def _write_installation(stream: IO[bytes], stack: Stack, tree: Tree, record: Rec
     commit = origin.of_both(
         Origin(record.commit, record.commit_time), Origin(record.repository_commit, record.repository_commit_time)
     )
-    build_only = tuple(record.build_only or ())
-    build = Build(place, writer.tally.digest, record.key, built, *commit, record.dependency_keys, (), build_only)
-    return writer.unit(replace(build, audience=audience, builder=stack.identity), results_of(tree, record))
+    build = Build(
+        place,
+        writer.tally.digest,
+        record.key,
+        built,
+        *commit,
+        record.dependency_keys,
+        stands_in_for=tuple(record.stands_in_for),
+        build_only=tuple(record.build_only or ()),
+        audience=audience,
+        builder=stack.identity,
+    )
+    return writer.unit(build, results_of(tree, record))
 
 
 def _check_against_inventory(tree: Tree, module: str, place: Place, members: Iterator[Member]) -> None:

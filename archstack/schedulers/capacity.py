@@ -47,6 +47,13 @@ class Capacity:
         return max(1, min(self.cores, MOST_COMPILERS, self.memory // BYTES_PER_COMPILER))
 
     @property
+    def variables(self) -> dict[str, str]:
+        """Return EasyBuild's limit on compilers, if the one that it would choose by itself is too high."""
+        if self.compilers_per_build >= min(len(os.sched_getaffinity(0)), MOST_COMPILERS):
+            return {}
+        return {"EASYBUILD_MAX_PARALLEL": str(self.compilers_per_build)}
+
+    @property
     def builds(self) -> int:
         """Return how many builds may run at once. Memory must suffice even if all of them compile at full width."""
         compilers = min(self.cores * BUILDS_PER_CORE, self.memory // BYTES_PER_COMPILER)

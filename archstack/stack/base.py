@@ -6,6 +6,7 @@ from pathlib import Path
 
 from archstack.errors import InputError
 from archstack.model import resources
+from archstack.model.repository import Repository
 from archstack.model.targets import build_family
 from archstack.model.trees import common_tree
 from archstack.plumbing import stored
@@ -35,7 +36,21 @@ def recipe_folder() -> Path:
 
 
 def is_base_recipe(path: Path) -> bool:
-    return resources.lies_in(path, [resources.BASE])
+    """Return whether the recipe is one of the prebuilt base: ours, or one that a site has locked."""
+    return resources.lies_in(path, [resources.BASE]) or path.match(f"easyconfigs/base/{build_family()}/*/*.eb")
+
+
+def generations_file(repository: Repository) -> Path:
+    return repository.base_folder / "generations.json"
+
+
+def generations(repository: Repository | None) -> dict[str, str]:
+    """Map the generations that have a prebuilt base, ours or the site's, to their GCC, oldest first."""
+    if not repository:
+        return GENERATIONS
+    remedy = "Delete it, and run `archstack site lock-base --generation` again."
+    added = stored.read(generations_file(repository), FORMAT, lambda content: dict(content["generations"]), remedy)
+    return dict(sorted((GENERATIONS | (added or {})).items()))
 
 
 def base_of(stack: Stack) -> Base:

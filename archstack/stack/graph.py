@@ -206,7 +206,6 @@ class Installation:
     tree: Tree
     module: str
     place: Place
-    stands_in_for = ()
 
     def __str__(self) -> str:
         return str(self.place)
@@ -232,6 +231,12 @@ class Installation:
         if not self.record:
             return []
         return self.record.build_only or []
+
+    @property
+    def stands_in_for(self) -> list[str]:
+        if not self.record:
+            return []
+        return self.record.stands_in_for
 
     @property
     def size(self) -> int:
@@ -291,6 +296,17 @@ class Installed(Graph[Installation]):
         if not own:
             return None
         return self.resolved(own, module)
+
+
+def hidden_builds(trees: Iterable[Tree]) -> dict[Place, Installation]:
+    """Return the published builds that an overlay has hidden in these trees, and has not yet built again."""
+    found = {}
+    for tree in trees:
+        for module in tree.hidden_modules():
+            if tree.under_overlay.has_module_file(module) and not tree.has_module_file(module):
+                place = Place(tree.prefix.name, tree.subdir, module)
+                found[place] = Installation(tree.under_overlay, module, place)
+    return found
 
 
 @cache

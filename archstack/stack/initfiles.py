@@ -11,7 +11,7 @@ from archstack.stack import base, lmodcache, module_index, sharing
 from archstack.stack.digests import BUILD_LEFTOVERS
 from archstack.stack.layout import Stack, Tree, installed_trees_in
 from archstack.stack.promotion import promote_if_first
-from archstack.stack.selection import inspect_host, target_table
+from archstack.stack.selection import inspect_host, known_targets, target_table
 
 ENTRY_POINTS = {
     "sh": "posix.sh",
@@ -90,7 +90,7 @@ def _selection_files(stack: Stack) -> Files:
     if base.chosen_base(stack) == base.Base.PREBUILT:
         floor = base.GLIBC_FLOOR
     yield "glibc.sh", f"glibc_floor={floor}\n"
-    yield "targets.sh", target_table()
+    yield "targets.sh", target_table(known_targets(stack))
     for script in [*sorted(resources.INIT.glob("l*/*.*")), resources.INIT / "select.sh"]:
         yield script.relative_to(resources.INIT), script.read_bytes()
     yield f"modules/archstack/{stack.version}.lua", filled("modulefiles/archstack.lua")

@@ -35,6 +35,13 @@ class Wanted:
     digests: Digests
     easybuild_version: str | None
     is_base: bool  # so the recipe is one of the prebuilt base
+    stand_ins: dict[str, list[str]] = field(default_factory=dict)  # by dependency: the other keys that will do
+
+    def accepts(self, name: str, value: str | None) -> bool:
+        """Return whether a build that had that value of an input is as good as one that is made now."""
+        if value == self.inputs.get(name):
+            return True
+        return name.startswith(DEPENDENCY) and value in self.stand_ins.get(name.removeprefix(DEPENDENCY), ())
 
 
 @dataclass(frozen=True)
@@ -68,7 +75,7 @@ def judge(graph: Installed, installation: Installation | None, wanted: Wanted, a
     tree, record = installation.tree, installation.record
     if record.scheme == 1:
         record = first_scheme.translated(record, tree, wanted.files, wanted.digests, wanted.inputs)
-    different = [name for name in record.inputs | wanted.inputs if record.inputs.get(name) != wanted.inputs.get(name)]
+    different = [name for name in record.inputs | wanted.inputs if not wanted.accepts(name, record.inputs.get(name))]
     optional = [name for name in different if _is_optional(name, record, wanted, tree)]
     passed = record.passed_checks(tree)
     has_new_checks = passed is None or not passed.items() <= wanted.digests.of_checks.items()

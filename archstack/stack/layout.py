@@ -130,6 +130,13 @@ class Tree:
         """Return the folder that stands for the software's own in a sandbox, and gets the new installation."""
         return self.pending(module) / "aside"
 
+    def for_replaced(self, module: str) -> Tree:
+        """Return the tree that keeps a copy of the module while its dependants are checked with a new build."""
+        return Tree(self.pending(module) / "replaced", self.subdir)
+
+    def replacing_lock(self, module: str) -> Path:
+        return self.pending(module) / "replacing.lock"
+
     def swap_marker(self, module: str) -> Path:
         """Return the file that exists while the new installation and its module file take the old ones' places."""
         return self.pending(module) / "swapping"
@@ -172,6 +179,12 @@ class Tree:
         """Return where an overlay keeps the record of a published installation that it has hidden for a rebuild."""
         return self._all_pending / ".hidden" / module
 
+    @property
+    def under_overlay(self) -> Tree:
+        """Return this tree as it is published, with what an overlay has hidden."""
+        published = Stack(self.prefix.parents[1]).under_overlay
+        return Tree(Stack(published, self.prefix.name).prefix, self.subdir)
+
     def hidden_modules(self) -> list[str]:
         return _modules_at(path for path in self._all_pending.glob(".hidden/*/*") if path.suffix != ".partial")
 
@@ -188,9 +201,14 @@ def _modules_at(paths: Iterable[Path]) -> list[str]:
 
 
 def installed_trees_in(prefix: Path) -> list[Tree]:
+    return trees_holding(prefix, "modules/all")
+
+
+def trees_holding(prefix: Path, name: str) -> list[Tree]:
+    """Return the folders that lie as deep as a tree does, and have a file or folder of that name."""
     base = prefix / "software" / "linux"
     patterns = ("*/*", "*/*/*", accelerator_tree("*/*"), accelerator_tree("*/*/*"))
-    found = (path.parents[1] for pattern in patterns for path in base.glob(f"{pattern}/modules/all"))
+    found = (path for pattern in patterns for path in base.glob(pattern) if os.access(path / name, os.F_OK))
     return [Tree(prefix, str(path.relative_to(base))) for path in sorted(found)]
 
 
@@ -370,6 +388,11 @@ class Stack:
     def work(self) -> Path:
         """Downloads, build directories and logs: nothing that an installed module needs."""
         return self.root / ".work"
+
+    @property
+    def under_overlay(self) -> Path:
+        """Return where an overlay shows the published root that it lies on."""
+        return self.work / "published"
 
     @property
     def identity(self) -> str | None:

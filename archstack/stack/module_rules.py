@@ -6,7 +6,7 @@ from pathlib import Path
 
 from archstack.model import resources
 from archstack.model.repository import RULES_FORMAT, SETTINGS_FILE, ModuleRules
-from archstack.model.targets import CPUS
+from archstack.model.targets import every_cpu
 from archstack.plumbing import stored
 from archstack.plumbing.console import lua_text
 from archstack.plumbing.files import write_atomically
@@ -89,7 +89,7 @@ def _defaults(name: str, versions: list[str], by_hand: Iterable[str]) -> list[st
 
 def _companions(tree: Tree) -> list[str]:
     """Return the lesser CPU trees that a host may see beside this one: generic, and those with accelerator trees."""
-    paths = [cpu.path for cpu in CPUS if tree.subdir.startswith(f"{cpu.family}/")]
+    paths = [cpu.path for cpu in every_cpu() if tree.subdir.startswith(f"{cpu.family}/")]
     if tree.subdir not in paths[:-1]:
         return []
     lesser = paths[paths.index(tree.subdir) + 1 :]

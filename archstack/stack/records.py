@@ -31,6 +31,8 @@ OPTIONS_VARIABLE = "ARCHSTACK_RECORDED_OPTIONS"
 
 # Set by `archstack build`: JSON that maps the key which the planned inputs give to the one that is to be kept.
 LASTING_KEY_VARIABLE = "ARCHSTACK_LASTING_KEY"
+# Set by `archstack build`: JSON that maps that key to Record.stands_in_for, which a rebuild keeps with it.
+STANDS_IN_VARIABLE = "ARCHSTACK_STANDS_IN_FOR"
 # Before a module's name in a key's inputs.
 DEPENDENCY = "dependency "
 
@@ -96,7 +98,8 @@ class Record:
     external_files: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each external module's file
     scheme: int = KEY_SCHEME  # of its inputs
     checks: dict[str, str] | None = None  # the digests of its checks; see digests.py
-    inherited_key: str | None = None  # of the build that it replaced, which had the same inputs in an earlier scheme
+    inherited_key: str | None = None  # of the build that it replaced, whose inputs were as good as these
+    stands_in_for: list[str] = field(default_factory=list)  # the keys of builds that it was proved compatible with
 
     @cached_property
     def key(self) -> str:

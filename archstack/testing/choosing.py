@@ -8,7 +8,7 @@ from archstack.build.lookup import easystacks, requests_for
 from archstack.errors import InputError
 from archstack.model.repository import file_name_of
 from archstack.model.targets import parse_target
-from archstack.model.trees import common_tree, is_all_common
+from archstack.model.trees import common_tree, is_all_common, is_common
 from archstack.stack.graph import Installed, modules_meant, suggestion_for
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.selection import Selection
@@ -70,12 +70,15 @@ def cases_in(stack: Stack, trees: list[Tree], names: list[str]) -> list[Case]:
     if not any(installed):
         raise InputError("No module is installed in these trees. Name others with --target.")
     wanted = {module for name in names for module in _modules_named(name, installed)}
+    chosen = [each for each in installed if each.module in wanted or not names]
+    return [case for each in chosen for case in cases_of(stack, each.tree, each.module)]
+
+
+def cases_of(stack: Stack, tree: Tree, module: str) -> list[Case]:
+    """Return the checks of one installation. What is built for the generic target is not compared with itself."""
+    is_generic = is_common(tree.subdir) or tree == generic_tree(stack, tree.subdir)
     return [
-        Case(each.tree.subdir, each.module, check)
-        for each in installed
-        if each.module in wanted or not names
-        for check in checks_of(each.module)
-        if not (check.against_generic and each.tree == generic_tree(stack, each.tree.subdir))
+        Case(tree.subdir, module, check) for check in checks_of(module) if not (check.against_generic and is_generic)
     ]
 
 

@@ -23,9 +23,10 @@ from archstack.publishing.directory import Directory
 from archstack.stack import downloaded
 from archstack.stack.access import is_build_folder
 from archstack.stack.graph import Installation, Installed
-from archstack.stack.layout import Stack, Tree
+from archstack.stack.layout import Stack, Tree, trees_holding
 from archstack.stack.locks import without_builds
 from archstack.stack.module_rules import rules_of
+from archstack.stack.records import Record
 from archstack.upkeep import CleanKind, removal
 
 _SECONDS_PER_DAY = 86_400
@@ -135,11 +136,9 @@ def unwanted_installations(stack: Stack) -> list[Installation]:
     return installed.in_order(each for each in installed if each not in kept)[::-1]
 
 
-def _trees_with_builds(stack: Stack) -> Iterator[Tree]:
-    """Yield every tree in which a build has begun, whether or not one has ended."""
-    top = stack.prefix / "software" / "linux"
-    for pattern in ("*/*", "*/*/*", "*/*/accel/*/*", "*/*/*/accel/*/*"):
-        yield from (Tree(stack.prefix, str(path.parent.relative_to(top))) for path in top.glob(f"{pattern}/.pending"))
+def _trees_with_builds(stack: Stack) -> list[Tree]:
+    """Return every tree in which a build has begun, whether or not one has ended."""
+    return trees_holding(stack.prefix, ".pending")
 
 
 def _markers(stack: Stack) -> Iterator[Path]:
@@ -169,10 +168,21 @@ def _half_installed(stack: Stack) -> Iterator[Path]:
                 yield tree.aside(module)
             if tree.installation(module).exists() and not (tree.is_set_aside(module) or tree.twin_uses_folder(module)):
                 left.append((tree, module))
+        yield from _unneeded_copies(stack, tree)
     # Somebody may have deleted only the module file of a library, which others still find by their RPATH.
     installed = Installed(stack.installed_trees() if left else [])
     needed = {module for each in installed for module in each.dependencies if module not in each.build_only}
     yield from (tree.installation(module) for tree, module in left if module not in needed)
+
+
+def _unneeded_copies(stack: Stack, tree: Tree) -> Iterator[Path]:
+    """Yield the copies that killed replacements have kept of builds on which nothing stands any more."""
+    for module in tree.tried_modules():
+        if (kept := tree.for_replaced(module)).prefix.exists() and not is_held(tree.replacing_lock(module)):
+            record = Record.load(kept, module)
+            keys = {each.dependencies.get(module) for each in Installed(stack.installed_trees())}
+            if not record or keys.isdisjoint([record.key, *record.stands_in_for]):
+                yield kept.prefix
 
 
 def _old_logs(stack: Stack, before: float) -> Iterator[Path]:

@@ -79,7 +79,7 @@ def _origin_of(folder: Path, stack: Stack) -> str:
         return "site"
     if folder == resources.EASYCONFIGS:
         return "archstack"
-    if folder.is_relative_to(resources.BASE):
+    if folder.is_relative_to(resources.BASE) or (site and folder.is_relative_to(site.base_folder)):
         return "base"
     if folder in resources.easybuilds_recipe_folders():
         return "easybuild"

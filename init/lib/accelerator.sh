@@ -91,6 +91,7 @@ find_accelerator_tree() {
 
 select_accelerator() {
     accelerator='' accelerator_cpu='' detected_accelerator='' gpus=''
+    record known_accelerators "${known_accelerators:-}"
     read_override ACCELERATOR_TARGET_OVERRIDE
     case $override in
     '') ;;

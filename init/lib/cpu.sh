@@ -26,8 +26,23 @@ read_host() {
         'Features '*) host_flags=" $value " ;;
         'flags '*) host_flags=" $value " && break ;;
         'CPU part'*) host_flags="${host_flags}part=${value##*[: ]} " && break ;;
+        # POWER and RISC-V have no flags, so these lines stand in for them.
+        'cpu POWER9'*) host_flags=' power9 ' && break ;;
+        'cpu POWER'[1-9][0-9]*) host_flags=' power9 power10 ' && break ;;
+        'isa rv'*) split_isa "$value" ;;
+        'mvendorid '*) host_vendor=$value ;;
+        'marchid '*) host_flags="${host_flags}marchid=$value " && break ;;
         esac
     done <"$cpuinfo"
+}
+
+# Sets $host_flags to the words of a RISC-V ISA string, which are joined by underscores.
+split_isa() {
+    IFS=_
+    # shellcheck disable=SC2086 # one word for each extension
+    set -- $1
+    IFS=' '
+    host_flags=" $* "
 }
 
 # Sets $unmet to those of the flags $1 that the host lacks. A flag written as !flag is one that it must not have.

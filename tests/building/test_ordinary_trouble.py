@@ -11,6 +11,7 @@ import pytest
 
 from archstack.audit.finding import Finding, heading
 from archstack.plumbing.files import remove_tree
+from archstack.schedulers.capacity import Capacity
 from tests.support import (
     ARCHSTACK,
     REPO,
@@ -121,3 +122,14 @@ def test_a_missing_library_is_headed_as_that():
         True,
     ]
     assert "libraries that are missing" in heading([library], "T")
+
+
+def test_independent_recipes_are_built_at_once_without_being_asked(stack, tmp_path, signals):
+    if Capacity.of_this_process().builds < 2:
+        missing("a machine with two cores and 6 GiB of free memory")
+    # Each ends only once the other has begun.
+    meeting = "touch {0}/{1} && timeout 120 sh -c 'until test -e {0}/{2}; do sleep 0.1; done'"
+    pairs = {"One": "Two", "Two": "One"}
+    commands = {name: meeting.format(tmp_path, name, other) for name, other in pairs.items()}
+    stack.build(*(write_recipe(tmp_path, name, f"postinstallcmds = [{each!r}]") for name, each in commands.items()))
+    assert stack.tree("x86_64/common").installed_modules() == ["One/1.0", "Two/1.0"]

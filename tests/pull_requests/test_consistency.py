@@ -1,47 +1,13 @@
 """The real bot and the real archstack: no pull request, and no two of them, can break what is published."""
 
-import hashlib
-
 import pytest
 
 from bot.store import PullId
+from tests.linked import app, lib
 from tests.publishing import COMMON, in_clean_namespace
 from tests.pull_requests import GENERIC, commit
 from tests.pull_requests.conftest import Site
 from tests.support import archstack, git, require, require_overlays, succeeded
-
-LIB = "int f(void) { return %d; }"
-APP = 'int printf(const char *, ...); int f(void); int main(void) { printf("%d", f()); }'
-
-
-def recipe(name, source, command, more):
-    text = f"""easyblock = 'Binary'
-name = '{name}'
-version = '1.0'
-homepage = '(none)'
-description = 'A test'
-toolchain = SYSTEM
-sources = ['{name}.c']
-checksums = ['{hashlib.sha256(source.encode()).hexdigest()}']
-install_cmd = 'mkdir -p %(installdir)s/bin %(installdir)s/lib && {command}'
-sanity_check_paths = {{'files': [], 'dirs': [('bin', 'lib')]}}
-{more}
-"""
-    folder = f"easyconfigs/{name[0].lower()}/{name}"
-    return {f"{folder}/{name}.c": source, f"{folder}/{name}-1.0.eb": text}
-
-
-def lib(value):
-    return recipe("Lib", LIB % value, "gcc -shared -fPIC Lib.c -o %(installdir)s/lib/libl.so", "")
-
-
-def app(name, before=""):
-    # Without the start files, it needs no more of glibc than the stack's floor.
-    source = APP.replace("int main(void) {", "void exit(int); void _start(void) {").replace(
-        "f()); }", "f()); exit(0); }"
-    )
-    command = f"{before}gcc -nostartfiles -mstackrealign {name}.c -L$EBROOTLIB/lib -ll -o %(installdir)s/bin/app"
-    return recipe(name, source, command, "dependencies = [('Lib', '1.0')]")
 
 
 @pytest.fixture
@@ -63,13 +29,13 @@ def site(tmp_path, signer):
     site.github.server.server_close()
 
 
-def built(site, number, files):
+def built(site, number, files, arguments="arch:generic"):
     """Return the pull request, and the bot's comment on it."""
     site.engine.round()
     site.github.open("org/stack", number, {})
     site.github.push(pull := PullId("org/stack", number), files)
     site.until(lambda: site.github.bot_comments(pull))
-    return pull, site.build(pull)
+    return pull, site.build(pull, arguments)
 
 
 def what_app_prints(site):
@@ -99,3 +65,12 @@ def test_a_recipe_that_writes_into_its_dependency_is_not_deployed(site):
     pull, text = built(site, 1, app("Plug", "touch $EBROOTLIB/lib/libplug.so && "))
     assert all(phrase in text for phrase in ("**FAILED**", "Lib/1.0/lib/libplug.so")), text
     assert "Nothing was deployed" in site.say(pull, "bot: deploy")
+
+
+def test_a_maintainer_has_a_library_replaced_under_published_software(site):
+    assert "is published" in site.say(built(site, 1, app("App"))[0], "bot: deploy")
+    site.github.push_to_main("org/stack", app("App"))
+    pull, text = built(site, 2, lib(2), "replacement:Lib/1.0")
+    assert f"would replace these published modules:**\n- `Lib/1.0 in {COMMON}`\n\n" in text, text
+    assert "is published" in site.say(pull, "bot: deploy")
+    assert (what_app_prints(site), site.place.faults()) == ("2", [])

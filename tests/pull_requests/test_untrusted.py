@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from archstack.stack.records import Record
 from tests.pull_requests import GENERIC
-from tests.support import git
+from tests.support import git, succeeded
 
 PRYING = """
 import socket, subprocess
@@ -127,3 +128,10 @@ def test_a_commit_that_stands_for_a_billion_files_is_refused(site):
     site.github.change(pull, head={"sha": head})
     site.hear(pull)
     assert "over 50,000 files" in site.finish(pull)
+
+
+def test_a_pull_request_cannot_declare_its_own_build_compatible(site):
+    site.builder.install("Top", needs=[app := site.builder.install("App")])
+    succeeded(site.place.publish(site.builder.tarball(app, Record.load(site.builder.tree(GENERIC), "Top/1.0"))))
+    site.build(pull := site.open(f"record['stands_in_for'] = [{app.key!r}]"))
+    assert "would break software" in site.say(pull, "bot: deploy arch:generic")

@@ -31,7 +31,7 @@ from archstack.eb.sources import VERBOSE_VARIABLE, SourceFile, SourceReport, che
 from archstack.eb.sources.downloads import DownloadLine
 from archstack.model import resources
 from archstack.model.audience import ANYONE
-from archstack.model.repository import own_easyconfigs
+from archstack.model.repository import base_easyconfigs, own_easyconfigs
 from archstack.plumbing.files import copy_atomically
 
 SHA256 = re.compile(r"\b[0-9a-f]{64}\b")
@@ -78,7 +78,7 @@ class Offers:
 
     def recipes(self) -> list[str]:
         """Return one recipe for each software that pins one of the files, out of all of ours and EasyBuild's."""
-        paths = [*own_easyconfigs(), *resources.BASE.glob("*/*/*.eb")]
+        paths = [*own_easyconfigs(), *base_easyconfigs()]
         paths += [path for folder in set(resources.easybuilds_recipe_folders()) for path in folder.glob("?/*/*.eb")]
         chosen = {}
         for path in sorted(paths):

@@ -1,10 +1,5 @@
-"""Write the prebuilt base's recipes and easystacks, from base/tools.toml, EasyBuild's recipes and conda-forge.
+"""Make the text of the prebuilt base's recipes, from base/tools.toml, EasyBuild's recipes and conda-forge."""
 
-Usage: .venv/bin/python -m scripts.lock_base [--family aarch64] [SOFTWARE...]
-"""
-
-import argparse
-import asyncio
 import re
 import textwrap
 import tomllib
@@ -16,11 +11,11 @@ from typing import Any
 import rattler
 from easybuild.framework.easyconfig.parser import EasyConfigParser
 
+from archstack.errors import InputError
 from archstack.model import resources
-from archstack.stack.base import COMPILER, EASYSTACK_PREFIX, GENERATIONS, GLIBC_FLOOR
-from scripts.lock_conda import GATEWAY, solve
+from archstack.site.conda_forge import nearest_version, solve
+from archstack.stack.base import COMPILER, GLIBC_FLOOR
 
-SUBDIR_OF_FAMILY = {"x86_64": "linux-64", "aarch64": "linux-aarch64", "ppc64le": "linux-ppc64le"}
 # conda-forge's programs need OpenSSL 3. Where EasyBuild's recipe loads OpenSSL 1.1, they reach it through this module.
 OPENSSL_RUNTIME = ("OpenSSL-runtime", "3", "-prebuilt")
 # By key of tools.toml: the recipe's parameter that takes its value.
@@ -46,6 +41,10 @@ class Recipe:
     dependencies: list[Dependency] = field(default_factory=list)
 
     @property
+    def module(self) -> str:
+        return f"{self.name}/{self.version}{self.suffix}"
+
+    @property
     def file_name(self) -> str:
         return f"{self.name}-{self.version}{self.suffix}.eb"
 
@@ -61,17 +60,6 @@ def easybuilds_versions(name: str, gcc: str) -> list[str]:
     files = easybuilds_recipe(name, "any").parent.glob(f"{name}-*{suffix}.eb")
     versions = [path.stem.removeprefix(f"{name}-").removesuffix(suffix) for path in files]
     return sorted((each for each in versions if (name, each[0]) != ("Python", "2")), key=rattler.Version)
-
-
-@cache
-def nearest_version(package: str, wanted: str, subdir: str, *avoided: str) -> str:
-    """Return that version if conda-forge has it; otherwise the next later one, or failing that the latest."""
-    query = GATEWAY.query(["conda-forge"], [rattler.Subdir(subdir), "noarch"], [package], recursive=False)
-    versions = sorted({record.version for records in asyncio.run(query) for record in records})
-    versions = [version for version in versions if str(version) not in avoided]
-    if not versions:
-        raise SystemExit(f"conda-forge has no {package} for {subdir}. Check its name in base/tools.toml.")
-    return str(next((version for version in versions if version >= rattler.Version(wanted)), versions[-1]))
 
 
 @cache
@@ -94,7 +82,7 @@ def dependencies_of(name: str, version: str, suffix: str) -> list[Dependency]:
         elif name not in TOOLS or other in TOOLS[name].get("does_not_load", []):
             found += dependencies_of(*dependency)
         else:
-            raise SystemExit(f"EasyBuild's {name} loads {other}. Add it to base/tools.toml, or to `does_not_load`.")
+            raise InputError(f"EasyBuild's {name} loads {other}. Add it to base/tools.toml, or to `does_not_load`.")
     return list(dict.fromkeys(found))
 
 
@@ -106,13 +94,14 @@ def supplied_packages(dependencies: list[Dependency]) -> set[str]:
     return packages
 
 
-def recipes_of(name: str, tool: dict[str, Any], gcc: str, subdir: str) -> list[Recipe]:
+def recipes_of(name: str, gcc: str, subdir: str) -> list[Recipe]:
     """Return one generation's recipes of a tool."""
+    tool = TOOLS[name]
     package, suffix = tool.get("package", name.lower()), f"-{COMPILER}-{gcc}"
     if "versions" in tool:
         named = ((*version.partition("-"), real) for version, real in tool["versions"].items())
         return [Recipe(name, version, dash + rest, [f"{package}={real}"], real) for version, dash, rest, real in named]
-    (binutils,) = easybuilds_versions("binutils", gcc)
+    binutils = easybuilds_versions("binutils", gcc)[-1]
     real_binutils = nearest_version(f"binutils_impl_{subdir}", binutils, subdir)
     if name == COMPILER:
         specs = [f"{language}_impl_{subdir}=={gcc}" for language in ("gcc", "gxx", "gfortran")]
@@ -140,11 +129,12 @@ def python_packages(easybuilds: dict[str, Any], subdir: str) -> list[str]:
     return specs
 
 
-def text_of(recipe: Recipe, tool: dict[str, Any], subdir: str) -> str:
+def text_of(recipe: Recipe, subdir: str) -> str:
+    tool = TOOLS[recipe.name]
     easybuilds = easybuilds_parameters(recipe.name, recipe.version, recipe.suffix)
     description = f"{tool['about']}. This is conda-forge's build of version {recipe.real_version}."
     lines = [
-        "# Written by scripts/lock_base.py. Change base/tools.toml, and run that again.",
+        "# Written by `archstack site lock-base`. Run that again to change it.",
         f"easyblock = {tool.get('easyblock', 'BasePackages')!r}",
         "",
         f"name = {recipe.name!r}",
@@ -210,36 +200,3 @@ def listed(name: str, items: list[Any]) -> list[str]:
         pieces = textwrap.wrap(item, LINE_LENGTH - 20, drop_whitespace=False, break_on_hyphens=False)
         lines.append("    " + " +\n    ".join(map(repr, pieces)) + ",")
     return [*lines, "]"]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--family", choices=SUBDIR_OF_FAMILY, default="x86_64")
-    parser.add_argument("software", nargs="*", help="lock only these again")
-    arguments = parser.parse_args()
-    subdir = SUBDIR_OF_FAMILY[arguments.family]
-    texts: dict[Path, str] = {}
-    for generation, gcc in GENERATIONS.items():
-        easystack = [
-            f"# The compiler and build tools of EasyBuild's generation {generation}. Written by scripts/lock_base.py.",
-            "easyconfigs:",
-            f"  - GCC-{gcc}.eb",
-        ]
-        for name, tool in TOOLS.items():
-            for recipe in recipes_of(name, tool, gcc, subdir):
-                path = resources.BASE / arguments.family / name / recipe.file_name
-                if path not in texts and (not arguments.software or name in arguments.software):
-                    texts[path] = text_of(recipe, tool, subdir)
-                # What stands in for the operating system is installed when a recipe asks for it.
-                if "versions" not in tool:
-                    easystack.append(f"  - {recipe.file_name}")
-        texts[resources.EASYSTACKS / f"{EASYSTACK_PREFIX}{generation}.yml"] = "\n".join(easystack) + "\n"
-    # Only now that all is solved: a family's folder means that it has a whole base.
-    for path, text in texts.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
-    print(f"wrote {len(texts)} files")
-
-
-if __name__ == "__main__":
-    main()
