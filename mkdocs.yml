@@ -31,6 +31,7 @@ nav:
       - guides/repository.md
       - guides/site.md
       - guides/upkeep.md
+      - guides/security-updates.md
       - guides/versions.md
       - guides/upgrading.md
       - guides/publishing.md

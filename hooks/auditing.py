@@ -60,6 +60,8 @@ def audit(app: EasyBlock) -> None:
         return
     summary = report.get("heading") or "The audit did not come to its end."
     advice = "Correct the build, declare an exception in the recipe, or set ARCHSTACK_AUDIT=warn."
+    if placement.support_of(app.cfg).is_shared:
+        advice += f" If it must use a CPU's instructions, add {app.name} to `tuned` in archstack.toml."
     is_above_floor = glibc.exceeds(glibc_needed, floor)
     if is_above_floor:
         summary = f"The binaries need glibc {glibc_needed}, and this stack must run on {floor}."

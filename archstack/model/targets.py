@@ -253,7 +253,7 @@ class KnownTargets:
                 addition = (
                     f'To add this one, write extra_targets = ["{part.path}"] in your repository\'s archstack.toml.'
                 )
-                raise InputError(f"{_unknown_target(part.path)} {addition}")
+                raise InputError(f"{_unknown_target(part.path, CPUS)} {addition}")
 
 
 def cpu_named(name: str) -> Cpu:
@@ -263,7 +263,7 @@ def cpu_named(name: str) -> Cpu:
         wanted = f"{platform.machine()}/generic"
     if cpu := _cpu_among(CPUS, wanted) or _cpu_among(every_cpu(), wanted):
         return cpu
-    raise _unknown_target(name)
+    raise _unknown_target(name, every_cpu())
 
 
 def _cpu_among(cpus: Iterable[Cpu], name: str) -> Cpu | None:
@@ -295,8 +295,8 @@ def _normalised(text: str) -> str:
     return text.strip().lower().strip("/")
 
 
-def _unknown_target(name: str) -> InputError:
-    trees: list[Cpu | Accelerator] = [*CPUS, *ACCELERATORS]
+def _unknown_target(name: str, cpus: Iterable[Cpu]) -> InputError:
+    trees: list[Cpu | Accelerator] = [*cpus, *ACCELERATORS]
     short_forms = [tree.path.rsplit("/", 1)[1] for tree in trees]
     suggestion = did_you_mean(name.rsplit("/", 1)[-1], short_forms)
     return InputError(f"Unknown target {name!r}.{suggestion} `archstack targets` lists them all.")

@@ -5,6 +5,8 @@ import hashlib
 from tests.support import write_recipe
 
 GCCCORE = "{'name': 'GCCcore', 'version': '12.3.0'}"
+# With this in its recipe, software is built for each target.
+TUNED = "unsupported_targets = {'a64fx': 'it is a test'}"
 
 
 def write_project(folder, name, files, body="", easyblock="MakeCp", toolchain=GCCCORE, program="app"):

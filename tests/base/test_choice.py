@@ -71,7 +71,7 @@ def test_a_sites_own_recipe_of_a_bases_name_wins(stack, tmp_path):
 
 def test_software_that_runs_on_perl_gets_the_version_that_it_names(stack):
     jobs = stack.build_report("Archive-Zip", "--dry-run", "--target=zen3")
-    assert jobs["Perl", "x86_64/amd/zen3"]["module"] == "Perl/5.36.1-GCCcore-12.3.0"
+    assert jobs["Perl", "x86_64/common"]["module"] == "Perl/5.36.1-GCCcore-12.3.0"
 
 
 def test_the_bases_recipes_pass_easybuilds_style_check(stack):

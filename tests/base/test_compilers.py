@@ -55,7 +55,7 @@ def chain(base_stack, tmp_path_factory):
         body = f"dependencies = {[(below, '1.0')] if below else []}\npostinstallcmds = [{command!r}]"
         recipe = write_recipe(folder, name, body, toolchain=GCCCORE, suffix="-GCCcore-12.3.0")
     base_stack.build(recipe, "--target=generic")
-    return base_stack.tree("x86_64/generic").installation("Top/1.0-GCCcore-12.3.0")
+    return base_stack.tree("x86_64/common").installation("Top/1.0-GCCcore-12.3.0")
 
 
 def test_a_library_may_need_another_modules_library(shell, chain, tmp_path):

@@ -8,15 +8,16 @@ import pytest
 
 from archstack.model import resources
 from archstack.plumbing.elf import Linkage
+from archstack.plumbing.files import remove_tree
 from archstack.stack.records import Record
 from scripts.registries.trial import LISTS
 from tests import hosts, neighbours
-from tests.base import write_project
+from tests.base import TUNED, write_project
 from tests.publishing import manifest_of
 from tests.registries import from_registries
 from tests.support import refused, require, run, succeeded, write_tool
 
-GENERIC, COMMON = "x86_64/generic", "x86_64/common"
+COMMON = "x86_64/common"
 
 
 def test_five_of_easybuilds_recipes_build_from_the_archives_that_they_pin(real_software):
@@ -56,7 +57,7 @@ def test_a_chain_of_real_libraries_builds_and_a_program_names_only_its_top(base_
     succeeded(run([tmp_path / "a.out"]))
     libraries = succeeded(run(["ldd", tmp_path / "a.out"])).stdout
     assert all(f"/software/{name}/" in libraries for name in ("hwloc", "libpciaccess", "libxml2", "zlib", "XZ"))
-    record = Record.load(base_stack.tree(GENERIC), hwloc)
+    record = Record.load(base_stack.tree(COMMON), hwloc)
     assert (record.evidence, record.remarks) == ("rehearsed", "on Debian's source of hwloc 2.9.0")
 
 
@@ -128,7 +129,7 @@ def test_no_program_searches_the_working_directory_for_libraries(base_stack, tmp
     # CMake leaves such an empty entry when it installs a program, and Qhull's build sets such a relative one.
     files = {"Makefile": "app: main.c\n\t$(CC) main.c -Wl,-rpath,'$$ORIGIN/a::lib:$${ORIGIN}/b:../c' -o app\n"}
     base_stack.build(write_project(tmp_path, "Gap", {**files, "main.c": "int main() {}"}), "--target=generic")
-    program = base_stack.tree(GENERIC).installation("Gap/1.0-GCCcore-12.3.0") / "bin/app"
+    program = base_stack.tree(COMMON).installation("Gap/1.0-GCCcore-12.3.0") / "bin/app"
     entries = Linkage.read(program).search_path
     assert {"", "lib", "../c"}.isdisjoint(entries)
     assert {"$ORIGIN/a", "${ORIGIN}/b"} <= set(entries)
@@ -171,9 +172,11 @@ def test_a_build_runs_what_it_compiles_for_a_richer_cpu_under_qemu(base_stack, t
             return (a & 0xf0ff0) != 0x306c0 || (count > 1 && system(words[1]));
         }"""
     files = {"Makefile": "app: main.c\n\t$(CC) $(CFLAGS) main.c -o app\n\t./app ./app\n", "main.c": source}
-    recipe = write_project(tmp_path, "SelfTest", files)
+    recipe = write_project(tmp_path, "SelfTest", files, TUNED)
     base_stack.build(recipe, "--target=haswell", "--rebuild", env=hosts.cpu(tmp_path, "linux-rhel7-ivybridge"))
     assert Record.load(base_stack.tree("x86_64/intel/haswell"), "SelfTest/1.0-GCCcore-12.3.0").audit == "passed"
+    # The other tests ask for the generic tree, which a stack has or lacks once it has a tree for any CPU.
+    remove_tree(base_stack.tree("x86_64/intel/haswell").path)
 
 
 @pytest.mark.parametrize("command", ["./app", "./app || true"])
@@ -184,7 +187,7 @@ def test_where_qemu_cannot_help_the_build_says_where_to_go_and_status_remembers(
         "Makefile": f"app: main.c\n\t$(CC) main.c -o app\n\t{command}\n",
         "main.c": "int main() { __builtin_trap(); }",
     }
-    recipe, host = write_project(tmp_path, "Wide", files), hosts.cpu(tmp_path, "linux-rhel7-ivybridge")
+    recipe, host = write_project(tmp_path, "Wide", files, TUNED), hosts.cpu(tmp_path, "linux-rhel7-ivybridge")
     result = base_stack.archstack("build", recipe, "--target=icelake", env=host)
     assert result.returncode == 1
     assert "The build runs app, whose code for x86_64/intel/icelake this host cannot run" in result.stderr
@@ -198,7 +201,7 @@ def test_only_a_module_that_is_for_compiling_replaces_the_hosts_tools(base_stack
     replaced_by = {"Python": ["python3"], "pkgconf": ["pkg-config"], "GCCcore": ["gcc"], "binutils": ["gcc"]}
     # A library's module is there to be compiled against.
     replaced_by |= {name: ["gcc", "pkg-config"] for name in ("OpenSSL", "XZ", "libxml2", "zlib")}
-    for module in (each for tree in (COMMON, GENERIC) for each in base_stack.tree(tree).installed_modules()):
+    for module in base_stack.tree(COMMON).installed_modules():
         loaded = base_stack.run("echo $LOADEDMODULES", modules=[module], target="generic").stdout.strip().split(":")
         meant = {tool for each in loaded for tool in replaced_by.get(each.partition("/")[0], [])}
         after = neighbours.behaviour(base_stack, [module], tmp_path, neighbours.USES.keys() - meant, target="generic")

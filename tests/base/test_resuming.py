@@ -8,7 +8,7 @@ import pytest
 from archstack.stack.records import Record
 from tests.support import run, start_archstack, succeeded, wait_for, write_recipe
 
-GENERIC = "x86_64/generic"
+COMMON = "x86_64/common"
 # Each step notes in DIARY that it ran, and stops if a file of its name lies beside that.
 PROJECT = """cmake_minimum_required(VERSION 3.20)
 project(app C)
@@ -68,7 +68,7 @@ sanity_check_commands = ['app | grep -x {expected}']
 
     @property
     def record(self):
-        return Record.load(self.stack.tree(GENERIC), self.module)
+        return Record.load(self.stack.tree(COMMON), self.module)
 
 
 @pytest.fixture
@@ -90,7 +90,7 @@ def test_a_build_goes_on_from_its_failing_step_and_gives_a_whole_installation(pr
     assert f"it was resumed at the step {step}" in succeeded(result).stderr
     assert steps == repeated
     assert (project.record.resumed_at, project.record.audit, project.record.evidence) == (step, "passed", "tested")
-    assert run([project.stack.tree(GENERIC).installation(project.module) / "bin/app"]).stdout == "42\n"
+    assert run([project.stack.tree(COMMON).installation(project.module) / "bin/app"]).stdout == "42\n"
     assert not list(project.stack.layout.work.rglob(f"*{project.name}*/*/progress.json"))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.base import TUNED
 from tests.publishing import COMMON, GENERIC, HASWELL, faults_of
 from tests.support import refused, succeeded, write_recipe
 
@@ -50,7 +51,7 @@ def test_dependants_on_other_targets_count_too(stack, tmp_path):
     write_recipe(tmp_path, "GCCcore", version="12.3.0")
     lib, toolchain = write_recipe(tmp_path, "Lib"), "{'name': 'GCCcore', 'version': '12.3.0'}"
     app = write_recipe(
-        tmp_path, "App", "dependencies = [('Lib', '1.0', '', SYSTEM)]", "Bundle", toolchain, "-GCCcore-12.3.0"
+        tmp_path, "App", f"dependencies = [('Lib', '1.0', '', SYSTEM)]\n{TUNED}", "Bundle", toolchain, "-GCCcore-12.3.0"
     )
     stack.build(app, "--target=generic,haswell", "--base=source", "--jobs=2")
     write_recipe(tmp_path, "Lib", CHANGED)

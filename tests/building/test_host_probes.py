@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from archstack.model.adaptations import BLAS_KERNELS
+from archstack.model.adaptations import setting_for
 from archstack.model.targets import BUILD_HOST_VARIABLE, CPUS
 from tests.support import succeeded, write_recipe
 
@@ -19,7 +19,7 @@ def dry_run(stack, target, *recipes):
 
 
 def test_every_tuned_tree_has_its_kernels():
-    assert {cpu.microarchitecture for cpu in CPUS if not cpu.is_generic} <= set(BLAS_KERNELS)
+    assert all(setting_for(name, cpu) for name in ("OpenBLAS", "BLIS") for cpu in CPUS if not cpu.is_generic)
 
 
 @pytest.mark.parametrize(

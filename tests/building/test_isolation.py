@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from archstack.stack.layout import Tree
+from tests.base import TUNED
 from tests.publishing import COMMON, GENERIC, faults_of, manifest_of
 from tests.support import start_archstack, succeeded, wait_for, write_recipe
 
@@ -136,7 +137,7 @@ def test_of_two_builds_that_wait_for_each_other_one_gives_way(tmp_path):
 
 def test_a_recipe_that_moves_between_trees_has_one_live_build(stack, tmp_path):
     write_recipe(tmp_path, "GCCcore", version="12.2.0")
-    write_recipe(tmp_path, "Lib", toolchain="{'name': 'GCCcore', 'version': '12.2.0'}", suffix="-GCCcore-12.2.0")
+    write_recipe(tmp_path, "Lib", TUNED, toolchain="{'name': 'GCCcore', 'version': '12.2.0'}", suffix="-GCCcore-12.2.0")
     tuned = "dependencies = [('Lib', '1.0', '', ('GCCcore', '12.2.0'))]\n"
     moves = [("first", tuned, GENERIC, COMMON), ("second", "", COMMON, GENERIC), ("third", tuned, GENERIC, COMMON)]
     for text, more, home, former in moves:

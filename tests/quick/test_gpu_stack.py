@@ -205,3 +205,22 @@ def test_a_new_target_builds_only_its_own_tree(gpu_stack):
     gpu_stack.keep_evidence()
     for tree in trees:
         remove_tree(tree.path)
+
+
+def test_a_sites_extra_cpu_and_gpus_are_built_audited_and_chosen(gpu_stack, tmp_path):
+    (tmp_path / "archstack.toml").write_text('format = 1\nextra_targets = ["broadwell", "cc75"]\n')
+    cpu = gpu_stack.tree("x86_64/intel/broadwell")
+    try:
+        targets = "--target=broadwell/cc75,broadwell/gfx1100"
+        gpu_stack.build("quick-gpu", targets, "--accept-eula-for=CUDA", "--repo", tmp_path)
+        host = hosts.cpu(tmp_path, "linux-rhel7-broadwell") | hosts.nvidia_gpus(tmp_path, "7.5")
+        variables = host | {"ARCHSTACK_OVERRIDE_GPU_CHECK": "1"}
+        found = Path(
+            succeeded(gpu_stack.run("which pair-energy", modules=["PairEnergy"], env=variables)).stdout.strip()
+        )
+        assert found.is_relative_to(cpu.path / "accel/nvidia/cc75")
+        assert "sm_75" in device_code(found.read_bytes())
+    finally:
+        remove_tree(cpu.path)
+        remove_tree(gpu_stack.layout.repository_copy)
+        succeeded(gpu_stack.archstack("init"))

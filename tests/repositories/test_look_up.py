@@ -129,6 +129,6 @@ def test_status_follows_a_recipe_that_was_named_by_its_path(stack, tmp_path):
 
 def test_the_repositorys_targets_and_base_are_the_defaults(repo):
     repo.configure('targets = ["haswell", "zen2"]', 'base = "source"')
-    jobs = json.loads(repo.build("LZO-2.10-GCCcore-12.3.0.eb", "--dry-run", "--json").stdout)["jobs"]
+    jobs = json.loads(repo.build("libev-4.33-GCC-12.3.0.eb", "--dry-run", "--json").stdout)["jobs"]
     assert {job["tree"] for job in jobs} == {COMMON, "x86_64/intel/haswell", "x86_64/amd/zen2"}
     assert not any(job["prebuilt_by"] for job in jobs)

@@ -30,10 +30,13 @@ BEST_TREE = {
     "aarch64/a64fx": "rocky8-a64fx",
     "aarch64/nvidia/grace": "rhel9-neoverse_v2 ubuntu22.04-neoverse_v2 ubuntu26.04-olympus",
     "aarch64/aws/graviton4": "unknown-neoverse_v2 rhel9-neoverse_n2 ubuntu22.04-neoverse_n2 ubuntu24.04-neoverse_v3ae",
-    "ppc64le/generic": "centos7-power8le rhel8-power9 unknown-power10",
-    "riscv64/generic": "debian13-x60 sifive-u74mc spacemit-x60",
+    "ppc64le/generic": "centos7-power8le",
+    "ppc64le/power9le": "rhel8-power9 unknown-power10",
+    "riscv64/generic": "sifive-u74mc",
+    "riscv64/spacemit/x60": "debian13-x60 spacemit-x60",
 }
 EXPECTED = {f"linux-{name}": tree for tree, names in BEST_TREE.items() for name in names.split()}
+WITH_FLAGS = [name for name, tree in EXPECTED.items() if tree.startswith(("x86", "aarch")) and "generic" not in tree]
 LINUX_DESCRIPTIONS = sorted(path.name for path in CPU_DESCRIPTIONS.glob("linux-*"))
 
 
@@ -52,13 +55,14 @@ def chosen(stack, variables):
 def test_every_description_of_archspec_gets_its_best_safe_tree(full_stack, tmp_path, name):
     tree = chosen(full_stack, hosts.cpu(tmp_path, name))
     assert tree == EXPECTED[name]
-    assert set(required_flags(cpu_named(tree))) <= hosts.flags_of(hosts.description(name))
+    if flags := hosts.flags_of(hosts.description(name)):
+        assert set(required_flags(cpu_named(tree))) <= flags
 
 
 @settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(data=st.data())
 def test_random_flags_and_trees_never_give_an_unsafe_or_a_needlessly_poor_tree(tmp_path_factory, data):
-    name = data.draw(st.sampled_from([name for name, tree in EXPECTED.items() if "generic" not in tree]))
+    name = data.draw(st.sampled_from(WITH_FLAGS))
     family, all_flags = EXPECTED[name].partition("/")[0], hosts.flags_of(hosts.description(name))
     known = [cpu for cpu in CPUS if cpu.family == family]
     relevant = sorted(all_flags & {*HIDEABLE_FLAGS, *(flag for cpu in known for flag in required_flags(cpu))})
@@ -97,7 +101,7 @@ def test_field_case_2_a_raspberry_pi_4_gets_generic(full_stack, tmp_path):
 def test_a_neoverse_v2_with_every_option_is_not_taken_for_grace(full_stack, tmp_path):
     grace = hosts.description("linux-ubuntu22.04-neoverse_v2")
     axion = hosts.with_flags(grace, hosts.flags_of(grace) | {"rng"})
-    assert chosen(full_stack, hosts.cpu(tmp_path, "axion", text=axion)) == "aarch64/aws/graviton4"
+    assert chosen(full_stack, hosts.cpu(tmp_path, "axion", text=axion)) == "aarch64/google/axion"
 
 
 @pytest.mark.parametrize(

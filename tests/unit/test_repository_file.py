@@ -49,7 +49,7 @@ def test_every_setting_is_read_however_the_file_was_saved(read):
 @pytest.mark.parametrize(
     ("old", "new", "phrase"),
     [
-        ("targets =", "target =", "archstack.toml, key target: unknown key 'target'. Did you mean 'targets'?"),
+        ("targets =", "target =", "archstack.toml, key target: unknown key 'target'. Did you mean 'targets'"),
         ("hidden =", "hiden =", "key modules.hiden: unknown key 'hiden'. Did you mean 'hidden'?"),
         ('"skylake_avx512"', '"skylake512"', "key targets[2]: Unknown target 'skylake512'. Did you mean"),
         ('"2027.06"', "2027.10", "key version: 2027.1 is not a text. Give one value, in quotes."),

@@ -34,7 +34,7 @@ def test_every_path_reads_back(cpu, accelerator):
 
 @pytest.mark.parametrize(
     ("text", "suggestion"),
-    [("zen33", "zen3"), ("x86_64/intel/skylake", "skylake_avx512"), ("zen3/cc7", "cc70"), ("zne3/cc80", "zen3")],
+    [("zen33", "zen3"), ("x86_64/intel/skylake_avx", "skylake_avx512"), ("zen3/cc7", "cc70"), ("zne3/cc80", "zen3")],
 )
 def test_a_typo_gets_a_suggestion(text, suggestion):
     with pytest.raises(InputError, match=f"Did you mean '{suggestion}'"):
