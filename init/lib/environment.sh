@@ -30,6 +30,8 @@ use_lmod() { [ -x "$lmod/libexec/lmod" ] && record lmod "$lmod"; }
 find_lmod_config() {
     site_config=${LMOD_CONFIG_DIR:-}
     [ ! -f "$site_config/lazy_trees.lua" ] || site_config=${__ARCHSTACK_LMOD_CONFIG_DIR:-}
+    # The distributions' packages and the stack's own Lmod have the usual folder.
+    case $lmod in /usr/share/lmod/lmod | "$root"/versions/*) : "${site_config:=/etc/lmod}" ;; esac
     if [ -z "$site_config" ] && [ -f "$lmod/libexec/myGlobals.lua" ]; then
         # The folder is chosen when Lmod is installed. To ask Lmod for it would take longer than all of init.
         site_config=$(grep -A 1 -m 1 'name *= *"LMOD_CONFIG_DIR"' "$lmod/libexec/myGlobals.lua" 2>/dev/null)

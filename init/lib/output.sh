@@ -33,6 +33,8 @@ notice() {
 
 # Sets $quoted to $1 as one word of the target shell.
 quote() {
+    quoted="'$1'"
+    case $1 in *[\'\\!]*) ;; *) return ;; esac
     quoted='' rest=$1
     while :; do
         plain=${rest%%[\'\\!]*}
