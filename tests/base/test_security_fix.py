@@ -14,15 +14,16 @@ from tests.publishing import Place, faults_of, in_clean_namespace
 from tests.support import refused, require, succeeded
 
 EARLIER = "3.5.0"
-PYTHON, LIBEVENT, HIREDIS = (f"{name}-GCCcore-13.3.0" for name in ("Python/3.12.3", "libevent/2.1.12", "hiredis/1.2.0"))
-# ctypes finds the function through the libraries that the one it opens has loaded.
-VERSION_UNDER = (
-    "import ctypes, sys; f = ctypes.CDLL(sys.argv[1]).OpenSSL_version; f.restype = ctypes.c_char_p; print(f(0))"
-)
-ASKING = f"""module load {PYTHON} {LIBEVENT} {HIREDIS}
+PYTHON, LIBEVENT, CMAKE = (f"{name}-GCCcore-13.3.0" for name in ("Python/3.12.3", "libevent/2.1.12", "CMake/3.29.3"))
+# ctypes finds the function through the libraries that the last one has loaded.
+VERSION_UNDER = """import ctypes, sys
+*_, library = [ctypes.CDLL(path, ctypes.RTLD_GLOBAL) for path in sys.argv[1:]]
+library.OpenSSL_version.restype = ctypes.c_char_p
+print(library.OpenSSL_version(0))"""
+ASKING = f"""module load {PYTHON} {LIBEVENT} {CMAKE}
 python -c 'import ssl; print(ssl.OPENSSL_VERSION)'
-python -c '{VERSION_UNDER}' $EBROOTLIBEVENT/lib/libevent_openssl.so
-python -c '{VERSION_UNDER}' $EBROOTHIREDIS/lib/libhiredis_ssl.so"""
+python -I -c '{VERSION_UNDER}' $EBROOTLIBEVENT/lib/libevent_{{core,openssl}}.so
+python -I -c '{VERSION_UNDER}' $EBROOTCMAKE/conda/lib/libcurl.so.4"""
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ def test_a_site_locks_another_generation(stack, repo):
 
 
 @pytest.mark.thorough
-def test_one_build_of_openssl_reaches_python_and_two_libraries(stack, repo, signer, downloads, tmp_path):
+def test_one_build_of_openssl_reaches_python_libevent_and_cmake(stack, repo, signer, downloads, tmp_path):
     require("apt-get")
     place = Place(str(tmp_path / "published"), stack.root, tmp_path / "published", signer)
 
@@ -69,7 +70,7 @@ def test_one_build_of_openssl_reaches_python_and_two_libraries(stack, repo, sign
 
     locking = ["site lock-base", "OpenSSL/3", "--repo", repo]
     recipe = Path(succeeded(stack.archstack(*locking, f"--version={EARLIER}")).stdout.strip())
-    recipes = [f"{module.replace('/', '-')}.eb" for module in (PYTHON, LIBEVENT, HIREDIS)]
+    recipes = [f"{module.replace('/', '-')}.eb" for module in (PYTHON, LIBEVENT, CMAKE)]
     builder = RegistryBuild(stack.layout, downloads)
     builder.obtain(*recipes)
     sources = {"EASYBUILD_SOURCEPATH": builder.environment["EASYBUILD_SOURCEPATH"]}
@@ -80,7 +81,7 @@ def test_one_build_of_openssl_reaches_python_and_two_libraries(stack, repo, sign
     (latest,) = re.findall(r"'openssl-([\d.]+)-", recipe.read_text())
     jobs = stack.build_report("--accept-replacement", "OpenSSL/3", "--repo", repo, env=sources).values()
     assert [job["module"] for job in jobs if job["result"] == "built"] == ["OpenSSL/3"]
-    assert {PYTHON, LIBEVENT, HIREDIS} <= {job["module"] for job in jobs if job["result"] == "checked"}
+    assert {PYTHON, LIBEVENT, CMAKE} <= {job["module"] for job in jobs if job["result"] == "checked"}
     assert latest != EARLIER
     assert published_versions("second") == [latest] * 3
     assert faults_of(place.seen) == []
