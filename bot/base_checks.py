@@ -12,20 +12,20 @@ from pathlib import Path
 
 from archstack.model.launchers import ON_ONE_NODE, Launch, LauncherName
 from archstack.model.trees import has_accelerator
-from archstack.stack.layout import Stack
+from archstack.stack.layout import Stack, Tree
 from archstack.stack.selection import inspect_host
 from archstack.testing import commands, node
-from archstack.testing.cases import Case, generic_tree
-from archstack.testing.catalogue import Check, checks_of
+from archstack.testing.cases import Case, cases_of
+from archstack.testing.catalogue import Check
 
 
 def listed(stack: Stack, installations: list[list[str]]) -> list[dict[str, object]]:
     """Return each check of a value that this node can run, for those modules and their trees."""
     cases: dict[tuple[str, str], Case] = {}
     for module, tree in installations:
-        for check in checks_of(module):
-            if check.judges_values and not (check.against_generic and tree == generic_tree(stack, tree).subdir):
-                cases.setdefault((tree, Case(tree, module, check).name), Case(tree, module, check))
+        for case in cases_of(stack, Tree(stack.prefix, tree), module):
+            if case.check.judges_values:
+                cases.setdefault((tree, case.name), case)
     if not cases:
         return []
     host = inspect_host(stack, with_gpus=any(has_accelerator(tree) for tree, _ in cases))

@@ -9,7 +9,7 @@ from archstack.model.targets import Target, parse_target
 from archstack.model.trees import family_of_tree, is_common
 from archstack.plumbing import stored
 from archstack.stack.layout import Stack, Tree
-from archstack.testing.catalogue import Check
+from archstack.testing.catalogue import Check, checks_of
 
 FORMAT = 1
 ORDER_FILE = "order.json"
@@ -44,6 +44,14 @@ class Case:
         if self.check.judges_values:
             kind = "value"
         return {"tree": self.tree, "module": self.module, "check": self.check.name, "kind": kind}
+
+
+def cases_of(stack: Stack, tree: Tree, module: str) -> list[Case]:
+    """Return the checks of one installation. What is built for the generic target is not compared with itself."""
+    is_generic = is_common(tree.subdir) or tree == generic_tree(stack, tree.subdir)
+    return [
+        Case(tree.subdir, module, check) for check in checks_of(module) if not (check.against_generic and is_generic)
+    ]
 
 
 @dataclass(frozen=True)

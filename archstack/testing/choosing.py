@@ -8,12 +8,12 @@ from archstack.build.lookup import easystacks, requests_for
 from archstack.errors import InputError
 from archstack.model.repository import file_name_of
 from archstack.model.targets import parse_target
-from archstack.model.trees import common_tree, is_all_common, is_common
+from archstack.model.trees import common_tree, is_all_common
 from archstack.stack.graph import Installed, modules_meant, suggestion_for
 from archstack.stack.layout import Stack, Tree
 from archstack.stack.selection import Selection
-from archstack.testing.cases import ORDER_VARIABLE, Case, TreeChecks, generic_tree, target_of
-from archstack.testing.catalogue import Check, checks_of
+from archstack.testing.cases import ORDER_VARIABLE, Case, TreeChecks, cases_of, target_of
+from archstack.testing.catalogue import Check
 
 
 def stack_under_test() -> Stack:
@@ -72,14 +72,6 @@ def cases_in(stack: Stack, trees: list[Tree], names: list[str]) -> list[Case]:
     wanted = {module for name in names for module in _modules_named(name, installed)}
     chosen = [each for each in installed if each.module in wanted or not names]
     return [case for each in chosen for case in cases_of(stack, each.tree, each.module)]
-
-
-def cases_of(stack: Stack, tree: Tree, module: str) -> list[Case]:
-    """Return the checks of one installation. What is built for the generic target is not compared with itself."""
-    is_generic = is_common(tree.subdir) or tree == generic_tree(stack, tree.subdir)
-    return [
-        Case(tree.subdir, module, check) for check in checks_of(module) if not (check.against_generic and is_generic)
-    ]
 
 
 def _modules_named(name: str, installed: Installed) -> list[str]:

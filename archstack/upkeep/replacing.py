@@ -31,9 +31,8 @@ from archstack.stack.layout import Place, Stack, Tree
 from archstack.stack.records import Record
 from archstack.stack.selection import inspect_host
 from archstack.stack.transaction import Transaction
-from archstack.testing.cases import Case, TreeChecks
+from archstack.testing.cases import Case, TreeChecks, cases_of
 from archstack.testing.catalogue import checks_of
-from archstack.testing.choosing import cases_of
 from archstack.upkeep.removal import with_extensions
 
 MAX_LISTED = 20
