@@ -65,10 +65,18 @@ def _found_elsewhere(easyconfig: EasyConfig, beside: list[str]) -> list[str]:
     return list(map(os.path.normpath, found))
 
 
+def parts_by_default(easyconfig: EasyConfig) -> dict[str, list[Any]]:
+    """Return a recipe's extensions and a bundle's components, each by the parameter that names their easyblock."""
+    parts = {"exts_defaultclass": easyconfig.get_ref("exts_list")}
+    # Intel's and AMD's easyblocks have `components` too, with another meaning.
+    if "default_easyblock" in easyconfig:
+        parts["default_easyblock"] = easyconfig.get_ref("components")
+    return parts
+
+
 def _easyblocks_of_parts(easyconfig: EasyConfig) -> Iterator[type]:
     """Yield the easyblocks that a recipe's extensions and a bundle's components are installed with."""
-    for key, default in (("exts_list", "exts_defaultclass"), ("components", "default_easyblock")):
-        parts = easyconfig.get_ref(key) if key in easyconfig else []
+    for default, parts in parts_by_default(easyconfig).items():
         for part in (part for part in parts if not isinstance(part, str)):
             options = part[2] if len(part) == 3 else {}
             named = options.get("easyblock") or easyconfig["exts_classmap"].get(part[0])
@@ -82,7 +90,7 @@ def _easyblocks_of_parts(easyconfig: EasyConfig) -> Iterator[type]:
 
 def _of_parts(easyconfig: EasyConfig, kind: str) -> Iterator[Any]:
     """Yield the sources or patches of a recipe's extensions, and of a bundle's components."""
-    parts = [part for key in ("exts_list", "components") if key in easyconfig for part in easyconfig.get_ref(key)]
+    parts = [part for listed in parts_by_default(easyconfig).values() for part in listed]
     for name, version, options in (part for part in parts if not isinstance(part, str) and len(part) == 3):
         listed = options.get(kind, [])
         templates = {"name": name, "namelower": name.lower(), "version": version}

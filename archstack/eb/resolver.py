@@ -60,7 +60,7 @@ def describe(path: str, known: dict[str, Recipe]) -> Recipe:
             licence_to_accept=easyconfig["licence_to_accept"] or LICENCES_OF_EASYBLOCKS.get(easyconfig.name),
             input_files=files,
             digests=digests_of(files),
-            has_parts=any(key in easyconfig and easyconfig.get_ref(key) for key in ("exts_list", "components")),
+            has_parts=any(inputs.parts_by_default(easyconfig).values()),
             known_problems=[problem.text for problem in known_problems.of(easyconfig)],
             easybuild_version=str(VERSION),
             prebuilt_by=provenance.prebuilt_by(easyconfig),

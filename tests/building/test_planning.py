@@ -13,11 +13,18 @@ def test_all_plans_each_tool_once_and_each_program_for_every_target_that_it_supp
         trees.setdefault(job["module"].partition("/")[0], []).append(job["tree"])
     assert trees.pop("LULESH-Enzyme") == [cpu.path for cpu in CPUS if cpu.family in ("x86_64", "aarch64")]
     assert trees.pop("buildenv") == [cpu.path for cpu in CPUS if cpu.family == "x86_64"]
-    gpus = [*(f"nvidia/cc{number}" for number in (70, 80, 86, 89, 90, 100, 120)), "amd/gfx908", "amd/gfx90a"]
+    gpus = [f"nvidia/cc{number}" for number in (70, 80, 86, 89, 90, 100, 120)]
+    gpus += [f"amd/gfx{number}" for number in ("908", "90a", "1030", "1100", "1101")]
     assert trees.pop("PairEnergy") == [f"x86_64/generic/accel/{gpu}" for gpu in gpus]
     assert Counter(tree for listed in trees.values() for tree in listed) == {"x86_64/common": len(trees)}
     unsupported = {item["target"] for item in plan["unsupported"]}
     assert {"x86_64/generic/accel/amd/gfx942", "riscv64/generic"} <= unsupported
+
+
+def test_intels_recipes_are_planned(stack):
+    jobs = stack.build_report("intel-2024a.eb", "HPL-2.3-intel-2024a.eb", "--target=icelake", "--dry-run")
+    assert jobs["imkl", "x86_64/common"]["reason"] == "not installed"
+    assert "-march=icelake" in jobs["HPL", "x86_64/intel/icelake"]["flags"]
 
 
 def test_cpu_software_never_goes_under_accel(stack):
