@@ -59,6 +59,7 @@ RULE_OF_NEW_VERSIONS = SharingRule(
         "LLVM/*-sc22*": "the benchmarks run its OpenMP library",
         "Enzyme/*": "it belongs with the LLVM that it is built for",
         "buildenv/*": "it gives its users the target's compiler flags",
+        "*-GCCcore-system*": "it uses the host's compiler, with which a site builds its own applications",
         "libfabric/*": "its provider PSM3 needs AVX, so a generic build lacks it",
     },
 )

@@ -145,7 +145,7 @@ def test_every_module_has_what_it_was_built_on_and_a_pulled_root_agrees(seed, tm
     life = Life(seed, tmp_path, signer)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setattr(planning, "resolve", life.resolve)
-    monkeypatch.setattr(dependants, "_requests_of_installed", lambda _: {each: Request(each) for each in MODULES})
+    monkeypatch.setattr(dependants, "requests_of_installed", lambda _: {each: Request(each) for each in MODULES})
     monkeypatch.setattr(cleaning, "default_easystacks", list)
     # Lmod's caches are test_sequences.py's concern, and would take most of the time.
     monkeypatch.setattr(pulling, "inspect_host", lambda _: SimpleNamespace(lmod=None))

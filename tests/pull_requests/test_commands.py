@@ -40,7 +40,7 @@ def test_eessis_syntax_selects_targets(line, selected):
         ("bot: build arhc:zen3", "Did you mean 'arch'"),
         ("bot: build for:zen3", "Write it as arch="),
         ("bot: build for:arch=zne3", "Did you mean 'zen3'"),
-        ("bot: build for:arch=zen3,accel=cc81", "no accelerator 'cc81'"),
+        ("bot: build for:arch=zen3,accel=cc8", "no accelerator 'cc8'"),
         ("bot: build arch:[", "no regular expression"),
         ("bot: build arch:(.*)*x", "too intricate"),
         ("bot: build arch:" + ".*" * 20 + "!", "too intricate"),
