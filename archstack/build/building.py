@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from archstack.build import sources
+from archstack.build.lookup import software_folders
 from archstack.build.plan import Job, Plan, jobs_for_lmod
 from archstack.build.progress import BuildProgress
 from archstack.build.runner import Outcome, Runner, remembered
@@ -13,8 +14,8 @@ from archstack.eb import confinement
 from archstack.eb.configuration import users_hooks
 from archstack.eb.init_folder import write_init
 from archstack.eb.sources import VERBOSE_VARIABLE
-from archstack.errors import InputError, Interrupted
-from archstack.model.repository import site_repository
+from archstack.errors import InputError, Interrupted, did_you_mean
+from archstack.model.repository import own_easyconfigs, site_repository, software_of
 from archstack.model.targets import Target, build_family
 from archstack.plumbing import locks, sandbox
 from archstack.plumbing.console import say
@@ -44,6 +45,21 @@ def warn_about(stack: Stack, planned: Plan) -> None:
     jobs = [job for job in planned.jobs if job.reason_to_build]
     _note_bootstraps(stack, jobs)
     _note_site_settings(jobs)
+    _note_sharing_choices(stack, planned)
+
+
+def _note_sharing_choices(stack: Stack, planned: Plan) -> None:
+    """Name the entries of `tuned` and `shared` that have no effect."""
+    repository = site_repository()
+    if not repository:
+        return
+    known = {job.recipe.software for job in planned.jobs}
+    if repository.sharing:
+        known |= {*software_folders(), *map(software_of, own_easyconfigs())}
+    for name, choice in repository.sharing:
+        software = name.partition("/")[0]
+        if software not in known:
+            say(f"warning: `{choice}` lists {software}, which has no recipe.{did_you_mean(software, known)}")
     for name in sharing.ignored_choices(stack):
         say(
             f"note: {name} stays where it is installed, whatever `tuned` and `shared` say now. "

@@ -175,7 +175,7 @@ def test_a_build_runs_what_it_compiles_for_a_richer_cpu_under_qemu(base_stack, t
     recipe = write_project(tmp_path, "SelfTest", files, TUNED)
     base_stack.build(recipe, "--target=haswell", "--rebuild", env=hosts.cpu(tmp_path, "linux-rhel7-ivybridge"))
     assert Record.load(base_stack.tree("x86_64/intel/haswell"), "SelfTest/1.0-GCCcore-12.3.0").audit == "passed"
-    # The other tests ask for the generic tree, which a stack has or lacks once it has a tree for any CPU.
+    # The other tests ask for `generic`, which init refuses while only another CPU has a tree.
     remove_tree(base_stack.tree("x86_64/intel/haswell").path)
 
 

@@ -70,6 +70,8 @@ def test_a_site_overrides_the_rule(stack, repo):
     settle(repo, 'tuned = ["Lib/1.0-GCCcore-12.3.0"]\nshared = ["App"]')
     assert trees_of(stack, repo, "App")["App"] == [ZEN3, HASWELL]
     assert "archstack.toml lists it as tuned" in reason_for(stack, repo, "Lib")
+    misspelt = stack.build("Lib", "--dry-run", "--repo", settle(repo, 'tuned = "ZSTD"'))
+    assert "`tuned` lists ZSTD, which has no recipe. Did you mean 'zstd'" in misspelt.stderr
     refused(stack.archstack("build", "Lib", "--repo", settle(repo, 'tuned = "Lib"\nshared = "Lib"')), "both as tuned")
 
 
