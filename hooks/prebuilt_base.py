@@ -89,7 +89,7 @@ def _needs_hosts_compiler(easyconfig: EasyConfig) -> bool:
     if placement.is_extension() or _COMPILERS & {easyconfig.name, *map(_name, needed)}:
         return False
     easyblocks = [get_easyblock_class(easyconfig["easyblock"], name=easyconfig.name)]
-    if "default_easyblock" in easyconfig and easyconfig["default_easyblock"]:
+    if easyconfig.get("default_easyblock"):
         easyblocks.append(get_easyblock_class(easyconfig["default_easyblock"]))
     return any(issubclass(easyblock, (ConfigureMake, MesonNinja)) for easyblock in easyblocks)
 

@@ -59,6 +59,7 @@ report)
 sh | bash | zsh | ksh | csh | fish)
     select_trees
     activate "$@"
+    printf '%s' "$statements"
     ;;
 is-active) [ -n "${__ARCHSTACK_SELECTION:-}" ] ;;
 dropped) name_dropped_modules "$@" ;;

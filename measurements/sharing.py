@@ -8,6 +8,7 @@ FOLDER gets two stacks: one with today's rule, and one that shares nothing. `cos
 import argparse
 import contextlib
 import ctypes
+import math
 import os
 import random
 import resource
@@ -29,12 +30,13 @@ from scripts.registries.building import Job, RegistryBuild
 CHAIN = ["PMIx-4.2.4-GCCcore-12.3.0", "UCX-1.14.1-GCCcore-12.3.0", "libfabric-1.18.0-GCCcore-12.3.0"]
 PROGRAMS = {
     "Brotli-1.0.9-GCCcore-12.3.0": "brotli -c -q 9 text",
-    "Zopfli-1.0.3-GCCcore-12.3.0": "head -c 300000 text > part && zopfli -c part",
-    "Qhull-2020.2-GCCcore-12.3.0": "rbox 40000 D3 t1 | qdelaunay Qt s",
-    "libxml2-2.11.4-GCCcore-12.3.0": "xmllint --noout --repeat table.xml",
+    "Zopfli-1.0.3-GCCcore-12.3.0": "zopfli -c part",
+    "Qhull-2020.2-GCCcore-12.3.0": "rbox 5000 D3 t1 | qdelaunay Qt s",
+    "libxml2-2.11.4-GCCcore-12.3.0": "xmllint --noout table.xml",
     "PCRE2-10.42-GCCcore-12.3.0": r"pcre2grep -c '(\w+)\W+\1.*\d\d' text",
 }
-ROUNDS = 41
+# Many short runs, since the speed of a shared machine changes within a second.
+ROUNDS = 250
 _SET_CHILD_SUBREAPER = 36
 
 
@@ -85,9 +87,11 @@ def measure_cost(shared: RegistryBuild, tuned: RegistryBuild, recipes: list[str]
 
 def write_inputs(folder: Path) -> None:
     recipes = sorted(resources.easybuilds_recipe_folders()[0].glob("[a-f]/*/*.eb"))
-    (folder / "text").write_bytes(b"".join(path.read_bytes() for path in recipes))
+    text = b"".join(path.read_bytes() for path in recipes)
+    (folder / "text").write_bytes(text[:1_000_000])
+    (folder / "part").write_bytes(text[:20_000])
     dice = random.Random(1)
-    rows = (f'<row id="{number}"><value unit="m">{dice.random()}</value></row>\n' for number in range(5000))
+    rows = (f'<row id="{number}"><value unit="m">{dice.random()}</value></row>\n' for number in range(40_000))
     (folder / "table.xml").write_text(f"<table>{''.join(rows)}</table>")
 
 
@@ -113,8 +117,10 @@ def measure_speed(shared: RegistryBuild, tuned: RegistryBuild, recipes: list[str
             for _ in range(ROUNDS):
                 seconds = seconds_of(PROGRAMS[recipe], as_shared, Path(folder))
                 ratios.append(seconds / seconds_of(PROGRAMS[recipe], as_tuned, Path(folder)))
-            lower, median, upper = statistics.quantiles(ratios)
-            print(f"{recipe:32}{median:6.3f} x, with quartiles of {lower:.3f} and {upper:.3f}", flush=True)
+            # The true median lies between these two ranks, 19 times in 20.
+            margin = round(math.sqrt(ROUNDS))
+            lower, upper = (sorted(ratios)[ROUNDS // 2 + side] for side in (-margin, margin))
+            print(f"{recipe:32}{statistics.median(ratios):6.3f} x, within {lower:.3f} to {upper:.3f}", flush=True)
 
 
 def main() -> None:

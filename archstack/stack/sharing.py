@@ -52,7 +52,7 @@ class SharingRule:
         return cls(toolchains, exceptions, site)
 
 
-# docs/reference/figures.md has the measurements.
+# docs/reference/figures.md has the measurements of speed.
 RULE_OF_NEW_VERSIONS = SharingRule(
     toolchains=["GCCcore"],
     exceptions={
@@ -60,6 +60,7 @@ RULE_OF_NEW_VERSIONS = SharingRule(
         "Enzyme/*": "it belongs with the LLVM that it is built for",
         "buildenv/*": "it gives its users the target's compiler flags",
         "*-GCCcore-system*": "it uses the host's compiler, with which a site builds its own applications",
+        "Zopfli/*": "it compresses 3 % more slowly when it is not tuned",
         "libfabric/*": "its provider PSM3 needs AVX, so a generic build lacks it",
     },
 )

@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # Everything that the selector prints: records, messages, and statements in each shell's syntax.
 
-notices=
+notices='' statements=''
 newline='
 '
 
@@ -52,7 +52,8 @@ quote() {
 }
 
 # csh joins the lines of a command substitution, so each statement ends with a semicolon.
-emit() { printf '%s;\n' "$1"; }
+# They are printed at once, since every write to the pipe would wake the shell that reads it.
+emit() { statements="$statements$1;$newline"; }
 
 # An empty value unsets the variable.
 emit_variable() {

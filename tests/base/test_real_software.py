@@ -8,7 +8,6 @@ import pytest
 
 from archstack.model import resources
 from archstack.plumbing.elf import Linkage
-from archstack.plumbing.files import remove_tree
 from archstack.stack.records import Record
 from scripts.registries.trial import LISTS
 from tests import hosts, neighbours
@@ -17,7 +16,7 @@ from tests.publishing import manifest_of
 from tests.registries import from_registries
 from tests.support import refused, require, run, succeeded, write_tool
 
-COMMON = "x86_64/common"
+GENERIC, COMMON = "x86_64/generic", "x86_64/common"
 
 
 def test_five_of_easybuilds_recipes_build_from_the_archives_that_they_pin(real_software):
@@ -175,8 +174,6 @@ def test_a_build_runs_what_it_compiles_for_a_richer_cpu_under_qemu(base_stack, t
     recipe = write_project(tmp_path, "SelfTest", files, TUNED)
     base_stack.build(recipe, "--target=haswell", "--rebuild", env=hosts.cpu(tmp_path, "linux-rhel7-ivybridge"))
     assert Record.load(base_stack.tree("x86_64/intel/haswell"), "SelfTest/1.0-GCCcore-12.3.0").audit == "passed"
-    # The other tests ask for `generic`, which init refuses while only another CPU has a tree.
-    remove_tree(base_stack.tree("x86_64/intel/haswell").path)
 
 
 @pytest.mark.parametrize("command", ["./app", "./app || true"])
@@ -201,7 +198,7 @@ def test_only_a_module_that_is_for_compiling_replaces_the_hosts_tools(base_stack
     replaced_by = {"Python": ["python3"], "pkgconf": ["pkg-config"], "GCCcore": ["gcc"], "binutils": ["gcc"]}
     # A library's module is there to be compiled against.
     replaced_by |= {name: ["gcc", "pkg-config"] for name in ("OpenSSL", "XZ", "libxml2", "zlib")}
-    for module in base_stack.tree(COMMON).installed_modules():
+    for module in (each for tree in (COMMON, GENERIC) for each in base_stack.tree(tree).installed_modules()):
         loaded = base_stack.run("echo $LOADEDMODULES", modules=[module], target="generic").stdout.strip().split(":")
         meant = {tool for each in loaded for tool in replaced_by.get(each.partition("/")[0], [])}
         after = neighbours.behaviour(base_stack, [module], tmp_path, neighbours.USES.keys() - meant, target="generic")
