@@ -30,9 +30,8 @@ class BuildInstructions:
     forced: bool
     directory: str  # where the command was typed, against which relative paths in options are read
     variables: dict[str, str]  # for the hooks
-    used: dict[str, dict[str, str]] = field(
-        default_factory=dict
-    )  # what the new build must have; see audit/interface.py
+    # The libraries and symbols that a replacement must have; see `Uses` in audit/interface.py.
+    used: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @property
     def stack(self) -> Stack:

@@ -323,9 +323,10 @@ class _Jobs:
 
     def __init__(self, stack: Stack, replacing: Replacing) -> None:
         self.jobs: list[Job] = []  # each after its dependencies
-        self._stack, self._installed = stack, Installed(stack.installed_trees())
+        trees = stack.installed_trees()
+        self._stack, self._installed = stack, Installed(trees)
         self._by_place: dict[tuple[str, str], Job] = {}
-        self._replacing, self._hidden = replacing, hidden_builds(stack.installed_trees())
+        self._replacing, self._hidden = replacing, hidden_builds(trees)
 
     def add(self, wanted: Sequence[tuple[Request, Target]]) -> None:
         """Add each recipe for its own target, unless it cannot be built for that here."""

@@ -11,7 +11,7 @@ from archstack.build.lookup import default_easystacks, requests_for, requests_in
 from archstack.build.plan import Job, plan
 from archstack.errors import InputError, first_of
 from archstack.model.repository import file_name_of, find_recipe, repositories
-from archstack.model.targets import Target, build_family, parse_target
+from archstack.model.targets import Target, generic_target, parse_target
 from archstack.model.trees import TreeKind, is_common
 from archstack.stack.graph import Installation, Installed, module_named
 from archstack.stack.layout import Stack, Tree
@@ -127,7 +127,9 @@ def _request_for(stack: Stack, recipe: Path) -> Request:
 
 
 def _target_of(tree: Tree) -> Target:
-    return parse_target(f"{build_family()}/generic" if is_common(tree.subdir) else tree.subdir)
+    if is_common(tree.subdir):
+        return generic_target()
+    return parse_target(tree.subdir)
 
 
 def _build_story(installation: Installation, installed: Installed) -> BuildStory:
