@@ -2,11 +2,13 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO, Any
 
 from archstack.eb.build_environment import SYSTEM_PATH
 from archstack.errors import InputError
@@ -30,19 +32,52 @@ def sandbox(
     scratch: Path | None = None,
     with_gpus: bool = False,
 ) -> list[str]:
-    """Return the start of a command. `mounts` are arguments of bwrap, and `scratch` becomes /tmp."""
+    """Return the start of a command. `mounts` are arguments of bwrap, and `scratch` becomes /tmp.
+
+    Start it in a session of its own, so that it cannot reach the bot's terminal.
+    """
     gpus = gpus_of_job(Stack.locate(None)) if with_gpus else Gpus()
     view = Sandbox(replaced={Path("/tmp"): scratch} if scratch else {}, devices=gpus.device_files)
     view.readable += readable
     command: list[str | Path] = [bubblewrap.find(bubblewrap.FOR_OVERLAY) or "bwrap"]
     command += ["--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"]
-    command += ["--die-with-parent", "--new-session"]
-    command += [*view.mounts(), *mounts, "--chdir", "/tmp", "--clearenv"]
+    command += ["--die-with-parent", *view.mounts(), *mounts, "--chdir", "/tmp", "--clearenv"]
     # No sandbox can be made inside this one.
     usual = {"PATH": SYSTEM_PATH, "HOME": "/tmp", "LANG": "C.UTF-8", CONTAINMENT_VARIABLE: "detect"}
     for name, value in {**usual, **(variables or {}), **gpus.variables}.items():
         command += ["--setenv", name, value]
     return [*map(str, command), "--"]
+
+
+def run_to_the_end(
+    command: list[str], output: IO[bytes], log: IO[bytes], seconds: float, prepare: Callable[[], None]
+) -> int | None:
+    """Run a sandbox, and return its exit status, or None if its time ran out. Nothing of it outlives this call.
+
+    `prepare` is called in the new process.
+    """
+
+    def before_start() -> None:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+        prepare()
+
+    process = None
+    try:
+        # An exception from the handler of this signal would get lost inside Popen, or leave its child running.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        try:
+            streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": log}
+            process = subprocess.Popen(command, preexec_fn=before_start, start_new_session=True, **streams)
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+        return process.wait(seconds)
+    except subprocess.TimeoutExpired:
+        return None
+    finally:
+        if process and process.returncode is None:
+            # The whole group: until the sandbox is set up, its first process does not die with bwrap.
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
 
 
 def require_sandbox() -> None:

@@ -3,7 +3,6 @@
 import json
 import os
 import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -22,7 +21,7 @@ from archstack.stack.layout import STACK_VERSION, VERSION_VARIABLE, Stack
 from bot.downloading import Downloader
 from bot.order import JobFolder
 from bot.results import Problem, Result, Row
-from bot.sandbox import MOUNT_POINTS, sandbox
+from bot.sandbox import MOUNT_POINTS, run_to_the_end, sandbox
 
 # Anyone can have a plan made, by opening a pull request.
 PLAN_SECONDS, PLAN_MEMORY, PLAN_FILE_SIZE = 600, 4 * 2**30, 2**28
@@ -167,18 +166,8 @@ class Steps:
 
     def _run(self, name: str, command: list[str]) -> Step:
         output, log = self._logs / f"{name}.json", self._logs / f"{name}.log"
-        status: int | None = None
         with output.open("wb") as out, log.open("wb") as err:
-            process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=out, stderr=err, preexec_fn=self._limit
-            )
-            try:
-                status = process.wait(max(0, self._deadline - time.monotonic()))
-            except subprocess.TimeoutExpired:
-                pass
-            finally:
-                process.kill()
-                process.wait()
+            status = run_to_the_end(command, out, err, max(0, self._deadline - time.monotonic()), self._limit)
         return Step(name, status, output, log)
 
     def _limit(self) -> None:

@@ -176,7 +176,7 @@ def _spider(tree: Tree, spider: Spider, names: Collection[str], final_tree: Tree
             sandbox = Sandbox(writable=[part.prefix])
             sandbox.readable += [tree.prefix, *folders_of_lmod(spider.lmod)]
             command, environment = sandbox.command(command, environment, part.prefix)
-        result = subprocess.run(command, env=environment, capture_output=True)
+        result = subprocess.run(command, env=environment, capture_output=True, start_new_session=True)
     if result.returncode:
         return None
     return result.stdout.replace(bytes(part.prefix), bytes(final_tree.prefix))

@@ -1,9 +1,13 @@
 import os
+import select
 import shutil
 import signal
 import subprocess
 import sys
 
+import pytest
+
+from bot.sandbox import run_to_the_end, sandbox
 from tests.pull_requests import GENERIC
 from tests.pull_requests.conftest import INSTANT
 from tests.support import REPO, archstack, succeeded, wait_for, write_tool
@@ -11,6 +15,18 @@ from tests.support import REPO, archstack, succeeded, wait_for, write_tool
 
 def worker_of(site, job):
     return int((site.context.folder_of(job).path / "build/pid").read_text())
+
+
+@pytest.mark.parametrize("milliseconds", [0, 1, 2, 4, 8, 16, 32, 200])
+def test_a_step_that_is_stopped_while_its_sandbox_starts_leaves_no_process(milliseconds):
+    reading, writing = os.pipe()
+    with open(reading, "rb") as pipe:
+        with open(writing, "wb") as output:
+            command = [*sandbox([]), "sleep", "90"]
+            assert run_to_the_end(command, output, output, milliseconds / 1000, lambda: None) is None
+        # The pipe ends when the last process that has it is gone.
+        assert select.select([pipe], [], [], 60)[0]
+        assert pipe.read() == b""
 
 
 def test_a_kill_at_every_point_loses_and_doubles_nothing(site):
