@@ -131,7 +131,7 @@ def pre_module_hook(app: EasyBlock) -> None:
 def module_write_hook(app: EasyBlock, path: str, text: str) -> str:
     first_lines = site.first_module_lines(app) + module_file.search_default_lines(text)
     text = first_lines + module_file.adapted_for_applications(app, module_file.without_build_tools(app, text))
-    text = module_file.with_launcher_advice(app, text)
+    text = module_file.with_launcher_advice(app, module_file.with_cuda_where_complete(text))
     text += compilers.module_lines(app) + provenance.module_lines(app) + auditing.module_lines(app)
     return text + site.module_lines(app) + module_file.known_problem_lines(app) + prebuilt_base.module_lines(app)
 

@@ -1,6 +1,7 @@
 """Adapt the text of a module file: what it loads, what it adds to search paths, and what it tells its users."""
 
 import json
+import platform
 import re
 from pathlib import Path
 
@@ -48,14 +49,25 @@ def keep_cuda_tools_for_checks(app: EasyBlock) -> None:
 
 
 def without_build_tools(app: EasyBlock, module_text: str) -> str:
-    """Return the module's text without the loading of what only its build needed.
-
-    A cross compiler does not run on the target, and a node may have only CUDA's libraries, which RPATH finds.
-    """
-    names = ["CUDA", *map(re.escape, app.cfg["linked_only"])]
+    """Return the module's text without the loading of what RPATH finds, or of a cross compiler."""
+    names = list(map(re.escape, app.cfg["linked_only"]))
     if placement.support_of(app.cfg).cross_family:
         names.append(app.toolchain.name)
+    if not names:
+        return module_text
     return re.sub(rf'^depends_on\("({"|".join(names)})/.*\n', "", module_text, flags=re.MULTILINE)
+
+
+def with_cuda_where_complete(module_text: str) -> str:
+    """Return the text, so that it loads a prebuilt CUDA only at a site that has added the toolkit.
+
+    Elsewhere that module refuses to load, and the programs find CUDA's libraries through their RPATH.
+    """
+    for line, module in re.findall(r'(?m)^ *(depends_on\("(CUDA/[^"]+)"\))$', module_text):
+        toolkit = placement.stack().injected_software(platform.machine()) / module
+        if toolkit.is_dir():
+            module_text = module_text.replace(line, f'if isDir("{toolkit}/bin") then {line} end')
+    return module_text
 
 
 def is_application(app: EasyBlock) -> bool:

@@ -12,7 +12,6 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from archstack.build.instructions import FAILURE_FILE, BuildInstructions
@@ -132,7 +131,7 @@ class BuildAside:
         sandbox.writable += [build_folder, temporary, self._outbox.folder]
         sandbox.replaced[self._stack.logs] = self._outbox.logs
         # Our CUDA keeps there what NVIDIA does not let a stack carry. Its easyblock says so if it cannot.
-        if fnmatchcase(order.module, "CUDA/*-prebuilt"):
+        if software == "CUDA":
             with contextlib.suppress(OSError):
                 toolkits = self._stack.injected_software(platform.machine()) / software
                 toolkits.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from archstack.build.easystack import Request
 from archstack.build.lookup import lmod_easyconfig, requests_for, with_one_order
-from archstack.build.resolution import Resolution, resolve
+from archstack.build.resolution import Resolution, described, resolve, resolve_what_can_be
 from archstack.eb.recipe import Recipe
 from archstack.errors import InputError, first_of
 from archstack.model.repository import site_repository
@@ -206,6 +206,7 @@ class Plan:
     jobs: list[Job] = field(default_factory=list)  # each after its dependencies
     unsupported: list[Unsupported] = field(default_factory=list)
     requested: list[Job] = field(default_factory=list)
+    problems: dict[str, str] = field(default_factory=dict)  # by the name of each recipe that was left out
 
 
 def plan(
@@ -217,33 +218,19 @@ def plan(
     rebuild_outdated: bool = False,
     further: Sequence[tuple[Request, Target]] = (),
     replacing: Replacing | None = None,
+    goes_on: bool = False,
 ) -> Plan:
-    """Plan each request for each target, and each `further` one for its own, as if only something needed it."""
-    names_by_options: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    """Plan each request for each target, and each `further` one for its own, as if only something needed it.
+
+    If it `goes_on`, a request that cannot be resolved is left out, unless no other is left.
+    """
     replacing = replacing or Replacing()
     others = [*further, *replacing.dependants]
     ordered = with_one_order([*requests, *(request for request, _ in others)])
-    for request in ordered[: len(requests)]:
-        names_by_options[request.options].append(request.easyconfig)
     graph = _Jobs(stack, replacing)
-    result, family = Plan(), build_family()
-    for options, names in names_by_options.items():
-        plain_options = Request(names[0], options).plain_options
-        resolution = resolve(stack, names, plain_options)
-        wanted = [resolution.recipes[module] for module in resolution.requested]
-        for target in targets:
-            job_for = graph.jobs_for(resolution, target, plain_options)
-            for recipe in _variants_for(wanted, target, family):
-                if reason := recipe.support.objection(target, family):
-                    result.unsupported.append(Unsupported(recipe, target, reason))
-                    continue
-                job = job_for(recipe.module)
-                if job.is_requested:
-                    job.recipe.refuse_rival(recipe)
-                job.forced |= rebuild or plain_options != options
-                if not job.is_requested:
-                    job.is_requested, job.options = True, plain_options
-                result.requested.append(job)
+    result = graph.add_requests(ordered[: len(requests)], targets, rebuild)
+    if result.problems and not (goes_on and result.requested):
+        raise InputError(described(result.problems))
     others = [(request, target) for request, (_, target) in zip(ordered[len(requests) :], others, strict=True)]
     graph.add(others[: len(further)])
     wanted_anyway = set(graph.jobs)
@@ -327,6 +314,36 @@ class _Jobs:
         self._stack, self._installed = stack, Installed(trees)
         self._by_place: dict[tuple[str, str], Job] = {}
         self._replacing, self._hidden = replacing, hidden_builds(trees)
+
+    def add_requests(self, requests: list[Request], targets: list[Target], rebuild: bool) -> Plan:
+        """Add each recipe for each target. Return those jobs, and what had to be left out."""
+        names_by_options: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for request in requests:
+            names_by_options[request.options].append(request.easyconfig)
+        result, family = Plan(), build_family()
+        for options, names in names_by_options.items():
+            plain_options = Request(names[0], options).plain_options
+            resolution = resolve_what_can_be(self._stack, names, plain_options)
+            result.problems |= resolution.problems
+            wanted = [resolution.recipes[module] for module in resolution.requested]
+            for target in targets:
+                job_for = self.jobs_for(resolution, target, plain_options)
+                for recipe in _variants_for(wanted, target, family):
+                    if reason := recipe.support.objection(target, family):
+                        result.unsupported.append(Unsupported(recipe, target, reason))
+                        continue
+                    try:
+                        job = job_for(recipe.module)
+                    except InputError as error:
+                        result.problems[recipe.path] = str(error)
+                        continue
+                    if job.is_requested:
+                        job.recipe.refuse_rival(recipe)
+                    else:
+                        job.is_requested, job.options = True, plain_options
+                    job.forced |= rebuild or plain_options != options
+                    result.requested.append(job)
+        return result
 
     def add(self, wanted: Sequence[tuple[Request, Target]]) -> None:
         """Add each recipe for its own target, unless it cannot be built for that here."""

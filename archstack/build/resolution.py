@@ -15,6 +15,7 @@ from archstack.build.lookup import folders_in
 from archstack.eb import configuration
 from archstack.eb.build_environment import SYSTEM_PATH
 from archstack.eb.recipe import Recipe
+from archstack.errors import InputError
 from archstack.model import resources
 from archstack.model.repository import (
     RECIPE_PATTERNS,
@@ -36,9 +37,27 @@ from archstack.stack.sharing import rule_of
 class Resolution:
     requested: list[str]  # modules, in the order of the names
     recipes: dict[str, Recipe]  # by module; each comes after its dependencies
+    problems: dict[str, str]  # why a name was left out
 
 
 def resolve(stack: Stack, names: list[str], options: tuple[str, ...]) -> Resolution:
+    """Return the named recipes and all that they need. Refuse them all if one cannot be resolved."""
+    resolution = resolve_what_can_be(stack, names, options)
+    if resolution.problems:
+        raise InputError(described(resolution.problems))
+    return resolution
+
+
+def described(problems: dict[str, str]) -> str:
+    """Return a line for each recipe that cannot be planned, which names it."""
+    lines = []
+    for name, problem in problems.items():
+        file_name = Path(name).name
+        lines.append(problem if file_name in problem else f"{file_name}: {problem}")
+    return "\n".join(lines)
+
+
+def resolve_what_can_be(stack: Stack, names: list[str], options: tuple[str, ...]) -> Resolution:
     settings = [build_family(), base_of(stack), rule_of(stack).as_json()]
     question = json.dumps([names, options, *settings, _candidate_files(options)])
     cache_file = stack.work / "resolved" / f"{hashlib.sha256(question.encode()).hexdigest()}.json"
@@ -48,7 +67,7 @@ def resolve(stack: Stack, names: list[str], options: tuple[str, ...]) -> Resolut
             return remembered
     answer = ask_helper(stack, "resolver", names, options, files=names)
     # A dry run creates no root, and `status` may be looking at a read-only one.
-    if stack.work.is_dir():
+    if stack.work.is_dir() and not answer["problems"]:
         with contextlib.suppress(OSError):
             write_atomically(cache_file, json.dumps(answer))
     return _parse(answer)
@@ -93,4 +112,4 @@ def _is_current(resolution: Resolution) -> bool:
 
 def _parse(answer: dict[str, Any]) -> Resolution:
     recipes = map(Recipe.from_json, answer["recipes"])
-    return Resolution(answer["requested"], {recipe.module: recipe for recipe in recipes})
+    return Resolution(answer["requested"], {recipe.module: recipe for recipe in recipes}, answer["problems"])

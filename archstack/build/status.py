@@ -1,5 +1,6 @@
 """Decide what `archstack status` shows: what is named; or else what is wanted, and all that is installed."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
@@ -133,14 +134,9 @@ def _jobs_of(stack: Stack, requests: list[Request], targets: list[Target]) -> It
     groups: dict[tuple[str, ...], list[Request]] = {}
     for request in requests:
         groups.setdefault(request.options, []).append(request)
-    pending = list(groups.values())
-    while pending:
-        group = pending.pop()
-        try:
-            yield from plan(stack, group, targets).requested
-        except InputError:
-            if len(group) > 1:
-                pending += [group[: len(group) // 2], group[len(group) // 2 :]]
+    for group in groups.values():
+        with contextlib.suppress(InputError):
+            yield from plan(stack, group, targets, goes_on=True).requested
 
 
 def _wanted_easystacks(stack: Stack) -> list[str]:

@@ -25,7 +25,7 @@ from archstack.cli.options import (
     require_known,
     stack_on,
 )
-from archstack.errors import ArchstackError, InputError
+from archstack.errors import ArchstackError, InputError, first_of
 from archstack.model.repository import site_repository
 from archstack.model.targets import require_real_build_host
 from archstack.plumbing.console import say
@@ -91,6 +91,7 @@ def build(
     from archstack.build.dependants import with_dependants
     from archstack.build.lookup import default_easystacks
     from archstack.build.plan import Replacing, plan, report_unsupported
+    from archstack.build.resolution import described
     from archstack.schedulers.capacity import Capacity
 
     if keep_installed and (rebuild or rebuild_outdated or accept_replacement):
@@ -113,12 +114,17 @@ def build(
 
         replacement = replacement_of(stack, accept_replacement, targets)
         requests, replacing = [*requests, *replacement.requests], replacement.replacing
-    plan_with = partial(plan, stack, requests, targets, rebuild, keep_installed, rebuild_outdated, replacing=replacing)
+    plan_with = partial(
+        plan, stack, requests, targets, rebuild, keep_installed, rebuild_outdated, replacing=replacing, goes_on=True
+    )
     planned, dependants = with_dependants(stack, targets, plan_with, mends=yes and not keep_installed)
     report_unsupported(planned, may_be_empty=bool(affected_by))
     warn_about(stack, planned)
+    if planned.problems:
+        say(f"These recipes are left out:\n{described(planned.problems)}")
     if dry_run:
         _show_plan(stack, planned, as_json, verbose)
+        _fail_if_left_out(planned)
         return
 
     dependants += [job for job in planned.jobs if job.place in replacing.copies]
@@ -146,6 +152,13 @@ def build(
     if built < len(outcomes):
         raise ArchstackError(f"{len(outcomes) - built} of {len(outcomes)} installations were not built.")
     _summarise(stack, planned, [outcome.result for outcome in outcomes])
+    _fail_if_left_out(planned)
+
+
+def _fail_if_left_out(planned: Plan) -> None:
+    if planned.problems:
+        names = first_of([Path(name).name for name in planned.problems], 5)
+        raise InputError(f"{', '.join(names)} could not be planned, for the reasons above.")
 
 
 def _ask_about(dependants: list[Job]) -> None:
@@ -232,4 +245,4 @@ def _as_json(stack: Stack, planned: Plan, outcomes: list[Outcome]) -> dict[str, 
         {"module": item.recipe.module, "target": item.target.path, "reason": item.reason}
         for item in planned.unsupported
     ]
-    return {"version": stack.version, "jobs": jobs, "unsupported": unsupported}
+    return {"version": stack.version, "jobs": jobs, "unsupported": unsupported, "left_out": planned.problems}

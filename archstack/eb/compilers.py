@@ -13,7 +13,14 @@ from archstack.eb import placement
 from archstack.eb.build_environment import inherited
 from archstack.stack import base
 
-ARCHSPEC_NAME_OF_FAMILY = {"Clang": "clang", "GCC": "gcc", "Intel": "oneapi", "LLVM": "clang", "ROCm": "clang"}
+ARCHSPEC_NAME_OF_FAMILY = {
+    "Clang": "clang",
+    "GCC": "gcc",
+    "Intel": "oneapi",
+    "LLVM": "clang",
+    "NVHPC": "nvhpc",
+    "ROCm": "clang",
+}
 
 
 def compiler_of(easyconfig: EasyConfig) -> tuple[str, str] | None:

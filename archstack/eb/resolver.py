@@ -76,19 +76,31 @@ def _refuse_rivals(recipes: list[Recipe]) -> None:
         first.setdefault(recipe.module, recipe).refuse_rival(recipe)
 
 
+def _resolve(names: list[str]) -> dict[str, object]:
+    """Describe each named recipe. One that cannot be described is listed under "problems", with the cause."""
+    known: dict[str, Recipe] = {}
+    named, problems = [], {}
+    for name in names:
+        try:
+            named.append(describe(locate(name), known))
+        except RecursionError:
+            problems[name] = f"The dependencies of {name} form a cycle, or a chain of hundreds. Break it."
+        except (EasyBuildError, InputError) as error:
+            problems[name] = str(error)
+        # A recipe, and the easyblock that it names, may raise anything.
+        except Exception as error:
+            problems[name] = f"EasyBuild failed on {name}: {error!r}. Try it with `archstack eb --dry-run`."
+    _refuse_rivals(named)
+    recipes = [asdict(recipe) for recipe in known.values()]
+    return {"requested": [recipe.module for recipe in named], "recipes": recipes, "problems": problems}
+
+
 def main() -> None:
     result_file, *options = sys.argv[1:]
     names = json.load(sys.stdin)
-    known: dict[str, Recipe] = {}
-    result: dict[str, object]
     try:
         configure_easybuild(options)
-        named = [describe(locate(name), known) for name in names]
-        _refuse_rivals(named)
-        requested = [recipe.module for recipe in named]
-        result = {"requested": requested, "recipes": [asdict(recipe) for recipe in known.values()]}
-    except RecursionError:
-        result = {"error": f"The dependencies of {', '.join(names)} form a cycle, or a chain of hundreds. Break it."}
+        result = _resolve(names)
     except (EasyBuildError, InputError) as error:
         result = {"error": str(error)}
     Path(result_file).write_text(json.dumps(result))

@@ -4,6 +4,8 @@ hooks/compilers.py passes each setting on. A setting is part of the key of that 
 A record of key scheme 1 does not name its setting, so raise that software's epoch too when you change one.
 """
 
+from typing import TypeVar
+
 import archspec.cpu
 
 from archstack.model.targets import Cpu
@@ -28,23 +30,40 @@ BLAS_KERNELS = {
     "power9le": ("POWER9", "power9"),
     "riscv64": ("RISCV64_GENERIC", "generic"),
 }
+# By archspec's name: GROMACS's SIMD level. It is what GROMACS would choose on that CPU.
+GROMACS_SIMD = {
+    "x86_64": "SSE2",
+    "x86_64_v2": "SSE4.1",
+    "sandybridge": "AVX_256",
+    **dict.fromkeys(("x86_64_v3", "haswell", "zen2"), "AVX2_256"),
+    "zen": "AVX2_128",
+    **dict.fromkeys(("x86_64_v4", "skylake_avx512", "icelake", "zen4"), "AVX_512"),
+    **dict.fromkeys(("aarch64", "neoverse_v2"), "ARM_NEON_ASIMD"),
+    "a64fx": "ARM_SVE -DGMX_SIMD_ARM_SVE_LENGTH=512",
+    "neoverse_v1": "ARM_SVE -DGMX_SIMD_ARM_SVE_LENGTH=256",
+    "power9le": "IBM_VSX",
+}
+
+T = TypeVar("T")
 
 
-def _kernels_for(cpu: Cpu) -> tuple[str, str]:
-    """Return the kernels of the CPU, or of the nearest that it descends from."""
+def _nearest(table: dict[str, T], cpu: Cpu, default: T) -> T:
+    """Return the table's entry for the CPU, or for the nearest that it descends from."""
     lineage = [archspec.cpu.TARGETS[cpu.microarchitecture], *archspec.cpu.TARGETS[cpu.microarchitecture].ancestors]
     for each in sorted(lineage, key=lambda each: len(each.ancestors), reverse=True):
-        if each.name in BLAS_KERNELS:
-            return BLAS_KERNELS[each.name]
-    return "", ""
+        if each.name in table:
+            return table[each.name]
+    return default
 
 
 def setting_for(software: str, cpu: Cpu) -> str:
     """Return the kernels' name for a BLAS library, configure options for the others, or nothing."""
     if software == "OpenBLAS":
-        return _kernels_for(cpu)[0]
+        return _nearest(BLAS_KERNELS, cpu, ("", ""))[0]
     if software == "BLIS":
-        return _kernels_for(cpu)[1]
+        return _nearest(BLAS_KERNELS, cpu, ("", ""))[1]
+    if software == "GROMACS":
+        return f"-DGMX_SIMD={_nearest(GROMACS_SIMD, cpu, 'None')}"
     if software in ("UCX", "UCX-CUDA", "UCX-ROCm"):
         # These outrank --enable-optimizations, which adds whatever the build host runs to the target's flags.
         return "--without-avx --without-sse41 --without-sse42 --without-mcpu --without-march"

@@ -50,6 +50,9 @@ def tuning_for(cpu: Cpu, compiler: str, version: str) -> Tuning:
                 f"{compiler} {version} does not know {cpu.microarchitecture}; "
                 f"tuning for {candidate.microarchitecture}, the nearest that it knows"
             )
+        # NVIDIA's compilers have no switches for single instruction sets.
+        if compiler == "nvhpc":
+            return Tuning(flags, notice)
         return Tuning(_switched(flags.split(), candidate), notice)
     raise InputError(f"archspec has no flags of {compiler} {version} for {cpu.path}. Use a GCC or Clang toolchain.")
 

@@ -1,9 +1,11 @@
 """Make the text of the prebuilt base's recipes, from base/tools.toml, EasyBuild's recipes and conda-forge."""
 
+import contextlib
 import re
 import textwrap
 import tomllib
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -99,8 +101,16 @@ def recipes_of(name: str, gcc: str, subdir: str) -> list[Recipe]:
     tool = TOOLS[name]
     package, suffix = tool.get("package", name.lower()), f"-{COMPILER}-{gcc}"
     if "versions" in tool:
-        named = ((*version.partition("-"), real) for version, real in tool["versions"].items())
-        return [Recipe(name, version, dash + rest, [f"{package}={real}"], real) for version, dash, rest, real in named]
+        recipes = []
+        for named, real in tool["versions"].items():
+            version, dash, rest = named.partition("-")
+            specs = [f"{package}={real}", *tool.get("with", [])]
+            for further in tool.get("with_if_there", []):
+                with contextlib.suppress(InputError):
+                    solve([*specs, further], subdir, ())
+                    specs.append(further)
+            recipes.append(Recipe(name, version, dash + rest, specs, real))
+        return recipes
     binutils = easybuilds_versions("binutils", gcc)[-1]
     real_binutils = nearest_version(f"binutils_impl_{subdir}", binutils, subdir)
     if name == COMPILER:
@@ -112,11 +122,14 @@ def recipes_of(name: str, gcc: str, subdir: str) -> list[Recipe]:
         return [Recipe(name, binutils, suffix, specs, real_binutils, dependencies_of(name, binutils, suffix))]
     recipes = []
     for version in easybuilds_versions(name, gcc):
-        real = nearest_version(package, version, subdir, *tool.get("avoid", []))
-        specs = [f"{package}=={real}", *tool.get("with", [])]
+        dependencies = dependencies_of(name, version, suffix)
+        python = "".join(f"python={its.rpartition('.')[0]}" for other, its, _ in dependencies if other == "Python")
+        wanted = tool.get("instead", {}).get(version, version)
+        real = nearest_version(package, wanted, subdir, tool.get("avoid", []), beside=python)
+        specs = [f"{package}=={real}", *tool.get("with", []), *filter(None, [python])]
         if name == "Python":
             specs += python_packages(easybuilds_parameters(name, version, suffix), subdir)
-        recipes.append(Recipe(name, version, suffix, specs, real, dependencies_of(name, version, suffix)))
+        recipes.append(Recipe(name, version, suffix, specs, real, dependencies))
     return recipes
 
 
@@ -155,6 +168,7 @@ def text_of(recipe: Recipe, subdir: str) -> str:
     else:
         lines += listed("dependencies", recipe.dependencies)
     lines += package_lines(recipe, tool, subdir)
+    lines += [f"{name} = {value!r}" for name, value in tool.get("parameters", {}).items()]
     lines += listed("sanity_check_commands", tool.get("check", []))
     for parameter in ("modextrapaths", "modextravars"):
         if parameter in easybuilds:
@@ -164,10 +178,13 @@ def text_of(recipe: Recipe, subdir: str) -> str:
 
 
 def package_lines(recipe: Recipe, tool: dict[str, Any], subdir: str) -> list[str]:
-    unwanted = [*tool.get("omit", []), *supplied_packages(recipe.dependencies)]
+    easybuilds = easybuilds_parameters(recipe.name, recipe.version, recipe.suffix)
+    # What EasyBuild's module loads is needed, even if other versions of the software can do without it.
+    needed = {dependency[0] for dependency in easybuilds.get("dependencies", [])}
+    unwanted = [*(each for each in tool.get("omit", []) if each not in needed), *supplied_packages(recipe.dependencies)]
     pins = solve(recipe.specs, subdir, {package.format(subdir=subdir) for package in unwanted})
-    plain_paths = [pattern for pattern in tool["offer"] if re.fullmatch(r"(bin/[\w.+-]+|include/[\w.]+\.h)", pattern)]
-    paths = {"files": plain_paths[:2], "dirs": ["conda"]}
+    only = tool.get("only", ["*"])
+    pins = [(file, digest) for file, digest in pins if any(fnmatch(file.rsplit("-", 2)[0], each) for each in only)]
     lines = [
         f"conda_subdir = {subdir!r}",
         *listed("conda_specs", recipe.specs),
@@ -183,7 +200,9 @@ def package_lines(recipe: Recipe, tool: dict[str, Any], subdir: str) -> list[str
             lines += [f"{parameter} = {{", *(f"    {old!r}: {new!r}," for old, new in tool[key].items()), "}"]
         else:
             lines += listed(parameter, tool.get(key, []))
-    if recipe.name not in (COMPILER, "binutils"):
+    if "offer" in tool and recipe.name not in (COMPILER, "binutils"):
+        files = [pattern for pattern in tool["offer"] if re.fullmatch(r"(bin/[\w.+-]+|include/[\w.]+\.h)", pattern)]
+        paths = {"files": files[:2], "dirs": ["conda"]}
         lines.append(f"sanity_check_paths = {paths!r}")
     return lines
 

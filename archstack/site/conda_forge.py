@@ -1,6 +1,7 @@
 """Ask conda-forge which packages it has, and which of them fit together."""
 
 import asyncio
+import contextlib
 import os
 from collections.abc import Collection, Coroutine
 from functools import cache
@@ -40,15 +41,32 @@ def solve(specs: list[str], subdir: str, unwanted: Collection[str]) -> list[tupl
     return sorted((record.file_name, (record.sha256 or b"").hex()) for record in records)
 
 
+def nearest_version(package: str, wanted: str, subdir: str, avoided: Collection[str] = (), beside: str = "") -> str:
+    """Return that version if conda-forge has it; otherwise the next later one, or failing that the latest.
+
+    Those of the same major version come first, and one of an earlier major version is never taken.
+    With `beside`, only the versions count that can be installed together with that package.
+    """
+    versions = [version for version in _versions(package, subdir) if str(version) not in avoided]
+    named = rattler.Version(wanted)
+    later = [version for version in versions if version >= named]
+    of_same_major = [version for version in [*later, *reversed(versions)] if _major(version) == _major(named)]
+    for version in [*of_same_major, *later]:
+        with contextlib.suppress(InputError):
+            if beside:
+                solve([f"{package}=={version}", beside], subdir, ())
+            return str(version)
+    raise InputError(f"conda-forge has no {package} {wanted} for {subdir}.")
+
+
+def _major(version: rattler.Version) -> str:
+    return str(version).partition(".")[0]
+
+
 @cache
-def nearest_version(package: str, wanted: str, subdir: str, *avoided: str) -> str:
-    """Return that version if conda-forge has it; otherwise the next later one, or failing that the latest."""
+def _versions(package: str, subdir: str) -> list[rattler.Version]:
     query = _GATEWAY.query([_channel()], [rattler.Subdir(subdir), "noarch"], [package], recursive=False)
-    versions = sorted({record.version for records in _answer(query) for record in records})
-    versions = [version for version in versions if str(version) not in avoided]
-    if not versions:
-        raise InputError(f"conda-forge has no {package} for {subdir}.")
-    return str(next((version for version in versions if version >= rattler.Version(wanted)), versions[-1]))
+    return sorted({record.version for records in _answer(query) for record in records})
 
 
 def _channel() -> str:

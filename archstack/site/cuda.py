@@ -10,6 +10,7 @@ from archstack.model.targets import Target, cpu_named
 from archstack.model.trees import TreeKind
 from archstack.plumbing.console import say
 from archstack.stack.layout import Stack
+from archstack.stack.records import Record
 from archstack.stack.selection import inspect_host
 
 
@@ -17,8 +18,11 @@ def install_cuda(stack: Stack) -> list[str]:
     """Run the recipe of each CUDA that the stack has in a scratch stack, which also fills host_injections."""
     target = Target(cpu_named("generic"))
     common = stack.trees(target).of_kind(TreeKind.COMMON)
-    # EasyBuild's own CUDA is installed whole.
-    modules = [each for each in common.installed_modules() if each.startswith("CUDA/") and each.endswith("-prebuilt")]
+    modules = []
+    for module in common.installed_modules():
+        # What NVIDIA's own installer has installed is whole.
+        if module.startswith("CUDA/") and (record := Record.load(common, module)) and record.prebuilt_by:
+            modules.append(module)
     if not modules:
         raise InputError(f"The stack in {stack.root} has no prebuilt CUDA to complete. Check --root.")
     say("Downloading and unpacking CUDA...")

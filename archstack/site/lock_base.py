@@ -67,7 +67,7 @@ def _texts_of_generation(repository: Repository, family: str, generation: str) -
             say(f"note: {name} will be compiled from EasyBuild's recipe. {str(error).splitlines()[0]}")
             continue
         texts |= own
-        if "versions" not in tool:
+        if "versions" not in tool and not tool.get("on_demand"):
             listed += [path.name for path in own]
     heading = f"# The compiler and build tools of generation {generation}. Written by `archstack site lock-base`."
     lines = [heading, "easyconfigs:", *(f"  - {name}" for name in listed)]

@@ -19,7 +19,14 @@ COMPILER = "GCCcore"
 # That of RHEL 8. The prebuilt compilers compile against it.
 GLIBC_FLOOR = "2.28"
 # EasyBuild's generations that have a prebuilt base, each with its GCC.
-GENERATIONS = {"2023a": "12.3.0", "2023b": "13.2.0", "2024a": "13.3.0", "2025a": "14.2.0", "2025b": "14.3.0"}
+GENERATIONS = {
+    "2023a": "12.3.0",
+    "2023b": "13.2.0",
+    "2024a": "13.3.0",
+    "2025a": "14.2.0",
+    "2025b": "14.3.0",
+    "2026.1": "15.2.0",
+}
 # That of archstack's own recipes. Its compiler also stands in for the host's, under the SYSTEM toolchain.
 DEFAULT_GENERATION = "2023a"
 EASYSTACK_PREFIX = "base-"

@@ -1,5 +1,6 @@
 """Download source archives from Debian's source packages and from PyPI, with those registries' own clients."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -8,11 +9,17 @@ import tempfile
 from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import urljoin
+
+import requests
+from packaging.utils import canonicalize_name
 
 from archstack.eb.sources.fetcher import Offers, files_in
 
 SUITES = ("bookworm", "trixie")
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+_SECONDS_FOR_ANSWER = 180
+_PYPI_ADDRESS = re.compile(r"/packages/source/./(?P<project>[^/]+)/+(?P<file>[^/]+)$")
 
 
 class DebianSources:
@@ -62,8 +69,18 @@ def debian_mirror() -> str:
     return mirror
 
 
-def download_sdist(requirement: str, into: Path) -> None:
-    """Download the source distribution of NAME==VERSION."""
-    name = requirement.partition("==")[0]
-    command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--no-binary", name, requirement]
-    subprocess.run([*command, "--dest", str(into)], check=True, stdout=sys.stderr)
+def download_from_pypi(address: str, into: Path) -> None:
+    """Download the file that a recipe has at that address, if it is PyPI's and the index lists it.
+
+    pip would build a source distribution's metadata, for which NumPy and SciPy need their whole toolchain.
+    """
+    if not (found := _PYPI_ADDRESS.search(address)):
+        return
+    index = os.environ.get("PIP_INDEX_URL", "https://pypi.org/simple").rstrip("/")
+    page = requests.get(f"{index}/{canonicalize_name(found['project'])}/", timeout=_SECONDS_FOR_ANSWER)
+    # EasyBuild looks for a file under its name with hyphens first, and reports the one with underscores.
+    name = re.sub(r"\\-|_", "[-_]", re.escape(found["file"]))
+    if link := re.search(rf'href="([^"]*/({name}))[#"]', page.text):
+        answer = requests.get(urljoin(page.url, link[1]), timeout=_SECONDS_FOR_ANSWER)
+        answer.raise_for_status()
+        (into / link[2]).write_bytes(answer.content)

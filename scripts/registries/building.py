@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -12,11 +13,12 @@ from archstack.eb.confinement import FOLDERS_VARIABLE
 from archstack.eb.sources.fetcher import SHA256, Offers, files_in
 from archstack.stack.layout import Stack
 from scripts.registries import configure_logs
-from scripts.registries.archives import DebianSources, download_sdist
+from scripts.registries.archives import DebianSources, download_from_pypi
 from scripts.registries.table import FOLDER, entry_for
 
 # A namespace with nothing but loopback, so that no build can reach an upstream host.
 NO_NETWORK = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
+_ACCEPTED = re.compile(r"--accept-eula-for[= ](\S+)")
 
 Job = dict[str, Any]  # as `archstack build --json` describes it
 
@@ -44,42 +46,50 @@ class RegistryBuild:
             "EASYBUILD_SOURCEPATH": f"{cache or self.stack.work / 'sources'}:{self.archives}",
         }
 
-    def archstack(self, command: str, *arguments: object, online: bool = False, check: bool = True) -> str:
+    def archstack(
+        self, command: str, *arguments: object, online: bool = False, check: bool = True, quiet: bool = False
+    ) -> str:
         """Run a command of archstack's on the stack, and return its standard output."""
         configure_logs.folder_in(self.stack).mkdir(parents=True, exist_ok=True)
         words = [sys.executable, "-P", "-m", "archstack", *command.split(), *map(str, arguments)]
         environment = {**os.environ, **self.environment}
         if not online:
             words, environment["ARCHSTACK_OFFLINE"] = [*NO_NETWORK, *words], "1"
-        return subprocess.run(words, env=environment, stdout=subprocess.PIPE, text=True, check=check).stdout
+        errors = subprocess.DEVNULL if quiet else None
+        return subprocess.run(
+            words, env=environment, stdout=subprocess.PIPE, stderr=errors, text=True, check=check
+        ).stdout
 
     def obtain(self, *arguments: object) -> None:
         """Download what `archstack build` needs for these arguments, as far as the registries have it."""
         jobs = json.loads(self.archstack("build", *arguments, "--dry-run", "--json"))["jobs"]
         needed = [job for job in jobs if job["result"] != "current"]
+        prebuilt = {job["easyconfig"] for job in needed if job["prebuilt_by"]}
         # Downloading CUDA takes the acceptance of its licence, which is the user's to give.
-        prebuilt = {job["easyconfig"] for job in needed if job["prebuilt_by"] and not job["module"].startswith("CUDA/")}
-        self.archstack("sources fetch", "Lmod", *sorted(prebuilt), online=True)
+        accepted = [f"--accept-eula-for={name}" for name in _ACCEPTED.findall(" ".join(map(str, arguments)))]
+        self.archstack("sources fetch", "Lmod", *sorted(prebuilt), *accepted, online=True)
         self.archives.mkdir(parents=True, exist_ok=True)
         debian, present = DebianSources(self.downloads / "apt"), Offers(files_in(str(self.archives)))
-        with_pinned_archive = []
-        for recipe in sorted({Path(job["easyconfig"]) for job in needed if not job["prebuilt_by"]}):
+        compiled = sorted({Path(job["easyconfig"]) for job in needed if not job["prebuilt_by"]})
+        for recipe in compiled:
             entry = entry_for(recipe)
             if entry and entry.debian:
                 for name, checksum in entry.debian.items():
                     if not (self.archives / name).exists():
                         debian.download(checksum, self.archives, name)
-            elif checksums := SHA256.findall(recipe.read_text()):
-                with_pinned_archive.append(recipe)
-                if present.with_checksum(checksums):
-                    continue
-                if entry:
-                    download_sdist(entry.pypi, self.archives)
-                for checksum in checksums:
+                continue
+            for checksum in SHA256.findall(recipe.read_text()):
+                if not present.with_checksum(checksum):
                     debian.download(checksum, self.archives)
-        # What is still missing, the build names.
-        if with_pinned_archive:
-            self.archstack("sources import", self.archives, *with_pinned_archive, check=False)
+        if not compiled:
+            return
+        self.archstack("sources import", self.archives, *compiled, check=False, quiet=True)
+        # What is still missing after this, the build names.
+        survey = self.archstack("sources fetch", *compiled, "--json", check=False, quiet=True)
+        for recipe in json.loads(survey)["recipes"]:
+            for file in recipe["files"]:
+                for address in dict.fromkeys(file["addresses"]):
+                    download_from_pypi(address, self.archives)
 
     def build(self, *arguments: object) -> list[Job]:
         report = self.archstack("build", *arguments, "--json", check=False)

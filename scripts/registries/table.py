@@ -14,8 +14,9 @@ class Entry:
 
     source: str
     debian: dict[str, str] = field(default_factory=dict)
-    pypi: str = ""
     without_patches: list[str] = field(default_factory=list)
+    without_extensions: list[str] = field(default_factory=list)
+    extensions: dict[str, dict[str, Any]] = field(default_factory=dict)
     tools: list[list[str]] = field(default_factory=list)
     instead: dict[str, list[str]] = field(default_factory=dict)
     prepend: dict[str, str] = field(default_factory=dict)
@@ -23,6 +24,11 @@ class Entry:
     from_host: list[str] = field(default_factory=list)
     lacks: list[str] = field(default_factory=list)
     set: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def changes_software(self) -> bool:
+        """Return whether it leaves out or replaces a part of what the recipe names."""
+        return bool(self.instead or self.without_extensions)
 
 
 # It lies beside the hooks, so that archstack notices a change to it.

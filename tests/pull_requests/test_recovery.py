@@ -20,8 +20,8 @@ def worker_of(site, job):
 @pytest.mark.parametrize("milliseconds", [0, 1, 2, 4, 8, 16, 32, 200])
 def test_a_step_that_is_stopped_while_its_sandbox_starts_leaves_no_process(milliseconds):
     reading, writing = os.pipe()
-    with open(reading, "rb") as pipe:
-        with open(writing, "wb") as output:
+    with os.fdopen(reading, "rb") as pipe:
+        with os.fdopen(writing, "wb") as output:
             command = [*sandbox([]), "sleep", "90"]
             assert run_to_the_end(command, output, output, milliseconds / 1000, lambda: None) is None
         # The pipe ends when the last process that has it is gone.

@@ -5,19 +5,38 @@ from typing import Any
 
 from easybuild.framework.easyblock import EasyBlock
 from easybuild.framework.easyconfig.easyconfig import EasyConfig
+from easybuild.toolchains.linalg.flexiblas import FlexiBLAS
+from easybuild.toolchains.linalg.openblas import OpenBLAS
 
 from archstack.eb import placement
 from scripts.registries import configure_logs
 from scripts.registries.table import UNSERVED, Entry, entry_for
+
+# By FlexiBLAS's version: that of the OpenBLAS behind it.
+OPENBLAS_OF_FLEXIBLAS = {"3.4.5": "0.3.29"}
+
+
+def start_hook() -> None:
+    """Make the toolchains that stand on FlexiBLAS take OpenBLAS."""
+    for part in ("BLAS", "LAPACK"):
+        for name in ("MODULE_NAME", "FAMILY", "INCLUDE_DIR"):
+            setattr(FlexiBLAS, f"{part}_{name}", getattr(OpenBLAS, f"{part}_{name}"))
+    FlexiBLAS.BLAS_LIB = FlexiBLAS.BLAS_LIB_MT = OpenBLAS.BLAS_LIB
+    FlexiBLAS.banned_linked_shared_libs = OpenBLAS.banned_linked_shared_libs
 
 
 def parse_hook(easyconfig: EasyConfig) -> None:
     adapt_dependencies(easyconfig)
     if entry := entry_for(easyconfig.path or ""):
         easyconfig["builddependencies"] = [_replaced(each, entry) for each in easyconfig["builddependencies"]]
+        easyconfig["exts_list"] = _extensions(easyconfig["exts_list"], entry)
         # An easyblock may read these as soon as it is made.
         for name, value in entry.set.items():
             easyconfig[name] = value
+        for name, text in entry.prepend.items():
+            easyconfig[name] = f"{text} {easyconfig.get(name, '')}"
+        for name, text in entry.append.items():
+            easyconfig[name] = f"{easyconfig.get(name, '')} {text}"
 
 
 def _replaced(dependency: tuple[Any, ...], entry: Entry) -> tuple[Any, ...]:
@@ -25,9 +44,26 @@ def _replaced(dependency: tuple[Any, ...], entry: Entry) -> tuple[Any, ...]:
     return (name, *entry.instead[name], *toolchain) if name in entry.instead else dependency
 
 
+def _extensions(listed: list[Any], entry: Entry) -> list[Any]:
+    kept = []
+    for extension in listed:
+        name = extension[0]
+        if name in entry.extensions:
+            kept.append((name, extension[1], {**extension[2], **entry.extensions[name]}))
+        elif name not in entry.without_extensions:
+            kept.append(extension)
+    return kept
+
+
 def adapt_dependencies(easyconfig: EasyConfig) -> None:
     """Leave out what no registry serves, and add the tools that Debian's archive needs."""
-    easyconfig["dependencies"] = [each for each in easyconfig["dependencies"] if each[0] not in UNSERVED]
+    served = []
+    for dependency in easyconfig["dependencies"]:
+        if dependency[0] == "FlexiBLAS" and dependency[1] in OPENBLAS_OF_FLEXIBLAS:
+            served.append(("OpenBLAS", OPENBLAS_OF_FLEXIBLAS[dependency[1]], *dependency[2:]))
+        elif dependency[0] not in UNSERVED:
+            served.append(dependency)
+    easyconfig["dependencies"] = served
     if entry := entry_for(easyconfig.path or ""):
         easyconfig["builddependencies"] = [*easyconfig["builddependencies"], *map(tuple, entry.tools)]
 
@@ -37,7 +73,7 @@ def pre_fetch_hook(app: EasyBlock) -> None:
     if not entry:
         return
     recipe = Path(app.cfg.path).read_text()
-    if entry.instead or any(checksum not in recipe for checksum in entry.debian.values()):
+    if entry.changes_software or any(checksum not in recipe for checksum in entry.debian.values()):
         app.substitute_for_source = entry.source
     else:
         app.origin_of_source = entry.source
@@ -58,10 +94,6 @@ def _change_recipe(easyconfig: EasyConfig, entry: Entry) -> None:
     easyconfig["sources"] = [*entry.debian, *other_sources]
     easyconfig["patches"] = kept_patches
     easyconfig["checksums"] = [*entry.debian.values(), *kept_checksums]
-    for name, text in entry.prepend.items():
-        easyconfig[name] = f"{text} {easyconfig[name]}"
-    for name, text in entry.append.items():
-        easyconfig[name] = f"{easyconfig[name]} {text}"
 
 
 def _file_of(patch: Any) -> Any:

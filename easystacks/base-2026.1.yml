@@ -1,0 +1,27 @@
+# The compiler and build tools of generation 2026.1. Written by `archstack site lock-base`.
+easyconfigs:
+  - GCC-15.2.0.eb
+  - GCCcore-15.2.0.eb
+  - binutils-2.45-GCCcore-15.2.0.eb
+  - Python-3.14.2-GCCcore-15.2.0.eb
+  - CMake-3.31.11-GCCcore-15.2.0.eb
+  - CMake-4.2.1-GCCcore-15.2.0.eb
+  - Ninja-1.13.2-GCCcore-15.2.0.eb
+  - make-4.4.1-GCCcore-15.2.0.eb
+  - pkgconf-2.5.1-GCCcore-15.2.0.eb
+  - M4-1.4.20-GCCcore-15.2.0.eb
+  - Autoconf-2.72-GCCcore-15.2.0.eb
+  - Automake-1.18.1-GCCcore-15.2.0.eb
+  - libtool-2.5.4-GCCcore-15.2.0.eb
+  - Bison-3.8.2-GCCcore-15.2.0.eb
+  - flex-2.6.4-GCCcore-15.2.0.eb
+  - gperf-3.3-GCCcore-15.2.0.eb
+  - Doxygen-1.17.0-GCCcore-15.2.0.eb
+  - zlib-2.3.2-GCCcore-15.2.0.eb
+  - bzip2-1.0.8-GCCcore-15.2.0.eb
+  - XZ-5.8.2-GCCcore-15.2.0.eb
+  - ncurses-6.6-GCCcore-15.2.0.eb
+  - libreadline-8.3-GCCcore-15.2.0.eb
+  - libffi-3.5.2-GCCcore-15.2.0.eb
+  - SQLite-3.51.1-GCCcore-15.2.0.eb
+  - gettext-0.26-GCCcore-15.2.0.eb
