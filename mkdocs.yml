@@ -19,6 +19,7 @@ nav:
       - guides/mirrors.md
       - guides/mpi.md
       - guides/compiling.md
+      - guides/python.md
       - guides/enzyme.md
       - guides/researching.md
   - Guides for builders:
@@ -53,6 +54,9 @@ nav:
       - reference/commands.md
       - reference/selection.md
       - reference/building.md
+      - reference/rebuilding.md
+      - reference/sources.md
+      - reference/sandbox.md
       - reference/recipes.md
       - reference/audit.md
       - reference/checks.md

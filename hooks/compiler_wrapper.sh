@@ -1,10 +1,16 @@
 #!/bin/sh
 # Stands in front of a compiler during a build, and replaces a request to tune for the build host with the target's.
+compiler=@COMPILER@
 for argument; do
     shift
     case $argument in
     -march=native | -mcpu=native | -xHost | -xhost) set -- "$@" @TARGET_FLAGS@ ;;
     -mtune=native) ;;
+    -c | -E)
+        # Nothing is linked, so EasyBuild's wrapper would start Python and ten other programs to add no RPATH.
+        compiler=@UNWRAPPED@
+        set -- "$@" "$argument"
+        ;;
     *) set -- "$@" "$argument" ;;
     esac
 done
@@ -15,4 +21,4 @@ while [ "${PATH#*:"${0%/*}":}" != "$PATH" ]; do
 done
 PATH=${PATH#:}
 PATH=${PATH%:}
-exec @COMPILER@ "$@"
+exec "$compiler" "$@"

@@ -10,7 +10,7 @@ from pathlib import Path
 from easybuild.framework.easyblock import EasyBlock
 from easybuild.framework.easyconfig.easyconfig import EasyConfig
 from easybuild.tools.build_log import EasyBuildError, print_msg
-from easybuild.tools.config import update_build_option
+from easybuild.tools.config import build_option, update_build_option
 from easybuild.tools.environment import setvar
 from easybuild.tools.modules import get_software_root
 from easybuild.tools.toolchain.compiler import OPTARCH_GENERIC
@@ -75,9 +75,19 @@ def wrap_compilers(app: EasyBlock) -> None:
     for name in filter(None, {*c_compilers, *fortran_compilers, *_USUAL_NAMES}):
         if compiler := shutil.which(name):
             script = template.replace("@TARGET_FLAGS@", compilers.flags(app))
+            script = script.replace("@UNWRAPPED@", shlex.quote(_behind_rpath_wrapper(app, compiler)))
             Path(folder, name).write_text(script.replace("@COMPILER@", shlex.quote(compiler)))
             Path(folder, name).chmod(0o755)
     setvar("PATH", f"{folder}:{os.environ['PATH']}", verbose=False)
+
+
+def _behind_rpath_wrapper(app: EasyBlock, compiler: str) -> str:
+    """Return the program that EasyBuild's wrapper calls, if this is that wrapper and no cache stands behind it."""
+    if build_option("use_ccache") or build_option("use_f90cache") or not app.toolchain.is_rpath_wrapper(compiler):
+        return compiler
+    folder, name = os.path.split(compiler)
+    others = (shutil.which(name, path=each) for each in os.environ["PATH"].partition(f"{folder}:")[2].split(":"))
+    return next(filter(None, others), compiler)
 
 
 def set_gpu_capabilities() -> None:
@@ -122,8 +132,17 @@ def configure_for_target(app: EasyBlock) -> None:
                 _choose_openblas_kernels(app.cfg, setting)
             elif app.name == "BLIS":
                 _choose_blis_kernels(app.cfg, setting)
+            elif app.name == "SciPy-bundle":
+                _add_flags_for_numpy(app, setting)
             else:
                 app.cfg["configopts"] += f" {setting}"
+
+
+def _add_flags_for_numpy(app: EasyBlock, flags: str) -> None:
+    export = f'export CFLAGS="$CFLAGS {flags}" CXXFLAGS="$CXXFLAGS {flags}" && '
+    for options in (extension["options"] for extension in app.exts if extension["name"] == "numpy"):
+        for name in ("prebuildopts", "preinstallopts"):
+            options[name] = export + options.get(name, "")
 
 
 def _choose_openblas_kernels(easyconfig: EasyConfig, kernels: str) -> None:

@@ -34,12 +34,12 @@ def adapt_dependencies(easyconfig: EasyConfig) -> None:
     """Take from the base what a recipe would take from the host: its compiler, Perl and its OS packages."""
     if not uses_prebuilt_base():
         return
-    toolchain = easyconfig["toolchain"]
+    toolchain, locked = easyconfig["toolchain"], base.locked_generations(placement.repository())
     if toolchain["name"] == _SYSTEM["name"]:
         if not _needs_hosts_compiler(easyconfig):
             return
-        compiler = [(base.COMPILER, base.GENERATIONS[base.DEFAULT_GENERATION])]
-    elif any(toolchain["version"] in pair for pair in base.generations(placement.repository()).items()):
+        compiler = [(base.COMPILER, locked.get(base.DEFAULT_GENERATION) or min(locked.values()))]
+    elif any(toolchain["version"] in pair for pair in locked.items()):
         compiler = []
     else:
         return
@@ -101,7 +101,9 @@ def _supply_os_packages(easyconfig: EasyConfig) -> None:
         if isinstance(wanted, str):
             names = [wanted]
         supplier = next((_SUPPLIER_OF_PACKAGE[name] for name in names if name in _SUPPLIER_OF_PACKAGE), None)
-        if supplier and supplier not in map(_name, easyconfig["dependencies"]):
+        if supplier and not (base.recipe_folder() / supplier).is_dir():
+            left_to_host.append(wanted)
+        elif supplier and supplier not in map(_name, easyconfig["dependencies"]):
             recipe = max(base.recipe_folder().glob(f"{supplier}/*.eb"))
             version, dash, suffix = recipe.stem.removeprefix(f"{supplier}-").partition("-")
             easyconfig["dependencies"] = [*easyconfig["dependencies"], (supplier, version, dash + suffix, _SYSTEM)]

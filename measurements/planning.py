@@ -77,10 +77,11 @@ def main() -> None:
     target, paths = parse_target(parser.parse_args().target), recipes()
     with tempfile.TemporaryDirectory() as root:
         stack = Stack(Path(root))
-        planned = plan(stack, list(map(Request, paths)), [target], goes_on=True)
-        ours, theirs = planned.problems, problems_of_easybuild(paths, stack)
-    for path in sorted(ours.keys() ^ theirs.keys()):
-        print(f"{Path(path).name}: {ours.get(path) or f'only EasyBuild fails: {theirs[path]}'}")
+        planned = plan(stack, [Request(Path(path).name) for path in paths], [target], goes_on=True)
+        theirs = {Path(path).name: problem for path, problem in problems_of_easybuild(paths, stack).items()}
+    ours = {Path(name).name: problem for name, problem in planned.problems.items()}
+    for name in sorted(ours.keys() ^ theirs.keys()):
+        print(f"{name}: {ours.get(name) or f'only EasyBuild fails: {theirs[name]}'}")
     for item in planned.unsupported:
         print(f"{Path(item.recipe.path).name} is for another target: {item.reason}")
     print(f"Of {len(paths)} recipes, archstack plans {len(paths) - len(ours)}", end=" ")

@@ -14,7 +14,7 @@ from typing import IO, Any
 import zstandard
 
 from archstack.binaries.index import INDEX_FILE, Blob, Contents, Entry, Index, encoded_list, read_list
-from archstack.catalogue import Offer, pages
+from archstack.catalogue import Listing, Offer, pages
 from archstack.errors import ArchstackError, InputError, explained
 from archstack.model.repository import RULES_FORMAT, ModuleRules
 from archstack.plumbing import stored
@@ -194,25 +194,13 @@ class Mirror:
             index = replace(index, time=max(time.time_ns(), index.time + 1))
         index = replace(index, valid_days=self.valid_days or index.valid_days)
         write_atomically(self.folder / INDEX_FILE, index.signed(self.key))
-        self._write_catalogue(index.live_version, contents)
+        self._write_catalogue(index, contents)
         self._drop_old_files(files_before, _files_of(index, contents))
         return index.revision
 
-    def _write_catalogue(self, version: str, contents: Contents) -> None:
-        entries = {build.place: contents.entries[build.place] for build in contents.builds(version)}
-        rules = ModuleRules.from_table(entries.pop(Place(version, INIT, INIT)).about)
-        offers = [
-            Offer(
-                place.module,
-                place.tree,
-                str(each.unit.results.get("state")),
-                each.unit.extent.size,
-                **each.about,
-                findings=each.unit.results.get("findings", ()),
-            )
-            for place, each in entries.items()
-        ]
-        pages.write(self.folder, version, offers, rules, is_mirror=True)
+    def _write_catalogue(self, index: Index, contents: Contents) -> None:
+        listings = [_listing_of(version, contents) for version in index.versions]
+        pages.write(self.folder, listings, index.live_version)
 
     def _drop_old_files(self, before: set[str], now: set[str]) -> None:
         for name in before - now:
@@ -222,6 +210,21 @@ class Mirror:
             is_unused = _OWN_FILE.fullmatch(path.name) and f"files/{path.name}" not in now
             if is_unused and path.stat().st_mtime < time.time() - SECONDS_TO_KEEP_OLD_FILES:
                 path.unlink()
+
+
+def _listing_of(version: str, contents: Contents) -> Listing:
+    entries = {build.place: contents.entries[build.place] for build in contents.builds(version)}
+    table = entries.pop(Place(version, INIT, INIT)).about
+    rules = ModuleRules.from_table(table)
+    rules = replace(rules, hidden=(*rules.hidden, *table.get("hidden_by_hand", ())))
+    offers = []
+    for place, entry in entries.items():
+        results = entry.unit.results
+        proved = {"note": results.get("note"), "findings": results.get("findings", ())}
+        offers.append(
+            Offer(place.module, place.tree, str(results.get("state")), entry.unit.extent.size, **entry.about, **proved)
+        )
+    return Listing(version, offers, rules)
 
 
 def _files_of(index: Index, contents: Contents) -> set[str]:
@@ -239,7 +242,7 @@ def _about(place: Place, described: bytes) -> dict[str, Any]:
     try:
         fields = stored.parse(described, RULES_FORMAT if place.tree == INIT else RECORD_FORMAT, _describing_file(place))
         if place.tree == INIT:
-            return dict(json.loads(ModuleRules.from_table(fields).as_json()))
+            return dict(json.loads(ModuleRules.from_table(fields).as_json(fields.get("hidden_by_hand", ()))))
         return {name: fields[name] for name in _ABOUT_A_BUILD if isinstance(fields.get(name), str)}
     except stored.MALFORMED:
         return {}

@@ -22,7 +22,7 @@ from archstack.plumbing.console import say
 from archstack.plumbing.files import write_atomically
 from archstack.schedulers import Scheduler
 from archstack.stack import sharing
-from archstack.stack.base import COMPILER, Base, base_of, chosen_base, generations
+from archstack.stack.base import COMPILER, Base, base_of, chosen_base, locked_generations
 from archstack.stack.layout import Stack
 from archstack.stack.locks import building_in
 from archstack.stack.selection import inspect_host
@@ -188,7 +188,7 @@ def _note_bootstraps(stack: Stack, jobs: list[Job]) -> None:
     if base_of(stack) == Base.SOURCE:
         reason = f"no prebuilt base is locked for {build_family()}, so this host uses the source base"
     else:
-        reason = f"the prebuilt base has only GCC {', '.join(generations(site_repository()).values())}"
+        reason = f"the prebuilt base has only GCC {', '.join(locked_generations(site_repository()).values())}"
     say(
         f"note: {reason}. Bootstrapping {', '.join(sorted(compilers))} takes hours, "
         "and what it compiles needs this host's glibc."

@@ -337,6 +337,11 @@ class _Jobs:
                     except InputError as error:
                         result.problems[recipe.path] = str(error)
                         continue
+                    except RecursionError:
+                        result.problems[recipe.path] = (
+                            "It is needed by something that it needs. Name its software instead."
+                        )
+                        continue
                     if job.is_requested:
                         job.recipe.refuse_rival(recipe)
                     else:

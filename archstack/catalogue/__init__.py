@@ -1,12 +1,19 @@
 """Static web pages of what a stack offers its users."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from archstack.model.repository import ModuleRules
-from archstack.stack.graph import Installed
-from archstack.stack.layout import Stack, version_order
+from archstack.stack import module_index
+from archstack.stack.graph import Installed, rank_as_default
+from archstack.stack.layout import Stack, Tree, installed_trees_in
+from archstack.stack.module_rules import combined, defaults_in, hidden_in, rules_of
+
+# An empty line, or the line break before an item of a list.
+_END_OF_PARAGRAPH = re.compile(r"\n\s*\n|\n(?=\s*(?:[-*•]|\d+[.)])\s)")
 
 
 @dataclass(frozen=True)
@@ -21,65 +28,103 @@ class Offer:
     homepage: str | None = None
     spdx_license: str | None = None
     findings: Sequence[str] = ()  # of its audit
+    note: str | None = None  # on its evidence
+    is_sites: bool = False  # it lies in host_injections
+    aliases: Sequence[str] = ()  # other versions under which it loads
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One version of a stack."""
+
+    version: str
+    offers: list[Offer]
+    rules: ModuleRules
+    init: Path | None = None  # the folder of its init files; none if it must be pulled from a mirror
 
 
 @dataclass(frozen=True)
 class Version:
     module: str
-    is_default: bool
+    is_default: bool  # by a rule
     deprecation: str | None
-    licence: str | None
-    evidence: dict[str, str]  # by tree
-    size: int  # of its largest build, in bytes
-    findings: list[str]
+    builds: list[Offer]
+
+    @property
+    def licence(self) -> str | None:
+        return self.builds[0].spdx_license
+
+    @property
+    def size(self) -> int:
+        """Return that of its largest build, in bytes."""
+        return max(each.size for each in self.builds)
+
+    @property
+    def findings(self) -> list[str]:
+        return sorted({str(line) for each in self.builds for line in each.findings})
+
+    @property
+    def aliases(self) -> list[str]:
+        return sorted({alias for each in self.builds for alias in each.aliases})
 
 
 @dataclass(frozen=True)
 class Software:
     name: str
-    description: str
+    paragraphs: list[str]  # of its description
     homepage: str | None
-    versions: list[Version]  # the latest first
+    versions: list[Version]  # of those that a node has, the first is its default
 
     @property
-    def trees(self) -> set[str]:
-        return {tree for version in self.versions for tree in version.evidence}
+    def description(self) -> str:
+        return " ".join(self.paragraphs)
 
 
-def offers_of(stack: Stack) -> list[Offer]:
+def listing_of(stack: Stack, seen_at: Path) -> Listing:
+    """Return the stack's modules, with those that its site has added. Its users have its root at `seen_at`."""
+    offers, by_hand = [], []
+    for prefix in (stack.prefix, stack.host_injections / stack.version):
+        for tree in installed_trees_in(prefix):
+            index = module_index.load(tree) or {}
+            index = module_index.updated(tree, index, module_index.changed_names(tree, index))
+            offers += [replace(offer, is_sites=prefix != stack.prefix) for offer in _offers_in(tree, index)]
+            by_hand += [line for entry in index.values() for line in entry.get("by_hand", ())]
+    rules = combined([rules_of(stack), ModuleRules(tuple(defaults_in(by_hand)), tuple(hidden_in(by_hand)))])
+    return Listing(stack.version, offers, rules, seen_at / stack.init_for_users.relative_to(stack.root))
+
+
+def _offers_in(tree: Tree, index: module_index.Index) -> list[Offer]:
     offers = []
-    for each in Installed(stack.installed_trees()):
+    for each in Installed([tree]):
+        name, _, version = each.module.partition("/")
+        original_of_alias = index.get(name, {}).get("aliases", {})
+        if version in original_of_alias:
+            continue
+        aliases = [alias for alias, original in original_of_alias.items() if original == version]
+        offer = Offer(each.module, tree.subdir, "unknown", each.size, aliases=aliases)
         if record := each.record:
-            about = record.description, record.homepage, record.spdx_license, record.findings(each.tree)
-            offers.append(Offer(each.module, each.tree.subdir, record.standing(each.tree).state, each.size, *about))
-        else:
-            offers.append(Offer(each.module, each.tree.subdir, "unknown", each.size))
+            standing = record.standing(tree)
+            offer = replace(offer, evidence=standing.state, note=standing.record.evidence_note)
+            offer = replace(offer, description=record.description, homepage=record.homepage)
+            offer = replace(offer, spdx_license=record.spdx_license, findings=record.findings(tree))
+        offers.append(offer)
     return offers
 
 
-def software_in(offers: Iterable[Offer], rules: ModuleRules) -> list[Software]:
+def software_in(listing: Listing) -> list[Software]:
     """Return the software by name, without the modules that are hidden from users."""
     grouped: dict[str, dict[str, list[Offer]]] = defaultdict(lambda: defaultdict(list))
-    for offer in offers:
-        if offer.module not in rules.hidden and "/." not in offer.module:
+    for offer in sorted(listing.offers, key=lambda offer: offer.tree):
+        if offer.module not in listing.rules.hidden and "/." not in offer.module:
             grouped[offer.module.partition("/")[0]][offer.module].append(offer)
-    return [_software(name, grouped[name], rules) for name in sorted(grouped, key=lambda name: (name.lower(), name))]
+    names = sorted(grouped, key=lambda name: (name.lower(), name))
+    return [_software(name, grouped[name], listing.rules) for name in names]
 
 
 def _software(name: str, builds: dict[str, list[Offer]], rules: ModuleRules) -> Software:
-    modules = sorted(builds, key=lambda module: (version_order(module.partition("/")[2]), module), reverse=True)
-    versions = [
-        Version(
-            module,
-            module in rules.default,
-            rules.notice_for(module),
-            builds[module][0].spdx_license,
-            dict(sorted((each.tree, each.evidence) for each in builds[module])),
-            max(each.size for each in builds[module]),
-            sorted({str(line) for each in builds[module] for line in each.findings}),
-        )
-        for module in modules
-    ]
+    modules = sorted(builds, key=lambda module: rank_as_default(module, rules), reverse=True)
+    versions = [Version(each, each in rules.default, rules.notice_for(each), builds[each]) for each in modules]
     offers = [offer for module in modules for offer in builds[module]]
     described = next((offer for offer in offers if offer.description), offers[0])
-    return Software(name, " ".join((described.description or "").split()), described.homepage, versions)
+    paragraphs = [" ".join(text.split()) for text in _END_OF_PARAGRAPH.split(described.description or "")]
+    return Software(name, list(filter(None, paragraphs)), described.homepage, versions)

@@ -1,18 +1,20 @@
-"""Write a catalogue: one table to search, a page for each software, and the same as JSON."""
+"""Write a catalogue: for each version of a stack a list to search, a page for each software, and the same as JSON."""
 
 import base64
 import hashlib
 import json
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import jinja2
 
-from archstack.catalogue import Offer, software_in
+from archstack.catalogue import Listing, Offer, Software, software_in
+from archstack.catalogue.nodes import SITE, Nodes, label_of
 from archstack.errors import InputError
-from archstack.model.repository import ModuleRules
+from archstack.model.naming import is_version
 from archstack.model.trees import is_common, kind_of, short_name
 from archstack.plumbing import stored
 from archstack.plumbing.console import in_units
@@ -20,7 +22,7 @@ from archstack.plumbing.files import write_atomically
 
 FORMAT = 1
 JSON_FILE = "catalogue.json"
-_STYLE, _SCRIPT = (Path(__file__).with_name(name).read_text() for name in ("style.css", "search.js"))
+_OTHER_VERSIONS = "versions"
 
 
 def refuse_others_page(folder: Path) -> None:
@@ -28,25 +30,59 @@ def refuse_others_page(folder: Path) -> None:
         raise InputError(f"{folder} has an index.html that is no catalogue. Choose another folder.")
 
 
-def write(folder: Path, version: str, offers: Iterable[Offer], rules: ModuleRules, is_mirror: bool = False) -> int:
-    """Write only the files that have changed, and return how many kinds of software there are."""
+def write(folder: Path, listings: Sequence[Listing], first: str) -> int:
+    """Write the files that have changed, with that version in front. Return how many kinds of software it has."""
     refuse_others_page(folder)
-    software = software_in(offers, rules)
+    subfolders = {each.version: f"{_OTHER_VERSIONS}/{each.version}/" for each in listings} | {first: ""}
+    counts = {each.version: _write_version(folder, each, subfolders) for each in listings}
+    for file in folder.glob(f"{_OTHER_VERSIONS}/*/{JSON_FILE}"):
+        if is_version(file.parent.name) and not subfolders.get(file.parent.name):
+            for name in (*_pages_in(file.parent), "index.html", JSON_FILE):
+                (file.parent / name).unlink(missing_ok=True)
+    return counts[first]
+
+
+def _write_version(top: Path, listing: Listing, subfolders: dict[str, str]) -> int:
+    folder, software = top / subfolders[listing.version], software_in(listing)
     earlier = _pages_in(folder)
-    trees = {tree for each in software for tree in each.trees}
-    ordered = sorted(trees, key=lambda tree: (kind_of(tree), not tree.endswith("/generic"), tree))
-    listed = [{**vars(each), "page": page_of(each.name)} for each in software]
-    content = {"format": FORMAT, "version": version, "trees": ordered, "software": listed}
-    write_atomically(folder / JSON_FILE, json.dumps(content, default=vars, separators=(",", ":")) + "\n")
-    templates = _templates(version)
+    write_atomically(folder / JSON_FILE, _as_json(listing.version, software))
+
+    trees = sorted(set(map(_tree_of, listing.offers)))
+    nodes = Nodes(trees)
+    # The pages name a tree by its number, since a large one would repeat its name thousands of times.
+    numbers = {tree: number for number, tree in enumerate(trees)}
+    shared = {
+        "listing": listing,
+        "nodes": nodes,
+        "seen": {node: [numbers[tree] for tree in seen] for node, seen in nodes.trees_by_node().items()},
+        "number_of": lambda offer: numbers[_tree_of(offer)],
+        "subfolders": subfolders,
+    }
+    up = "../" * subfolders[listing.version].count("/")
     for each in software:
-        text = templates.get_template("software.html.j2").render(software=each, is_mirror=is_mirror)
+        text = _templates().get_template("software.html.j2").render(shared, software=each, top=f"../{up}")
         write_atomically(folder / page_of(each.name), text.encode(errors="replace"))
-    text = templates.get_template("index.html.j2").render(software=software, trees=ordered)
+    text = _templates().get_template("index.html.j2").render(shared, software=software, top=up or "./")
     write_atomically(folder / "index.html", text.encode(errors="replace"))
     for page in earlier - {page_of(each.name) for each in software}:
         (folder / page).unlink(missing_ok=True)
     return len(software)
+
+
+def _as_json(version: str, software: list[Software]) -> str:
+    listed, trees = [], set()
+    for each in software:
+        versions = []
+        for module in each.versions:
+            trees.update(build.tree for build in module.builds)
+            fields = ("module", "is_default", "deprecation", "licence", "size", "findings", "aliases")
+            evidence = {build.tree: build.evidence for build in module.builds}
+            versions.append({**{name: getattr(module, name) for name in fields}, "evidence": evidence})
+        about = {"name": each.name, "description": each.description, "homepage": each.homepage}
+        listed.append({**about, "versions": versions, "page": page_of(each.name)})
+    ordered = sorted(trees, key=lambda tree: (kind_of(tree), not tree.endswith("/generic"), tree))
+    content = {"format": FORMAT, "version": version, "trees": ordered, "software": listed}
+    return json.dumps(content, separators=(",", ":")) + "\n"
 
 
 def page_of(name: str) -> str:
@@ -60,21 +96,25 @@ def _pages_in(folder: Path) -> set[str]:
     return pages or set()
 
 
-def _templates(version: str) -> jinja2.Environment:
-    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+@cache
+def _templates() -> jinja2.Environment:
+    folder = Path(__file__).parent
+    loader = jinja2.FileSystemLoader(folder)
     templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, auto_reload=False)
     templates.tests["web_address"] = lambda text: bool(text and re.fullmatch(r"https?://\S+", text))
-    script_hash = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
-    templates.globals.update(
-        version=version, json_file=JSON_FILE, style=_STYLE, script=_SCRIPT, script_hash=script_hash
-    )
-    templates.globals.update(
-        page_of=page_of, tree_name=_tree_name, kind_of=kind_of, quote=shlex.quote, in_units=in_units
-    )
+    style, script = (folder / "style.css").read_text(), (folder / "page.js").read_text()
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    templates.globals.update(json_file=JSON_FILE, style=style, script=script, script_hash=script_hash)
+    templates.globals.update(page_of=page_of, built_for=_built_for, label_of=label_of)
+    templates.globals.update(quote=shlex.quote, in_units=in_units)
     return templates
 
 
-def _tree_name(tree: str) -> str:
-    if is_common(tree):
-        return f"any {tree.partition('/')[0]}"
-    return short_name(tree)
+def _tree_of(offer: Offer) -> str:
+    return SITE + offer.tree if offer.is_sites else offer.tree
+
+
+def _built_for(offer: Offer) -> str:
+    if is_common(offer.tree):
+        return f"any {offer.tree.partition('/')[0]} CPU"
+    return short_name(offer.tree)

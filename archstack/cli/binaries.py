@@ -19,7 +19,7 @@ from archstack.cli.publishing import (
     changes_as_json,
     show_outcome,
 )
-from archstack.errors import Interrupted
+from archstack.errors import InputError, Interrupted
 from archstack.plumbing.console import in_units, say
 from archstack.publishing import DEFAULT_MAX_GIB
 from archstack.stack.layout import INIT, Stack, named_version
@@ -137,12 +137,17 @@ def catalogue(
     out: Annotated[Path, typer.Option(metavar="DIR", help="For the pages.")], root: Root = None, as_json: AsJson = False
 ) -> None:
     """Write web pages that show a stack's users what it offers. They need no server."""
-    from archstack import catalogue
-    from archstack.catalogue import pages
-    from archstack.stack.module_rules import rules_of
+    from archstack.binaries.index import INDEX_FILE
+    from archstack.catalogue import listing_of, pages
+    from archstack.publishing.revision import Revision
 
     stack, folder = existing_stack(root), out.expanduser().absolute()
-    count = pages.write(folder, stack.version, catalogue.offers_of(stack), rules_of(stack))
+    if (folder / INDEX_FILE).exists():
+        raise InputError(f"{folder} is a mirror, which writes its own catalogue. Choose another folder.")
+    others = [each for each in stack.versions() if each.version != stack.version]
+    # A published folder may be meant to be seen at another path.
+    seen_at = Path(Revision(stack.root).head["prefix"] or stack.root)
+    count = pages.write(folder, [listing_of(each, seen_at) for each in (stack, *others)], stack.version)
     if as_json:
         print_json({"page": str(folder / "index.html"), "software": count})
     else:

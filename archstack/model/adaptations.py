@@ -57,11 +57,14 @@ def _nearest(table: dict[str, T], cpu: Cpu, default: T) -> T:
 
 
 def setting_for(software: str, cpu: Cpu) -> str:
-    """Return the kernels' name for a BLAS library, configure options for the others, or nothing."""
+    """Return the kernels' name for a BLAS library, compiler flags or configure options for the others, or nothing."""
     if software == "OpenBLAS":
         return _nearest(BLAS_KERNELS, cpu, ("", ""))[0]
     if software == "BLIS":
         return _nearest(BLAS_KERNELS, cpu, ("", ""))[1]
+    if software == "SciPy-bundle":
+        # For NumPy. With the recipe's -O1, its FFT is slower than that of PyPI's wheel, which is built with this.
+        return "-O3"
     if software == "GROMACS":
         return f"-DGMX_SIMD={_nearest(GROMACS_SIMD, cpu, 'None')}"
     if software in ("UCX", "UCX-CUDA", "UCX-ROCm"):

@@ -6,7 +6,7 @@ A site's repository comes first, then archstack's own. The hooks import this, so
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
@@ -38,8 +38,10 @@ class ModuleRules:
         notices = dict(self.deprecated)
         return notices.get(module, notices.get(module.partition("/")[0]))
 
-    def as_json(self) -> str:
+    def as_json(self, hidden_by_hand: Sequence[str] = ()) -> str:
         content = {**asdict(self), "deprecated": dict(self.deprecated)}
+        if hidden_by_hand:
+            content["hidden_by_hand"] = hidden_by_hand
         return json.dumps({"format": RULES_FORMAT, **content}, indent=1) + "\n"
 
     @classmethod

@@ -26,8 +26,10 @@ def facts(results: Results) -> list[tuple[str, str]]:
     if (most := max((point.nodes for point in points), default=1)) > 1:
         launchers = ", ".join(distinct(printable(point.launcher) for point in points if point.launcher))
         found += [("Nodes", f"up to {most}, with {launchers}; the cores above are those of each node")]
+    if loads := [point.load for point in points if point.load is not None]:
+        found += [("Load", f"{min(loads):.1f} to {max(loads):.1f} busy processes before the runs, ours among them")]
     matrix = ""
-    if results.paper:
+    if results.paper and not all(point.own for point in points):
         matrix = "; the artifact's own matrix"
     found += [("Runs", f"{results.repetitions} of each point{matrix}")]
     return found + [("Note", printable(text)) for text in results.left_out]

@@ -53,6 +53,9 @@ def write_files(folder: Path, files: dict[str, bytes]) -> list[Path]:
                 )
         for path in paths:
             write_atomically(path, files[path.name])
+        for picture in folder.glob("*.png"):
+            if picture not in paths and _is_ours(picture):
+                picture.unlink()
     except OSError as error:
         cause = error.strerror
         if isinstance(error, FileExistsError):

@@ -22,9 +22,8 @@ def report_files(studies: list[Results]) -> dict[str, bytes]:
     planned = [panels_of(results) for results in studies]
     _check_size([panel for panels in planned for panel in panels])
     files, sections = {}, []
-    for name, results, panels in zip(_names(studies), studies, planned, strict=True):
+    for name, title, results, panels in zip(_names(studies), _titles(studies), studies, planned, strict=True):
         images = [plots.draw(panel) for panel in panels]
-        title = printable(results.study, 60)
         if images:
             files[f"{name}.png"] = plots.png(plots.sheet(f"Study {title}", _captions(results), images), MAKER)
         tables = table.tables(results)
@@ -56,6 +55,18 @@ def _check_size(panels: list[Panel]) -> None:
         raise InputError(
             f"A plot takes at most {MAX_TRACES} curves or rows of bars. Split the study, or leave out --out."
         )
+
+
+def _titles(studies: list[Results]) -> list[str]:
+    """Return the studies' names, numbered in the order given where several have the same."""
+    names = [printable(results.study, 60) for results in studies]
+    titles = []
+    for position, name in enumerate(names, start=1):
+        if names.count(name) == 1:
+            titles.append(name)
+        else:
+            titles.append(f"{name}, run {names[:position].count(name)}")
+    return titles
 
 
 def _names(studies: list[Results]) -> list[str]:

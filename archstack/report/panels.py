@@ -109,7 +109,7 @@ def _curves(results: Results, rows: list[Row]) -> list[Panel]:
     if first.zones is None and not first.own:
         seconds = "seconds per iteration"
     # Seconds compare only where both ran the same problem.
-    times = traces(_seconds, with_paper=results.paper and len(codes) == 1)
+    times = traces(_time, with_paper=results.paper and len(codes) == 1)
     time = Panel("Run time", subject, seconds, times, is_logarithmic=True)
     # The paper's curves start at its own fewest cores, so ours can stand beside them only from the same base.
     same_base = len(codes) == 1 and all(bases == {theirs[0].point.cores} for theirs in published.values() if theirs)
@@ -117,13 +117,13 @@ def _curves(results: Results, rows: list[Row]) -> list[Panel]:
         "Speed-up" if first.scaling == "strong" else "Scaled speed-up",
         subject,
         f"over {over}",
-        traces(lambda row: _ratio(row.speedup), with_paper=same_base),
+        traces(lambda row: _ratio(row.speedup) or _failure_mark(row.point), with_paper=same_base),
     )
     efficiency = Panel(
         "Parallel efficiency",
         subject,
         f"percent, from {over}",
-        traces(lambda row: _ratio(row.efficiency, scale=100), with_paper=same_base),
+        traces(lambda row: _ratio(row.efficiency, scale=100) or _failure_mark(row.point), with_paper=same_base),
     )
     most = max((mark.place for trace in speedup.traces for mark in trace.marks), default=base)
     efficiency.ideal = [(base, 100), (most, 100)]
@@ -220,10 +220,6 @@ def _timed(point: Point, value: float | None, label: str) -> Mark | None:
         return _failure_mark(point)
     scale = value / point.median
     return Mark(0, value, label, (scale * min(point.seconds), scale * max(point.seconds)), point.oversubscribed)
-
-
-def _seconds(row: Row) -> Mark | None:
-    return _timed(row.point, row.point.median, number(row.point.grind_ns, " ns"))
 
 
 def _time(row: Row) -> Mark | None:

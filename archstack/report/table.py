@@ -20,7 +20,8 @@ _MEANINGS = {
     "vs generic": "speed-up over the generic tree",
     "overhead": "gradient over primal",
     "paper": f"the paper's overhead, from {paper.LABEL}",
-    "B/zone": "peak bytes of the largest process, per zone",
+    "MiB": "peak memory of the largest process",
+    "B/zone": "the same in bytes, per zone",
 }
 
 
@@ -81,6 +82,7 @@ def _measured(results: Results, rows: list[Row]) -> Table:
         columns["target"] = lambda row: printable(row.point.target, 40)
     columns |= _COLUMNS
     columns["paper"] = lambda row: number(paper.overhead_beside(results.study, row.point))
+    columns["MiB"] = lambda row: number((row.point.peak_kib or 0) / 1024 or None)
     columns["B/zone"] = lambda row: number(row.bytes_per_zone)
     columns["note"] = lambda row: _marks(row.point, results.repetitions)
     return _table(f"{code_name(first.code)}: {series_title(first)}", rows, columns, _notes(rows))

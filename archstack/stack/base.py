@@ -60,6 +60,19 @@ def generations(repository: Repository | None) -> dict[str, str]:
     return dict(sorted((GENERATIONS | (added or {})).items()))
 
 
+def locked_generations(repository: Repository | None) -> dict[str, str]:
+    """Return those of the generations that are locked for the build host's family."""
+    locked = {}
+    for generation, gcc in generations(repository).items():
+        if generation not in GENERATIONS or _has_compiler(gcc):
+            locked[generation] = gcc
+    return locked
+
+
+def _has_compiler(gcc: str) -> bool:
+    return (recipe_folder() / COMPILER / f"{COMPILER}-{gcc}.eb").exists()
+
+
 def base_of(stack: Stack) -> Base:
     """Return the base that a build on this host uses."""
     if recipe_folder().is_dir():
@@ -76,7 +89,10 @@ def glibc_floor(stack: Stack) -> str | None:
 
 def chosen_base(stack: Stack) -> Base:
     """Return the base that the stack's compilers are of; before it has one, the base that was asked for."""
-    return _base_of_compilers(stack) or Base(stack.base or _remembered(stack) or Base.PREBUILT)
+    # Where only later generations are locked, most recipes would bootstrap their GCC with a much newer one.
+    is_partial = recipe_folder().is_dir() and not _has_compiler(GENERATIONS[DEFAULT_GENERATION])
+    usual = Base.SOURCE if is_partial else Base.PREBUILT
+    return _base_of_compilers(stack) or Base(stack.base or _remembered(stack) or usual)
 
 
 def check_choice(stack: Stack) -> None:

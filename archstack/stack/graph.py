@@ -14,11 +14,12 @@ from graphlib import TopologicalSorter
 from typing import Generic, Protocol, Self, TypeVar
 
 from archstack.errors import InputError, did_you_mean
+from archstack.model.naming import module_version_order
 from archstack.model.repository import ModuleRules
 from archstack.model.targets import CPUS
 from archstack.model.trees import are_related, common_tree, is_common, lies_under, trees_seen_from
 from archstack.plumbing.files import size_of
-from archstack.stack.layout import INIT, Place, Stack, Tree, version_order
+from archstack.stack.layout import INIT, Place, Stack, Tree
 from archstack.stack.records import Record
 
 
@@ -354,10 +355,19 @@ def suggestion_for(name: str, modules: Iterable[str]) -> str:
 
 def default_among(modules: Iterable[str], rules: ModuleRules) -> str:
     """Return the one of a software's modules that `module load` gives for its bare name."""
+    return max(modules, key=lambda module: rank_as_default(module, rules))
 
-    def rank(module: str) -> tuple[object, ...]:
-        is_hidden = module in rules.hidden or "/." in module
-        order = version_order(module.partition("/")[2])
-        return module in rules.default, not is_hidden, rules.notice_for(module) is None, order, module
 
-    return max(modules, key=rank)
+def rank_as_default(module: str, rules: ModuleRules) -> tuple[object, ...]:
+    """Return a key by which the default is the greatest of a software's modules."""
+    version = module.partition("/")[2]
+    is_hidden = module in rules.hidden or version.startswith(".")
+    is_current = rules.notice_for(module) is None
+    return (
+        module in rules.default,
+        not is_hidden,
+        is_current,
+        version[:1].isdigit(),
+        module_version_order(version),
+        module,
+    )

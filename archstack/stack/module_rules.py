@@ -16,10 +16,11 @@ from archstack.stack.module_index import Index
 
 _STRING = r""""[^"\n]*"|'[^'\n]*'"""
 # Comments and strings are matched only so that a call within one is passed over.
+_PASSED_OVER = rf"--\[(=*)\[.*?\]\1\]|--[^\n]*|{_STRING}"
 _VERSION_CALL = re.compile(
-    rf"--\[(=*)\[.*?\]\1\]|--[^\n]*|{_STRING}|\bmodule_version\s*\((?P<arguments>(?:\s*(?:{_STRING})\s*,?)+)\)",
-    re.DOTALL,
+    rf"{_PASSED_OVER}|\bmodule_version\s*\((?P<arguments>(?:\s*(?:{_STRING})\s*,?)+)\)", re.DOTALL
 )
+_HIDING_CALL = re.compile(rf"{_PASSED_OVER}|\bhide_(?:version|modulefile)\s*\(\s*(?P<hidden>{_STRING})", re.DOTALL)
 
 
 def rules_file(tree: Tree) -> Path:
@@ -59,6 +60,12 @@ def defaults_in(rules: Iterable[str]) -> list[str]:
     """Return the modules that these lines of Lmod's rules make the default."""
     calls = map(_arguments_of, _VERSION_CALL.finditer("\n".join(rules)))
     return [names[0] for names in calls if "default" in names[1:] and "/" in names[0]]
+
+
+def hidden_in(rules: Iterable[str]) -> list[str]:
+    """Return the modules that these lines of Lmod's rules hide."""
+    names = [call["hidden"][1:-1] for call in _HIDING_CALL.finditer("\n".join(rules)) if call["hidden"]]
+    return [name.rpartition("/modules/all/")[2].removesuffix(".lua") for name in names]
 
 
 def _with_only_defaults(rules: list[str], kept: Collection[str]) -> list[str]:
@@ -142,7 +149,8 @@ def files_for(stack: Stack, site: ModuleRules, rules: ModuleRules, by_hand: list
         Path("lmod/rules.lua"),
         "return {\n" + "".join(f"    {key} = {text},\n" for key, text in fields.items()) + "}\n",
     )
-    yield Path("lmod/rules.json"), rules.as_json()
+    # A mirror's catalogue has only this file to go by.
+    yield Path("lmod/rules.json"), rules.as_json(hidden_by_hand=hidden_in(by_hand))
 
 
 def _lines_for(rules: ModuleRules) -> list[str]:

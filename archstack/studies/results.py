@@ -63,6 +63,7 @@ class Point:
     failure: str | None = None
     own: OwnRun | None = None  # for a user's own program, whose `module` may be several, with spaces between them
     nodes: int = 1  # that its ranks ran on; `cpus` are those of each
+    load: float | None = None  # the host's highest load average, of one minute, before a repetition
 
     @property
     def cores(self) -> int:

@@ -1,6 +1,7 @@
 """Measure a study's points, and store the results after every run, so that an interrupted study can go on."""
 
 import math
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -74,6 +75,7 @@ def _run_rounds(stack: Stack, results: Results, folder: Path, time_limit: int, s
             shape = f"r{point.ranks}-t{point.threads}-s{point.size}-i{point.cycles}"
             output = folder / folder_of(point, results) / f"{point.series}-{point.mode}-{shape}.txt"
             output.parent.mkdir(parents=True, exist_ok=True)
+            point.load = max(os.getloadavg()[0], point.load or 0)
             ending = launching.run(point, environment, output, time_limit)
             point.failure = f"{ending.problem}; see {output}" if ending.problem else _take(point, output, results)
             # Under srun, the ranks are Slurm's children, and only srun's own memory is known.

@@ -148,7 +148,7 @@ def test_the_wrapper_of_a_builds_compiler_does_not_start_itself_through_ccache(t
     for folder in ("wrapper", "ccache"):
         (tmp_path / folder).mkdir()
     (tmp_path / "ccache/gcc").symlink_to(require("ccache"))
-    text = (REPO / "hooks/compiler_wrapper.sh").read_text().replace("@COMPILER@", f"{tmp_path}/ccache/gcc")
+    text = re.sub("@COMPILER@|@UNWRAPPED@", f"{tmp_path}/ccache/gcc", (REPO / "hooks/compiler_wrapper.sh").read_text())
     guard = '[ -z "$HAS_RUN" ] || exit 9\nexport HAS_RUN=1\n'
     wrapper = tmp_path / "wrapper/gcc"
     wrapper.write_text(text.replace("@TARGET_FLAGS@", "-march=haswell").replace("\n", f"\n{guard}", 1))
