@@ -37,7 +37,7 @@ def render(name: str, pull: Pull, jobs: dict[str, Job], targets: list[Target], m
         title += f"\nFor version {', '.join(versions)} of the stack."
     answers = [_code([f"> {question}", *text.splitlines()]) for question, text in reversed(pull.answers)]
     problems = [
-        f"**Job {job.id}**, `{job.target}`: `{_quoted(each.module) or 'it'}` failed at `{_plain(each.step)}`\n"
+        f"**Job {job.id}**, `{job.target}`: {_subject(each.module)} failed at `{_plain(each.step)}`\n"
         + _code([*each.message.splitlines(), *each.lines])
         for job in jobs.values()
         for each in job.result.problems
@@ -125,3 +125,9 @@ def _within(most: int, pieces: list[str], separator: str, what: str) -> str:
         if (most := most - len(piece.encode()) - len(separator)) < 0:
             return separator.join(pieces[:number]) + f"\n\n{len(pieces) - number} more {what} are left out."
     return separator.join(pieces)
+
+
+def _subject(module: str) -> str:
+    if not module:
+        return "the job"
+    return f"`{_quoted(module)}`"

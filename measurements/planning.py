@@ -30,7 +30,7 @@ import json, sys
 from easybuild.framework.easyconfig.easyconfig import process_easyconfig, robot_find_easyconfig
 from easybuild.tools.module_naming_scheme.utilities import det_full_ec_version
 from easybuild.tools.options import set_up_configuration
-set_up_configuration(args=["--robot"], silent=True)
+set_up_configuration(args=["--robot", "--allow-use-as-root-and-accept-consequences", "--ignore-osdeps"], silent=True)
 resolved, problems = set(), {}
 def resolve(path):
     if path not in resolved:

@@ -1,6 +1,9 @@
 """Which base a stack stands on, and what is planned on each."""
 
 import json
+from dataclasses import replace
+from archstack.plumbing.files import write_atomically
+from archstack.stack import base
 
 import pytest
 
@@ -77,3 +80,11 @@ def test_software_that_runs_on_perl_gets_the_version_that_it_names(stack):
 def test_the_bases_recipes_pass_easybuilds_style_check(stack):
     recipes = sorted(resources.BASE.glob("*/*/*.eb"))
     assert succeeded(stack.archstack("eb", "--check-style", *recipes)).stdout.count("[PASS]") == len(recipes)
+
+
+def test_a_family_whose_base_lacks_the_default_generation_uses_it_only_on_request(stack, tmp_path, monkeypatch):
+    monkeypatch.setattr(base, "recipe_folder", lambda: tmp_path / "base")
+    write_atomically(tmp_path / "base/GCCcore/GCCcore-15.2.0.eb", "")
+    assert base.locked_generations(None) == {"2026.1": "15.2.0"}
+    assert base.base_of(stack.layout) == base.Base.SOURCE
+    assert base.base_of(replace(stack.layout, base="prebuilt")) == base.Base.PREBUILT

@@ -23,9 +23,9 @@ KNOWN_GAPS = {
 }
 
 
-def breaches(stack, generation, scratch):
-    """Install the generation's base, and map each recipe to what its module breaks."""
-    jobs = json.loads(stack.build(f"base-{generation}", "--jobs=2", "--json").stdout)["jobs"]
+def breaches(stack, names, scratch):
+    """Install that part of the base, and map each recipe to what its module breaks."""
+    jobs = json.loads(stack.build(*names, "--jobs=2", "--json").stdout)["jobs"]
     recipes = [
         find_recipe(Path(job["easyconfig"]).name, resources.easybuilds_recipe_folders())
         for job in jobs
@@ -39,7 +39,7 @@ def breaches(stack, generation, scratch):
 
 
 def assert_contract_is_kept(stack, generation, scratch):
-    report = breaches(stack, generation, scratch)
+    report = breaches(stack, [f"base-{generation}"], scratch)
     # GCC is EasyBuild's own recipe.
     listed = {Path(request.easyconfig).stem for request in requests_for(f"base-{generation}")}
     assert listed - {f"GCC-{GENERATIONS[generation]}"} <= report.keys()
@@ -56,3 +56,10 @@ def test_the_default_generation_keeps_easybuilds_contract(base_stack, tmp_path):
 @pytest.mark.parametrize("generation", [each for each in GENERATIONS if each != DEFAULT_GENERATION])
 def test_every_other_generation_keeps_it(stack, tmp_path, generation):
     assert_contract_is_kept(stack, generation, tmp_path)
+
+
+@pytest.mark.thorough
+def test_rust_maturin_and_cuda_keep_it(stack, tmp_path):
+    names = ["Rust-1.85.1-GCCcore-14.2.0.eb", "maturin-1.8.3-GCCcore-13.3.0.eb", "CUDA-12.8.0.eb"]
+    report = breaches(stack, [*names, "--accept-eula-for=CUDA"], tmp_path)
+    assert [report[Path(name).stem] for name in names] == [[], [], []]

@@ -1,8 +1,14 @@
 import json
+import random
 from collections import Counter
+from pathlib import Path
 
-from archstack.model.targets import CPUS
-from tests.support import refused, succeeded
+import pytest
+
+from archstack.model import resources
+from archstack.model.adaptations import setting_for
+from archstack.model.targets import CPUS, parse_target
+from tests.support import refused, succeeded, write_recipe
 
 
 def test_all_plans_each_tool_once_and_each_program_for_every_target_that_it_supports(stack):
@@ -56,3 +62,37 @@ def test_the_target_sets_easybuilds_gpu_capabilities(stack):
         )
         assert f"pair-energy {argument}" in succeeded(result).stdout
     assert stack.layout.installed_trees() == []
+
+
+def test_a_recipe_that_cannot_be_planned_is_named_and_stops_no_other(stack, tmp_path):
+    good = write_recipe(tmp_path, "Good")
+    lacking = write_recipe(tmp_path, "Lacking", "dependencies = [('Nowhere', '1.0')]")
+    raising = write_recipe(tmp_path, "Raising", "local_number = 1 / 0")
+    result = stack.archstack("build", lacking, good, raising, "--json")
+    report = json.loads(result.stdout)
+    assert result.returncode == 2
+    assert [(job["module"], job["result"]) for job in report["jobs"]] == [("Good/1.0", "built")]
+    assert report["left_out"].keys() == {str(lacking), str(raising)}
+    assert "Lacking-1.0.eb needs Nowhere/1.0" in result.stderr
+    assert "Lacking-1.0.eb, Raising-1.0.eb could not be planned" in result.stderr
+
+
+def test_a_seeded_sample_of_easybuilds_recipes_is_planned(stack):
+    folder = resources.easybuilds_recipe_folders()[0]
+    names = sorted(path.name for path in folder.glob("?/*/*-GCC*-1[2-5].[23].0.eb"))
+    sample = random.Random(1).sample(names, 12)
+    sample += ["HPL-2.3-intel-2024a.eb", "FFTW-3.3.10-NVHPC-25.3-CUDA-12.8.0.eb", "Ninja-1.13.2-GCCcore-15.2.0.eb"]
+    sample += ["NCCL-2.26.6-GCCcore-14.2.0-CUDA-12.8.0.eb", "maturin-1.8.3-GCCcore-14.2.0.eb"]
+    report = json.loads(stack.build(*sample, "--target=zen5/cc90", "--dry-run", "--json").stdout)
+    jobs = {Path(job["easyconfig"]).name: job for job in report["jobs"]}
+    assert set(sample) <= jobs.keys()
+    assert jobs["FFTW-3.3.10-NVHPC-25.3-CUDA-12.8.0.eb"]["flags"] == "-tp zen4"
+    for name in ("CUDA-12.8.0.eb", "GCCcore-15.2.0.eb", "maturin-1.8.3-GCCcore-14.2.0.eb"):
+        assert jobs[name]["prebuilt_by"] == "conda-forge"
+
+
+@pytest.mark.parametrize(
+    ("cpu", "level"), [("generic", "SSE2"), ("haswell", "AVX2_256"), ("zen3", "AVX2_256"), ("zen5", "AVX_512")]
+)
+def test_gromacs_is_told_the_targets_instructions(cpu, level):
+    assert setting_for("GROMACS", parse_target(cpu).cpu) == f"-DGMX_SIMD={level}"
