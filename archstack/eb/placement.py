@@ -86,7 +86,8 @@ def support_of(easyconfig: EasyConfig) -> Support:
         elif not dependency["system"]:
             inherited = replace(inherited, kind=TreeKind.CPU)
         if vendor := VENDOR_OF_TOOLKIT.get(dependency["name"]):
-            inherited = replace(inherited, kind=TreeKind.ACCELERATOR, gpu_vendor=vendor)
+            # A HIP may be built on CUDA, for NVIDIA's GPUs.
+            inherited = replace(inherited, kind=TreeKind.ACCELERATOR, gpu_vendor=inherited.gpu_vendor or vendor)
         support = support.built_on(inherited, dependency["full_mod_name"])
     # Every host of the family sees the common tree.
     if support.is_shared and support.unsupported:

@@ -83,6 +83,7 @@ def test_a_seeded_sample_of_easybuilds_recipes_is_planned(stack):
     sample = random.Random(1).sample(names, 12)
     sample += ["HPL-2.3-intel-2024a.eb", "FFTW-3.3.10-NVHPC-25.3-CUDA-12.8.0.eb", "Ninja-1.13.2-GCCcore-15.2.0.eb"]
     sample += ["NCCL-2.26.6-GCCcore-14.2.0-CUDA-12.8.0.eb", "maturin-1.8.3-GCCcore-14.2.0.eb"]
+    sample += ["hipBLAS-3.2.0-llvm-compilers-20.1.8-CUDA-12.9.1.eb"]
     report = json.loads(stack.build(*sample, "--target=zen5/cc90", "--dry-run", "--json").stdout)
     jobs = {Path(job["easyconfig"]).name: job for job in report["jobs"]}
     assert set(sample) <= jobs.keys()
