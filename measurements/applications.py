@@ -1,15 +1,15 @@
 """Time the stack's GROMACS and NumPy beside what a user would take instead: conda-forge's build and PyPI's wheel.
 
-Usage: module load GROMACS; .venv/bin/python -m measurements.applications FOLDER
+Usage: module load SciPy-bundle GROMACS; .venv/bin/python -m measurements.applications FOLDER
 
-FOLDER keeps those two, at the versions of the loaded modules. Run it on an idle machine.
+FOLDER keeps those two, at the versions of the loaded modules. One that is not loaded is left out.
+Run it on an idle machine.
 """
 
 import argparse
 import asyncio
 import os
 import re
-import shutil
 import statistics
 import subprocess
 from collections.abc import Callable
@@ -33,8 +33,7 @@ print(min(timeit.repeat(lambda: {}, number=1, repeat={})))
 
 def output_of(*command: object, folder: Path, variables: dict[str, str] | None = None) -> str:
     words = list(map(str, command))
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return str(subprocess.run(words, cwd=folder, env=variables, text=True, check=True, **streams).stdout)
+    return subprocess.check_output(words, cwd=folder, env=variables, text=True, stderr=subprocess.STDOUT)
 
 
 def conda_forges_gromacs(folder: Path) -> Path:
@@ -77,20 +76,31 @@ def compare(name: str, ours: Callable[[], float], theirs: Callable[[], float]) -
     print(f"{name:16}{own:9.4f} s against {other:7.4f} s: {statistics.median(ratios):.2f} x ({spread})", flush=True)
 
 
+def compare_gromacs(folder: Path) -> None:
+    ours, theirs = Path(os.environ["EBROOTGROMACS"], "bin/gmx"), conda_forges_gromacs(folder)
+    if not (folder / "water.tpr").exists():
+        output_of(resources.SHARE / "checks/applications/water.sh", ours, COPIES, STEPS, folder=folder)
+    compare("GROMACS", partial(seconds_of_gromacs, ours, folder), partial(seconds_of_gromacs, theirs, folder))
+
+
+def compare_numpy(folder: Path) -> None:
+    wheel = python_with_wheel(folder)
+    for name, statement, repeats in (("matrix product", "a @ b", 8), ("FFT", "numpy.fft.fft(signal)", 60)):
+        timed = partial(seconds_of_numpy, statement=statement, repeats=repeats, folder=folder)
+        compare(name, partial(timed, ["python"]), partial(timed, [wheel, "-I"]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder.absolute()
-    if not (gmx := shutil.which("gmx")):
-        parser.error("load the module GROMACS first, which also loads NumPy")
+    comparisons = {"EBROOTGROMACS": compare_gromacs, "EBROOTSCIPYMINBUNDLE": compare_numpy}
+    loaded = [comparison for variable, comparison in comparisons.items() if variable in os.environ]
+    if not loaded:
+        parser.error("load the module SciPy-bundle or GROMACS first")
     folder.mkdir(exist_ok=True)
-    wheel, conda = python_with_wheel(folder), conda_forges_gromacs(folder)
-    if not (folder / "water.tpr").exists():
-        output_of(resources.SHARE / "checks/applications/water.sh", gmx, COPIES, STEPS, folder=folder)
-    compare("GROMACS", partial(seconds_of_gromacs, Path(gmx), folder), partial(seconds_of_gromacs, conda, folder))
-    for name, statement, repeats in (("matrix product", "a @ b", 8), ("FFT", "numpy.fft.fft(signal)", 60)):
-        timed = partial(seconds_of_numpy, statement=statement, repeats=repeats, folder=folder)
-        compare(name, partial(timed, ["python"]), partial(timed, [wheel, "-I"]))
+    for comparison in loaded:
+        comparison(folder)
 
 
 if __name__ == "__main__":

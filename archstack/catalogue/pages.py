@@ -70,7 +70,8 @@ def _write_version(top: Path, listing: Listing, subfolders: dict[str, str]) -> i
 
 
 def _as_json(version: str, software: list[Software]) -> str:
-    listed, trees = [], set()
+    listed = []
+    trees: set[str] = set()
     for each in software:
         versions = []
         for module in each.versions:

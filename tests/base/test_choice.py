@@ -2,14 +2,14 @@
 
 import json
 from dataclasses import replace
-from archstack.plumbing.files import write_atomically
-from archstack.stack import base
 
 import pytest
 
 from archstack.build.lookup import requests_for
 from archstack.model import resources
 from archstack.model.targets import BUILD_HOST_VARIABLE
+from archstack.plumbing.files import write_atomically
+from archstack.stack import base
 from archstack.stack.base import GENERATIONS, choice_file
 from tests.base import GCCCORE
 from tests.support import refused, succeeded, write_recipe
