@@ -49,7 +49,7 @@ class EB_PrebuiltCUDAToolkit(EB_PrebuiltCUDA):
                 copy.symlink_to(link.readlink())
 
     def make_module_extra(self, *args: Any, **kwargs: Any) -> str:
-        text = super().make_module_extra(*args, **kwargs)
+        text: str = super().make_module_extra(*args, **kwargs)
         for name in ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"):
             text += self.module_generator.set_environment(name, self.installdir)
         return text

@@ -10,7 +10,7 @@ import platform
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -43,7 +43,7 @@ class BuildAside:
         self._outbox = Outbox(folder / "outbox")
         self._transaction = Transaction(self._tree, order.module, self._lmod, _tell)
 
-    def run(self, command: list[str], directory: Path) -> int:
+    def run(self, command: list[str], directory: Path, on_start: Callable[[], object]) -> int:
         """Build the module unless it is current by now, and return EasyBuild's exit status."""
         order, transaction = self._order, self._transaction
         trees = self._stack.trees(parse_target(order.target)).visible
@@ -57,6 +57,7 @@ class BuildAside:
                 return 0
             if "--sanity-check-only" not in order.arguments:
                 transaction.check_replaceable()
+            on_start()
             transaction.announce()
             with self._folder_for_installation(), self._temporary_folder() as temporary:
                 sandbox = self._sandbox(dependencies, temporary, directory)

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from archstack.build.aside import BuildAside
@@ -23,7 +24,8 @@ from archstack.stack.selection import inspect_host
 COMMAND = (sys.executable, "-P", "-m", "archstack.build.worker")
 
 
-def run(order: BuildInstructions, folder: Path) -> int:
+def run(order: BuildInstructions, folder: Path, on_start: Callable[[], object]) -> int:
+    """Build, and return the exit status. `on_start` is called once no lock is waited for and the build begins."""
     lmod = inspect_host(order.stack).lmod
     environment = configuration.environment(order.stack, parse_target(order.target), lmod) | order.variables
     environment[FAILURE_FILE_VARIABLE] = str(folder / FAILURE_FILE)
@@ -46,7 +48,8 @@ def run(order: BuildInstructions, folder: Path) -> int:
         if os.access(order.directory, os.X_OK):
             directory = Path(order.directory)
         if usable_bubblewrap():
-            return BuildAside(order, environment, folder).run(command, directory)
+            return BuildAside(order, environment, folder).run(command, directory, on_start)
+        on_start()
         return subprocess.call(command, env=environment, cwd=directory)
     except ArchstackError as error:
         Failure("start", str(error), [], "").save(folder / FAILURE_FILE)
@@ -56,14 +59,18 @@ def run(order: BuildInstructions, folder: Path) -> int:
 
 
 def main() -> None:
-    # The signal reaches EasyBuild too. Waiting for it lets a previous installation be put back.
     stopped = []
-    signal.signal(signal.SIGTERM, lambda *_: stopped.append(True))
+
+    def let_easybuild_end() -> None:
+        # The signal reaches EasyBuild too. Waiting for it lets a previous installation be put back.
+        signal.signal(signal.SIGTERM, lambda *_: stopped.append(True))
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     try:
         order = BuildInstructions.load(Path.cwd())
         order.stack.share_new_files()
         with building_in(order.stack):
-            status = run(order, Path.cwd())
+            status = run(order, Path.cwd(), let_easybuild_end)
         if not stopped:
             write_atomically(Path(EXIT_STATUS_FILE), str(status))
     except OSError as error:

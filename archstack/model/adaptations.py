@@ -1,4 +1,4 @@
-"""What to tell those of EasyBuild's recipes that would choose their code by the CPU that builds them.
+"""What to tell those of EasyBuild's recipes that would go by the host that builds them, or be slow.
 
 hooks/compilers.py passes each setting on. A setting is part of the key of that software, for that CPU only.
 A record of key scheme 1 does not name its setting, so raise that software's epoch too when you change one.
@@ -65,6 +65,9 @@ def setting_for(software: str, cpu: Cpu) -> str:
     if software == "SciPy-bundle":
         # For NumPy. With the recipe's -O1, its FFT is slower than that of PyPI's wheel, which is built with this.
         return "-O3"
+    if software == "Perl":
+        # It would compile itself, and every extension later, against the host's /usr/local.
+        return "-Dlocincpth=' ' -Dloclibpth=' '"
     if software == "GROMACS":
         return f"-DGMX_SIMD={_nearest(GROMACS_SIMD, cpu, 'None')}"
     if software in ("UCX", "UCX-CUDA", "UCX-ROCm"):

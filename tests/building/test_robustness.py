@@ -1,5 +1,6 @@
 """Failed, interrupted and concurrent builds, with real EasyBuild."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -78,6 +79,28 @@ def test_two_builds_in_one_root_install_once(stack, tmp_path, signals, second_co
     assert (first.wait(60), second.wait(60)) == (0, 0)
     assert len((tmp_path / "runs").read_text().split()) == 1
     assert (stack.tree("x86_64/common").installation("App/1.0") / "second").exists()
+
+
+def test_a_build_that_is_killed_while_it_waits_for_another_does_not_start_later(stack, tmp_path, signals):
+    def jobs_with_a_process():
+        folders = set()
+        for link in Path("/proc").glob("[0-9]*/cwd"):
+            with contextlib.suppress(OSError):
+                folders.add(link.readlink())
+        return sum(folder.parent == stack.layout.jobs for folder in folders)
+
+    recipe = gated_recipe(tmp_path)
+    first = start_archstack("build", "--root", stack.root, recipe, output=tmp_path / "first")
+    wait_for((tmp_path / "runs").exists)
+    second = start_archstack("build", "--root", stack.root, recipe, "--rebuild", output=tmp_path / "second")
+    wait_for(lambda: "waiting for another build" in (tmp_path / "second").read_text())
+    assert jobs_with_a_process() == 2
+    second.kill()
+    second.wait()
+    wait_for(lambda: jobs_with_a_process() == 1)
+    (tmp_path / "go").touch()
+    assert first.wait(60) == 0
+    assert len((tmp_path / "runs").read_text().split()) == 1
 
 
 def test_a_download_that_is_cut_off_does_not_spoil_the_next_build(stack, tmp_path):
