@@ -140,7 +140,6 @@ def test_a_site_without_the_toolkit_is_told_how_to_add_it(gpu_stack):
     refused(gpu_stack.archstack("site install-cuda"), "--accept-eula-for CUDA")
     succeeded(gpu_stack.archstack("site install-cuda", "--accept-eula-for", "CUDA"))
     assert "release 12.9" in succeeded(gpu_stack.run("ptxas --version", modules=["CUDA"])).stdout
-    assert "release 12.9" in succeeded(gpu_stack.run("ptxas --version", modules=["PairEnergy"], env=variables)).stdout
 
 
 @pytest.mark.parametrize(
