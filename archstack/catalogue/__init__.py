@@ -51,6 +51,12 @@ class Version:
     builds: list[Offer]
 
     @property
+    def paragraphs(self) -> list[str]:
+        """Return those of its description."""
+        description = next((each.description for each in self.builds if each.description), "")
+        return [" ".join(text.split()) for text in _END_OF_PARAGRAPH.split(description) if text.strip()]
+
+    @property
     def licence(self) -> str | None:
         return self.builds[0].spdx_license
 
@@ -71,13 +77,17 @@ class Version:
 @dataclass(frozen=True)
 class Software:
     name: str
-    paragraphs: list[str]  # of its description
     homepage: str | None
     versions: list[Version]  # of those that a node has, the first is its default
 
     @property
     def description(self) -> str:
-        return " ".join(self.paragraphs)
+        return next((" ".join(each.paragraphs) for each in self.versions if each.paragraphs), "")
+
+    @property
+    def has_one_description(self) -> bool:
+        """Return whether its versions say the same. Those for two vendors' GPUs may not."""
+        return all(each.paragraphs == self.versions[0].paragraphs for each in self.versions)
 
 
 def listing_of(stack: Stack, seen_at: Path) -> Listing:
@@ -124,7 +134,5 @@ def software_in(listing: Listing) -> list[Software]:
 def _software(name: str, builds: dict[str, list[Offer]], rules: ModuleRules) -> Software:
     modules = sorted(builds, key=lambda module: rank_as_default(module, rules), reverse=True)
     versions = [Version(each, each in rules.default, rules.notice_for(each), builds[each]) for each in modules]
-    offers = [offer for module in modules for offer in builds[module]]
-    described = next((offer for offer in offers if offer.description), offers[0])
-    paragraphs = [" ".join(text.split()) for text in _END_OF_PARAGRAPH.split(described.description or "")]
-    return Software(name, list(filter(None, paragraphs)), described.homepage, versions)
+    homepages = (offer.homepage for module in modules for offer in builds[module] if offer.homepage)
+    return Software(name, next(homepages, None), versions)

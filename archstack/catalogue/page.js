@@ -13,6 +13,8 @@ function showVersions(row) {
     const tree = trees?.find((number) => number in evidence);
     version.hidden = Boolean(trees) && tree === undefined;
     version.querySelector(".default").hidden = !trees || version.hidden || hasDefault;
+    const about = version.dataset.about;
+    if (about && !version.hidden && !hasDefault) row.querySelector("small").textContent = about;
     hasDefault ||= !version.hidden;
     const doubts = new Set(trees ? [evidence[tree]] : Object.values(evidence));
     doubts.delete("tested");

@@ -132,6 +132,18 @@ def test_search_puts_names_first_and_ignores_accents(browser, tmp_path):
     assert "It has:\n\n- one part\n\n- two" in browser.value("document.body.innerText")
 
 
+def test_a_node_is_shown_the_description_of_its_own_version(browser, tmp_path):
+    trees = {"For AMD.": "amd/gfx90a", "For NVIDIA.": "nvidia/cc80"}
+    offers = [Offer(f"App/1-{text[4]}", f"{GENERIC}/accel/{gpu}", "tested", 1, text) for text, gpu in trees.items()]
+    pages.write(tmp_path, [Listing("1", offers, ModuleRules())], "1")
+    for page in ("index.html", pages.page_of("App")):
+        for gpu, text in {"MI250": "For AMD.", "A100": "For NVIDIA."}.items():
+            browser.open(tmp_path / page)
+            choose(browser, "cpu", "Milan")
+            choose(browser, "gpu", gpu)
+            assert re.findall(r"For [A-Z]+\.", browser.value("document.body.innerText")) == [text]
+
+
 def test_each_version_has_pages_and_loses_them_when_it_goes(tmp_path):
     old, new = (Listing(each, [Offer(f"App/{each}", COMMON, "tested", 1)], ModuleRules()) for each in ("1", "2"))
     page = pages.page_of("App")
