@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import json
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -37,7 +37,7 @@ from archstack.stack.sharing import rule_of
 class Resolution:
     requested: list[str]  # modules, in the order of the names
     recipes: dict[str, Recipe]  # by module; each comes after its dependencies
-    problems: dict[str, str]  # why a name was left out
+    problems: dict[str, str] = field(default_factory=dict)  # why a name was left out
 
 
 def resolve(stack: Stack, names: list[str], options: tuple[str, ...]) -> Resolution:

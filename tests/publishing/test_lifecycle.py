@@ -144,7 +144,8 @@ RARE_SEQUENCES = [14, 21, 128]
 def test_every_module_has_what_it_was_built_on_and_a_pulled_root_agrees(seed, tmp_path, signer, monkeypatch):
     life = Life(seed, tmp_path, signer)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(planning, "resolve", life.resolve)
+    for name in ("resolve", "resolve_what_can_be"):
+        monkeypatch.setattr(planning, name, life.resolve)
     monkeypatch.setattr(dependants, "requests_of_installed", lambda _: {each: Request(each) for each in MODULES})
     monkeypatch.setattr(cleaning, "default_easystacks", list)
     # Lmod's caches are test_sequences.py's concern, and would take most of the time.

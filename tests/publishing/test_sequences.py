@@ -249,7 +249,8 @@ class World:
 @pytest.mark.parametrize("seed", SEEDS)
 def test_closure_one_live_build_and_repeated_commands(seed, tmp_path, signer, monkeypatch):
     world = World(seed, tmp_path, signer)
-    monkeypatch.setattr(planning, "resolve", world.resolve)
+    for name in ("resolve", "resolve_what_can_be"):
+        monkeypatch.setattr(planning, name, world.resolve)
     for _ in range(STEPS):
         world.step()
     assert verify(world.destination.path, None).faults == []
