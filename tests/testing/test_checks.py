@@ -10,6 +10,7 @@ import pytest
 from reframe.core.exceptions import SanityError
 
 from archstack.eb.init_folder import write_init
+from archstack.model import resources
 from archstack.model.repository import own_easyconfigs
 from archstack.plumbing.files import remove_tree
 from archstack.stack.records import CheckResults, Record
@@ -321,8 +322,12 @@ def test_the_judge_refuses(tmp_path, wanted, output, phrase):
 
 
 def test_every_check_judges_values_and_every_recipe_but_the_tools_has_one():
-    modules = [path.stem.replace(f"{path.parent.name}-", f"{path.parent.name}/", 1) for path in own_easyconfigs()]
-    used = [check for module in modules for check in checks_of(module)]
+    def modules_of(paths):
+        return [path.stem.replace(f"{path.parent.name}-", f"{path.parent.name}/", 1) for path in paths]
+
+    modules = modules_of(own_easyconfigs())
+    easybuilds = modules_of(resources.easybuilds_recipe_folders()[0].glob("?/*/*-2025a*.eb"))
+    used = [check for module in (*modules, *easybuilds) for check in checks_of(module)]
     assert [check for check in value_checks() if not check.judges_values or check not in used] == []
     assert all(len({check.name for check in checks_of(module)}) == len(checks_of(module)) for module in modules)
     only_loaded = {module.partition("/")[0] for module in modules if not checks_of(module)[0].judges_values}
