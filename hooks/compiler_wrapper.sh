@@ -6,7 +6,7 @@ for argument; do
     case $argument in
     -march=native | -mcpu=native | -xHost | -xhost) set -- "$@" @TARGET_FLAGS@ ;;
     -mtune=native) ;;
-    -c | -E)
+    -c | -E | --version | -dumpversion | -dumpfullversion | -dumpmachine)
         # Nothing is linked, so EasyBuild's wrapper would start Python and ten other programs to add no RPATH.
         compiler=@UNWRAPPED@
         set -- "$@" "$argument"

@@ -15,15 +15,17 @@ from easybuild.tools.environment import setvar
 from easybuild.tools.modules import get_software_root
 from easybuild.tools.toolchain.compiler import OPTARCH_GENERIC
 
-from archstack.eb import placement
+from archstack.eb import patches, placement
 from archstack.eb.compilers import compiler_of, has_prebuilt_compiler
 from archstack.errors import InputError
 from archstack.model.adaptations import setting_for
-from archstack.model.tuning import Tuning, tuning_for
+from archstack.model.tuning import Tuning, required_flags, tuning_for
 from hooks import compilers
 
 # Build systems call these whatever the toolchain is.
 _USUAL_NAMES = ("cc", "c++", "gcc", "g++", "gfortran", "clang", "clang++")
+# What every CPU of a family has. archspec lists none of it for a generic CPU.
+_BASIC_FEATURES = {"x86_64": ("sse", "sse2"), "aarch64": ("fp", "asimd"), "ppc64le": ("altivec", "vsx")}
 
 
 def _tuning(app: EasyBlock) -> Tuning | None:
@@ -88,6 +90,12 @@ def _behind_rpath_wrapper(app: EasyBlock, compiler: str) -> str:
     folder, name = os.path.split(compiler)
     others = (shutil.which(name, path=each) for each in os.environ["PATH"].partition(f"{folder}:")[2].split(":"))
     return next(filter(None, others), compiler)
+
+
+def set_cpu_features() -> None:
+    """Show easyblocks the target's CPU. Those of FFTW, ELPA and OpenCV would choose their kernels by the host's."""
+    cpu = placement.trees().target.cpu
+    patches.report_cpu_features(sorted({*required_flags(cpu), *_BASIC_FEATURES.get(cpu.family, ())}))
 
 
 def set_gpu_capabilities() -> None:

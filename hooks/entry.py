@@ -35,6 +35,7 @@ secrecy.keep_out_of_logs()
 def start_hook() -> None:
     placement.refuse_other_installpath()
     patches.mend_dry_runs()
+    compilers.set_cpu_features()
     compilers.set_gpu_capabilities()
     patches.make_downloads_atomic(downloads)
     patches.list_trees_without_lmod()

@@ -21,6 +21,7 @@ import easybuild.framework.easyconfig.tools
 import easybuild.tools.filetools
 import easybuild.tools.hooks
 import easybuild.tools.run
+import easybuild.tools.systemtools
 import easybuild.tools.toolchain.toolchain
 from easybuild.framework.easyconfig.constants import EASYCONFIG_CONSTANTS
 from easybuild.framework.easyconfig.default import BUILD, DEFAULT_CONFIG
@@ -68,6 +69,14 @@ def adopt_build_family() -> None:
         host = platform.uname()._replace(machine=family)
         platform.uname = lambda: host
         EASYCONFIG_CONSTANTS["ARCH"] = (family, EASYCONFIG_CONSTANTS["ARCH"][1])
+
+
+def report_cpu_features(features: list[str]) -> None:
+    """Give these to each easyblock that asks what the CPU can do, including those that are already imported."""
+    ask_host = easybuild.tools.systemtools.get_cpu_features
+    for name, module in list(sys.modules.items()):
+        if name.startswith("easybuild.") and vars(module).get("get_cpu_features") is ask_host:
+            vars(module)["get_cpu_features"] = features.copy
 
 
 def mend_dry_runs() -> None:

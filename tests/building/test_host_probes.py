@@ -42,6 +42,22 @@ def test_a_generic_tree_gets_no_avx(stack):
     assert "--enable-fat" in calls["GMP"]
 
 
+@pytest.mark.parametrize(
+    ("target", "of_fftw", "of_elpa"),
+    [
+        ("x86_64/generic", {"sse2"}, set()),
+        ("x86_64/amd/zen3", {"sse2", "avx", "avx2"}, {"avx", "avx2"}),
+        ("x86_64/intel/icelake", {"sse2", "avx", "avx2"}, {"avx", "avx2", "avx512"}),
+    ],
+)
+def test_easyblocks_that_ask_the_cpu_get_the_targets_features(stack, target, of_fftw, of_elpa):
+    output = dry_run(stack, target, "FFTW-3.3.10-GCC-12.3.0.eb", "ELPA-2023.05.001-foss-2023a.eb")
+    enabled = {"FFTW": set(), "ELPA": set()}
+    for call in re.findall(CONFIGURE, output):
+        enabled[re.search(r"/software/(\w+)/\d", call)[1]].update(re.findall(r"--enable-(sse2|avx\d*) ", call))
+    assert enabled == {"FFTW": of_fftw, "ELPA": of_elpa}
+
+
 def test_a_tuned_tree_keeps_libfabrics_avx_provider(stack):
     (call,) = re.findall(CONFIGURE, dry_run(stack, "x86_64/amd/zen3", LIBFABRIC))
     assert "psm3" not in call
