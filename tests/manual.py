@@ -16,20 +16,36 @@ from tests.support import (
 
 # A block of commands, and the block of output that may come straight after it.
 EXAMPLE = re.compile(r"(?ms)^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```)?")
-# What differs between hosts and runs: paths, hashes, the host's CPU, and numbers.
-VARYING = re.compile(r"<root>|\.\.\.|(?:amd/)?zen5|\d+(?:\.\d+)?(?: [kMG]?B\b)?")
-ANY_VALUE = r"\S*(?: [kMG]?B)?"
+# What differs between hosts and runs, and what may be printed in its place. Every other value must be as it is shown.
+VARYING = {
+    r"<root>|\.\.\.|(?:amd/)?zen5": r"\S*",
+    r"(?<= in )\d+ s\b": r"\d+ s",
+    r"\b[\d.]+ (?:[kMG]?B|MiB)\b": r"[\d.]+ (?:[kMG]?B|MiB)",
+    # How many builds a stack has, and how many it still needs, depends on the host's CPU and on its Lmod.
+    r"\[\d+/\d+\]": r"\[\d+/\d+\]",
+    r"\d+(?= (?:modules|installations)\b)": r"\d+",
+    # Each CPU rounds in its own way, which shows after the seventh decimal.
+    r"(?<=\.\d{7})\d+": r"\d+",
+}
 
 
 def commands_of(text):
     return "".join(commands for commands, _ in EXAMPLE.findall(text))
 
 
+def pattern_for(line):
+    pattern, position = "", 0
+    for found in re.finditer("|".join(f"({each})" for each in VARYING), line):
+        pattern += re.escape(line[position : found.start()]) + list(VARYING.values())[found.lastindex - 1]
+        position = found.end()
+    return rf"(?<!\S){pattern}{re.escape(line[position:])}(?!\.?\d)"
+
+
 def lines_missing_from(output, text):
     """Return the lines of output that the text shows and that were not printed."""
     printed = " ".join(output.split())
     shown = (" ".join(line.split()) for _, block in EXAMPLE.findall(text) for line in block.splitlines())
-    return [line for line in shown if not re.search(ANY_VALUE.join(map(re.escape, VARYING.split(line))), printed)]
+    return [line for line in shown if not re.search(pattern_for(line), printed)]
 
 
 def text_of(page):

@@ -1,3 +1,5 @@
+"""Planning and running builds."""
+
 from dataclasses import dataclass, field
 
 from archstack.eb.failure import Failure

@@ -48,6 +48,9 @@ def pack(
     for_site: Annotated[
         bool, typer.Option("--for-site", help="Also pack what is only for this site or for a group, apart and marked.")
     ] = False,
+    accept_rehearsed: Annotated[
+        bool, typer.Option("--accept-rehearsed", help="Also pack builds of other sources than their recipes pin.")
+    ] = False,
     max_gib: MaxGib = DEFAULT_MAX_GIB,
     root: Root = None,
     as_json: AsJson = False,
@@ -64,7 +67,7 @@ def pack(
         new_files = Path(folder)
     try:
         selection, tarballs = pack_target(
-            stack, chosen_target(stack, target), names or [], new_files, out, key, max_gib, for_site
+            stack, chosen_target(stack, target), names or [], new_files, out, key, max_gib, for_site, accept_rehearsed
         )
     except OSError as error:
         raise ArchstackError(f"Nothing was packed. {explained(error, out)}") from error

@@ -1,1 +1,1 @@
-"""All that knows EasyBuild's internals: its settings, parsing, our patches, and the API of our easyblocks."""
+"""EasyBuild as a library: its settings, parsing, our patches, and the API of our easyblocks."""

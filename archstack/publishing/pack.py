@@ -96,6 +96,7 @@ def choose(
     new_files: Path | None,
     among: Collection[str] | None = None,
     for_site: bool = False,
+    accept_rehearsed: bool = False,
 ) -> PackingList:
     """Return the installations of the target's trees that can be packed; if given, only the named and the new ones."""
     graph = Installed(stack.trees(target).visible)
@@ -130,6 +131,11 @@ def choose(
             )
         if objection := objection_to_results(results_of(tree, record)):
             raise Refusal(f"{module} in {tree.subdir} {objection}.")
+        if record.evidence == "rehearsed" and not accept_rehearsed:
+            raise Refusal(
+                f"{module} in {tree.subdir} is only rehearsed ({record.evidence_note}). "
+                "Build it from the source that its recipe pins, or for a trial add --accept-rehearsed."
+            )
         selection.records.setdefault((tree, audience), []).append(record)
     return selection
 
@@ -164,6 +170,7 @@ def pack_target(
     key: Path,
     max_gib: float,
     for_site: bool = False,
+    accept_rehearsed: bool = False,
 ) -> tuple[PackingList, list[Path]]:
     """Return what was chosen, and its tarballs. Unless software is named, the init files are packed too."""
     modules = {each.module for each in named_installations(stack, target, names, new_files)}
@@ -180,7 +187,7 @@ def pack_target(
     has_new_init = not new_files or any(map(Path.is_file, Stack(new_files, stack.version).init.rglob("*")))
     out.mkdir(parents=True, exist_ok=True)
     with reading(stack.trees(target).visible, modules), tempfile.TemporaryDirectory(prefix=".", dir=out) as folder:
-        selection = choose(stack, target, names, new_files, modules, for_site)
+        selection = choose(stack, target, names, new_files, modules, for_site, accept_rehearsed)
         staged = []
         for (tree, audience), records in selection.records.items():
             staged += pack_tree(stack, tree, records, Path(folder), key, max_gib, audience)

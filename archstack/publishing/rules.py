@@ -57,8 +57,8 @@ def objection_to_results(results: dict[str, object]) -> str | None:
         return (
             f"has failed a check ({results.get('note')}). Mend it and test it again, or see `archstack test --dismiss`"
         )
-    if results.get("state") not in ("tested", "compiled"):
-        return f"is only {results.get('state')}. Build it from its real source"
+    if results.get("state") not in ("tested", "compiled", "rehearsed"):
+        return f"is {results.get('state')}. Build it again"
     return None
 
 

@@ -29,8 +29,8 @@ def facts(results: Results) -> list[tuple[str, str]]:
     if loads := [point.load for point in points if point.load is not None]:
         found += [("Load", f"{min(loads):.1f} to {max(loads):.1f} busy processes before the runs, ours among them")]
     matrix = ""
-    if results.paper and not all(point.own for point in points):
-        matrix = "; the artifact's own matrix"
+    if results.paper:
+        matrix = "; the study's full matrix, not fitted to this machine"
     found += [("Runs", f"{results.repetitions} of each point{matrix}")]
     return found + [("Note", printable(text)) for text in results.left_out]
 

@@ -1,1 +1,1 @@
-"""Fill host_injections with links to what only the site has."""
+"""What a site adds: host_injections, its own locks of the base, and the template of its repository."""

@@ -1,4 +1,9 @@
-"""Read a record of key scheme 1, which hashed the bytes of recipes and easyblocks, in the terms of today's scheme."""
+"""Read a record of key scheme 1, which hashed the bytes of recipes and easyblocks, in the terms of today's scheme.
+
+The text that was hashed is found in today's files, in the copies that EasyBuild keeps in an installation, or, for
+archstack's own easyblocks, by the hashes in first_scheme.json. That file describes past releases, and is never edited.
+A published installation has no copy of its easyblock, so a comment in a site's easyblock does make such a build stale.
+"""
 
 import json
 from dataclasses import replace

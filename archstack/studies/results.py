@@ -101,7 +101,7 @@ class Point:
 class Results:
     study: str
     points: list[Point]
-    paper: bool = False  # the artifact's own matrix, not one that was fitted to the machine
+    paper: bool = False  # the study's full matrix, not one that was fitted to the machine
     repetitions: int = 1  # that each point is to get
     left_out: list[str] = field(default_factory=list)  # what, and why
 

@@ -23,6 +23,24 @@ def test_output_that_a_page_shows_must_have_been_printed():
     assert lines_missing_from("built A/1.0 in x86_64/intel/haswell in 12 s\nit failed", page) == ["it passed"]
 
 
+@pytest.mark.parametrize(
+    ("shown", "printed", "agrees"),
+    [
+        ("Gradient = 1.982252830e-01", "Gradient = 1.982252829e-01", True),
+        ("Gradient = 1.982252830e-01", "Gradient = 1.982253830e-01", False),
+        ("Gradient = 1.982252830e-01", "Gradient = 1.982252830e-02", False),
+        ("Sum = 5050", "Sum = 50500", False),
+        ("Sum = 5050", "Sum = 5050.5", False),
+        ("It is at revision 1.", "It is at revision 2.", False),
+        ("add Tool/1.0", "add Tool/2.0", False),
+        ("9 installations, 0 faults", "8 installations, 1 faults", False),
+        ("9 installations, 1.05 GB", "8 installations, 900 MB", True),
+    ],
+)
+def test_a_value_must_be_as_it_is_shown_unless_it_depends_on_the_machine(shown, printed, agrees):
+    assert (lines_missing_from(printed, f"```sh\nrun\n```\n\n```text\n{shown}\n```\n") == []) == agrees
+
+
 def test_the_readme(reader, quick_stack):
     output = reader.follow(
         "README.md", stack=quick_stack, replacing=[("scripts/test ", ": "), ("build LZO", "build LZO --dry-run")]

@@ -94,6 +94,12 @@ def test_an_unproved_build_is_refused(builder, details, phrase):
     assert phrase in result.stderr
 
 
+def test_a_rehearsal_is_packed_on_request_and_its_tarball_says_what_it_is(builder):
+    builder.install("App", evidence="rehearsed", evidence_note="on Debian's source of App 0.9")
+    (unit,) = manifest_of(packed(builder.pack("--accept-rehearsed"))[GENERIC]).units
+    assert (unit.results["state"], unit.results["note"]) == ("rehearsed", "on Debian's source of App 0.9")
+
+
 def test_a_build_that_failed_its_tests_is_refused(builder):
     CheckResults(failed=["energy"]).save(builder.tree(GENERIC), builder.install("App"))
     assert "has failed a check (`archstack test` failed" in builder.pack().stderr

@@ -240,6 +240,36 @@ def test_impossible_results_are_refused(tmp_path, points, message):
         inputs.read_studies([tmp_path])
 
 
+def test_a_users_study_is_not_called_the_artifacts_and_shows_its_memory_and_load():
+    points = [point(2, peak_kib=512 * 1024, load=0.25), point(1, threads=2, peak_kib=640 * 1024, load=3.5)]
+    results = Results("mine", points, paper=True)
+    text = table_text(results)
+    assert "full matrix" in text
+    assert "artifact" not in text
+    assert "0.2 to 3.5 busy processes" in text
+    (table,) = tables(results)
+    assert [row[table.headings.index("MiB")] for row in table.cells] == ["512", "640"]
+
+
+def test_every_plot_marks_a_failed_point_and_seconds_are_labelled_in_seconds():
+    panels = panels_of(Results("s", [point(8), point(5, threads=2), point(threads=4, failure="exit 1")]))
+    marks = {panel.title: panel.traces[0].marks for panel in panels}
+    assert marks.keys() == {"Run time", "Speed-up", "Parallel efficiency"}
+    assert all([mark.place for mark in each if mark.value is None] == [4] for each in marks.values())
+    assert [float(mark.label) for mark in marks["Run time"][:2]] == [8, 5]
+
+
+def test_two_runs_of_a_study_have_their_own_titles_and_a_later_report_leaves_no_old_picture(tmp_path):
+    results = Results("s", [point(8), point(5, threads=2)])
+    write_files(tmp_path, report_files([results, results]))
+    page = (tmp_path / "report.html").read_text()
+    assert "s, run 1" in page
+    assert "s, run 2" in page
+    Image.new("RGB", (1, 1)).save(tmp_path / "photo.png")
+    write_files(tmp_path, report_files([results]))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["photo.png", "report.html", "s.png"]
+
+
 def test_too_many_plots_are_refused():
     with pytest.raises(InputError, match="over 120 plots"):
         report_files([Results("s", [point(1, series=str(index)) for index in range(50)])])
