@@ -8,6 +8,12 @@ if(NOT DEFINED ENV{EBROOTCUDA} AND NOT DEFINED ENV{CUDA_HOME} AND NOT DEFINED EN
   file(GLOB _archstack_toolkits /usr/local/cuda* /usr/local/cuda*/bin /opt/cuda /opt/cuda/bin)
   list(APPEND CMAKE_SYSTEM_IGNORE_PATH ${_archstack_toolkits})
 endif()
+# FindMPI asks the first mpicc on PATH for its folders. For a recipe that has no MPI, that is the host's.
+find_program(_archstack_mpicc mpicc PATHS ENV PATH NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
+if(_archstack_mpicc MATCHES "^(/usr|/usr/local)?/bin/mpicc$")
+  set(CMAKE_DISABLE_FIND_PACKAGE_MPI ON)
+endif()
+unset(_archstack_mpicc CACHE)
 # CMake prefers the name gmake, which only the host has.
 if(CMAKE_GENERATOR STREQUAL "Unix Makefiles")
   find_program(CMAKE_MAKE_PROGRAM make)

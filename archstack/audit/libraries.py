@@ -11,7 +11,8 @@ from archstack.plumbing.elf import Linkage
 HOST_LIBRARIES = (
     *("ld-linux*.so.*", "ld64.so.*", "libanl.so.1", "libc.so.6", "libdl.so.2", "libm.so.6", "libmvec.so.1"),
     *("libpthread.so.0", "libresolv.so.2", "librt.so.1", "libutil.so.1"),
-    *("libcuda.so.1", "libnvidia-*.so.*", "libamdhip64.so*"),
+    # EasyBuild links Open MPI with a stub of the driver that has no version.
+    *("libcuda.so", "libcuda.so.1", "libnvidia-*.so.*", "libamdhip64.so*"),
 )
 HOST_INTERPRETERS = (
     *("/lib64/ld-linux-x86-64.so.2", "/lib/ld-linux-aarch64.so.1"),

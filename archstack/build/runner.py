@@ -211,7 +211,8 @@ def _current_step(folder: Path) -> str:
     """For display only: the last step that EasyBuild announced."""
     lines = reversed(_read(folder / OUTPUT_FILE).splitlines())
     steps = (line[3:-3] for line in lines if line.startswith("== ") and line.endswith("..."))
-    return next((step for step in steps if not step.startswith("building and installing")), "starting")
+    # An extension's own steps are indented, and do not name it.
+    return next((step for step in steps if not step.startswith(("building and installing", "\t"))), "starting")
 
 
 def _notes(folder: Path) -> tuple[str, ...]:

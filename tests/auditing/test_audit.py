@@ -5,6 +5,7 @@ import json
 import pytest
 
 from archstack.audit import instructions
+from archstack.plumbing.elf import Linkage
 from tests.support import PORT, refused, succeeded, write_program_recipe
 
 LOOP = """
@@ -51,6 +52,16 @@ def test_field_case_11_a_library_of_the_host_fails_the_build_unless_declared(qui
     assert "libomp" not in lines
     declared = write_program_recipe(tmp_path, "declared", source, command, extra="host_libraries = ['libselinux.so.*']")
     quick_stack.build(declared, "--target=generic")
+
+
+def test_a_plugin_may_need_the_gpus_driver_by_the_name_of_its_stub(quick_stack, tmp_path):
+    stub = "echo 'int cuInit() { return 0; }' | $CC -shared -x c - -o libcuda.so"
+    command = f"{stub} && $CC -shared main.c -L. -lcuda -o plugin.so"
+    (tmp_path / "main.c").write_text("int cuInit(); int start() { return cuInit(); }")
+    succeeded(quick_stack.run(f"CC=clang; {command}", cwd=tmp_path))
+    succeeded(quick_stack.run("patchelf --remove-rpath plugin.so", cwd=tmp_path))
+    assert "libcuda.so" in Linkage.read(tmp_path / "plugin.so").needed
+    assert findings(quick_stack, tmp_path / "plugin.so", "generic") == []
 
 
 def test_field_case_11_an_rpath_into_the_build_directory_and_a_foreign_loader(quick_stack, tmp_path):
