@@ -57,7 +57,10 @@ def python_with_wheel(folder: Path) -> Path:
 
 
 def seconds_of_gromacs(gmx: Path, folder: Path) -> float:
-    options = ["-ntmpi", "1", "-ntomp", "2", "-pin", "on", "-nb", "cpu", "-notunepme", "-resethway", "-noconfout"]
+    """Return the time of the steps, on one rank with two threads."""
+    options = ["-ntomp", "2", "-pin", "on", "-nb", "cpu", "-notunepme", "-resethway", "-noconfout"]
+    if gmx.name != "gmx_mpi":
+        options += ["-ntmpi", "1"]
     report = output_of(gmx, "-quiet", "-nobackup", "mdrun", "-deffnm", "water", *options, folder=folder)
     return float(re.findall(r"Time: +\S+ +(\S+)", report)[0])
 
@@ -77,7 +80,7 @@ def compare(name: str, ours: Callable[[], float], theirs: Callable[[], float]) -
 
 
 def compare_gromacs(folder: Path) -> None:
-    ours, theirs = Path(os.environ["EBROOTGROMACS"], "bin/gmx"), conda_forges_gromacs(folder)
+    ours, theirs = Path(os.environ["EBROOTGROMACS"], "bin/gmx_mpi"), conda_forges_gromacs(folder)
     if not (folder / "water.tpr").exists():
         output_of(resources.SHARE / "checks/applications/water.sh", ours, COPIES, STEPS, folder=folder)
     compare("GROMACS", partial(seconds_of_gromacs, ours, folder), partial(seconds_of_gromacs, theirs, folder))

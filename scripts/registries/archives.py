@@ -36,7 +36,7 @@ class DebianSources:
         """Download the file that has this SHA-256, if Debian has it. A mirror may list a package and lack its files."""
         for package in self._packages.get(checksum, []):
             with tempfile.TemporaryDirectory() as scratch:
-                command = [*self._apt, "source", "--download-only", "--tar-only", package]
+                command = [*self._apt, "source", "--download-only", package]
                 subprocess.run(command, cwd=scratch, capture_output=True)
                 if file := Offers(files_in(scratch)).with_checksum(checksum):
                     shutil.move(file, into / (name or file.name))

@@ -11,6 +11,7 @@ from typing import Any
 
 from archstack.eb.confinement import FOLDERS_VARIABLE
 from archstack.eb.sources.fetcher import SHA256, Offers, files_in
+from archstack.model.targets import target_of_tree
 from archstack.stack.layout import Stack
 from scripts.registries import configure_logs
 from scripts.registries.archives import DebianSources, download_from_pypi
@@ -83,9 +84,10 @@ class RegistryBuild:
                     debian.download(checksum, self.archives)
         if not compiled:
             return
-        self.archstack("sources import", self.archives, *compiled, check=False, quiet=True)
+        targets = sorted({f"--target={target_of_tree(job['tree']).path}" for job in needed})
+        self.archstack("sources import", self.archives, *compiled, *targets, check=False, quiet=True)
         # What is still missing after this, the build names.
-        survey = self.archstack("sources fetch", *compiled, "--json", check=False, quiet=True)
+        survey = self.archstack("sources fetch", *compiled, *targets, *accepted, "--json", check=False, quiet=True)
         for recipe in json.loads(survey)["recipes"]:
             for file in recipe["files"]:
                 for address in dict.fromkeys(file["addresses"]):

@@ -5,6 +5,7 @@ from typing import Any
 
 from easybuild.framework.easyblock import EasyBlock
 from easybuild.framework.easyconfig.easyconfig import EasyConfig
+from easybuild.toolchains.linalg import flexiblas
 from easybuild.toolchains.linalg.flexiblas import FlexiBLAS
 from easybuild.toolchains.linalg.openblas import OpenBLAS
 
@@ -22,7 +23,8 @@ def start_hook() -> None:
         for name in ("MODULE_NAME", "FAMILY", "INCLUDE_DIR"):
             setattr(FlexiBLAS, f"{part}_{name}", getattr(OpenBLAS, f"{part}_{name}"))
     FlexiBLAS.BLAS_LIB = FlexiBLAS.BLAS_LIB_MT = OpenBLAS.BLAS_LIB
-    FlexiBLAS.banned_linked_shared_libs = OpenBLAS.banned_linked_shared_libs
+    # Nothing may link these directly, and it would ask the program `flexiblas` for them.
+    flexiblas.det_flexiblas_backend_libs = list
 
 
 def parse_hook(easyconfig: EasyConfig) -> None:
