@@ -10,7 +10,8 @@ if(NOT DEFINED ENV{EBROOTCUDA} AND NOT DEFINED ENV{CUDA_HOME} AND NOT DEFINED EN
 endif()
 # FindMPI asks the first mpicc on PATH for its folders. For a recipe that has no MPI, that is the host's.
 find_program(_archstack_mpicc mpicc PATHS ENV PATH NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
-if(_archstack_mpicc MATCHES "^(/usr|/usr/local)?/bin/mpicc$")
+if(_archstack_mpicc MATCHES "^(/usr|/usr/local)?/bin/mpicc$"
+   AND NOT (MPI_HOME OR DEFINED ENV{MPI_HOME} OR MPI_C_COMPILER OR MPI_CXX_COMPILER OR MPI_Fortran_COMPILER))
   set(CMAKE_DISABLE_FIND_PACKAGE_MPI ON)
 endif()
 unset(_archstack_mpicc CACHE)
