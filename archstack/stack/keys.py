@@ -21,7 +21,7 @@ from archstack.stack.records import DEPENDENCY, Record, audit_only_warns
 # Raise this when a change to the hooks makes every existing installation wrong. It rebuilds every stack.
 EPOCH = 1
 # Raise one of these, from 1, when a change to the hooks makes the installations of that software wrong.
-SOFTWARE_EPOCHS: dict[str, int] = {}
+SOFTWARE_EPOCHS: dict[str, int] = {"ELPA": 2}
 # Among the digests of options, that of the file which --hooks names.
 HOOKS_FILE = "the file of --hooks"
 
