@@ -21,7 +21,7 @@ bot: status [last_build]
 bot: show_config
 bot: help
 A FILTER is architecture:, accelerator:, instance:, repository: or job:, and a regular expression.
-Three letters of its key will do. With none, a command is for every target.
+The word before the colon may be cut to three letters, as in arc:zen4. With no filter, a command is for every target.
 commit:SHA names the commit that you have reviewed. exportvariable:NAME=value sets an allowed variable.
 replacement:NAME/VERSION builds with --accept-replacement for that module."""
 
