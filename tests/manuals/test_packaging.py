@@ -1,4 +1,4 @@
-"""archstack installed with pip, away from the checkout."""
+"""archstack as users install it: through scripts/archstack, or with pip and away from the checkout."""
 
 import re
 import shutil
@@ -13,6 +13,17 @@ from tests.support import InstalledStack, refused, repository_of_working_tree, r
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
     return repository_of_working_tree(tmp_path_factory.mktemp("repository"))
+
+
+def test_a_clone_installs_reframe_for_a_replacement_and_not_for_a_plain_build(tmp_path):
+    clone = repository_of_working_tree(tmp_path)
+    # Only the choice among the locks is tested, so pip is given nothing to download.
+    for lock in clone.glob("requirements/*.txt"):
+        lock.write_text("")
+    run([clone / "scripts/archstack", "build", "OpenSSL/3"])
+    assert [path.name for path in clone.glob(".venv/*.txt")] == ["runtime.txt"]
+    run([clone / "scripts/archstack", "build", "--accept-replacement", "OpenSSL/3"])
+    assert (clone / ".venv/studies.txt").exists()
 
 
 def test_a_wheel_holds_the_recipes_the_evidence_and_the_bot(repository, tmp_path):
