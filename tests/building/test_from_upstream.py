@@ -29,6 +29,7 @@ class Runner:
 
     def __post_init__(self):
         (self.folder / "sudoers.d").mkdir()
+        (self.folder / "home/signals").mkdir(parents=True)
         rules = f"Defaults secure_path=/home/tools:/usr/sbin:/usr/bin:/sbin:/bin\n{USER} ALL=(ALL) NOPASSWD:ALL\n"
         (self.folder / "sudoers.d/runner").touch(0o440)
         (self.folder / "sudoers.d/runner").write_text(rules)
@@ -77,6 +78,7 @@ class Runner:
         variables |= {"PATH": "/home/tools:/usr/bin:/bin", "HOME": "/home/runner", "USER": USER, "RUNNER_ARCH": "X64"}
         variables |= {"GITHUB_ENV": "/home/runner/env", "GITHUB_OUTPUT": "/home/runner/output", "no_proxy": "127.0.0.1"}
         variables |= {"GITHUB_REPOSITORY": "test/test", "EASYBUILD_EXTRA_SOURCE_URLS": "file:///nonexistent"}
+        variables["ARCHSTACK_BUILD_FOLDERS"] = "/home/signals"
         mounts = (f"mount --bind {self.folder}/{Path(to).name} {to}" for to in ("/mnt", "/etc/sudoers.d", "/home"))
         command = [require("unshare"), "--mount", "sh", "-c", f'{" && ".join(mounts)} && cd {CLONE} && exec "$@"', "sh"]
         command += [require("setpriv"), f"--reuid={USER}", "--regid=nogroup", "--clear-groups", "env", "-i"]
@@ -108,7 +110,7 @@ def runner(tmp_path, upstream):
     for name in ("sc22", "apollo", "comprex", "lattice"):
         (clone / f"easystacks/{name}.yml").write_text("easyconfigs: [App-1.0.eb, Late-1.0.eb]\n")
     upstream.recipe(clone / "easyconfigs")
-    upstream.recipe(clone / "easyconfigs", "Late", extra="postinstallcmds = ['test -e /home/mended']")
+    upstream.recipe(clone / "easyconfigs", "Late", extra="postinstallcmds = ['test -e /home/signals/mended']")
     git(clone, "add", ".")
     git(clone, "commit", "-qm", "recipes")
     shutil.copytree(clone, tmp_path / "maintainers", symlinks=True)
@@ -144,7 +146,7 @@ def test_the_workflow_leaves_what_the_guide_promises_and_its_next_run_carries_on
     assert "mended" in report.read_text()
     assert (runner.artifacts[f"mirror-{name}"] / "allowed_signers").exists()
 
-    (runner.folder / "home/mended").touch()
+    (runner.folder / "home/signals/mended").touch()
     results = runner.run_job("build", **matrix)
     for result in results.values():
         succeeded(result)

@@ -160,7 +160,7 @@ def test_status_remembers_a_failure_until_the_recipe_changes_or_is_built(stack, 
     assert note.startswith("its last build failed in the step postproc.")
     assert cell() == (state, note)
     original = recipe.read_text()
-    recipe.write_text(f"{original}\n")
+    recipe.write_text(original.replace("test -e", "test -f"))
     assert cell(recipe) == ("missing", "")
     recipe.write_text(original)
     (tmp_path / "mended").touch()

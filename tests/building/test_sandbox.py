@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from archstack.plumbing.files import users_cache
 from archstack.stack.records import Record
 from tests.publishing import COMMON, Signer, contents
 from tests.support import missing, refused, require, succeeded, write_recipe, write_tool
@@ -20,6 +21,8 @@ def running(folder, command, more=""):
 def home(tmp_path, monkeypatch):
     (folder := tmp_path / "home/.ssh").mkdir(parents=True)
     (folder / "secret").write_text("DUMMY")
+    # A host without bubblewrap has conda-forge's there.
+    monkeypatch.setenv("XDG_CACHE_HOME", str(users_cache().parent))
     monkeypatch.setenv("HOME", str(folder.parent))
     return folder.parent
 
