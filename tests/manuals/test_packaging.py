@@ -48,12 +48,12 @@ def test_build_quick_from_a_wheel_and_from_a_git_url(repository, tmp_path):
     fresh = {"PATH": "/usr/bin:/bin", "ARCHSTACK_LMOD_SEARCH_PATH": "", "ARCHSTACK_ROOT": stack.root}
 
     succeeded(run([pip, "install", "--no-compile", *tmp_path.glob("*.whl")]))
-    assert "9 built" in succeeded(run([archstack, "build", "quick"], env=fresh, cwd="/")).stderr
+    assert "10 built" in succeeded(run([archstack, "build", "quick"], env=fresh, cwd="/")).stderr
 
     succeeded(run([pip, "install", "--force-reinstall", "--no-deps", f"git+file://{repository}"]))
     shutil.rmtree(repository)
     result = succeeded(run([archstack, "build", "quick", "--target", "generic"], env=fresh, cwd="/"))
-    assert "2 built, 7 up to date" in result.stderr
+    assert "2 built, 8 up to date" in result.stderr
 
     shutil.rmtree(tmp_path / "venv")
     for target in (None, "generic"):

@@ -142,7 +142,7 @@ def test_plain_eb_builds_the_port_and_its_toolchain_into_the_right_trees(stack):
     succeeded(run(["bash", "-c", script], env={"PATH": "/usr/bin:/bin"}))
     assert [tree.subdir for tree in stack.layout.installed_trees()] == sorted([host_cpu(stack), "x86_64/common"])
     assert "Verification PASSED" in succeeded(stack.run("ser-single-gradient.exe -s 6 -i 20 --verify")).stdout
-    assert "0 built, 6 up to date" in stack.build("LULESH-Enzyme").stderr
+    assert "0 built, 7 up to date" in stack.build("LULESH-Enzyme").stderr
     shutil.rmtree(stack.root)
 
 

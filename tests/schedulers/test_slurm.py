@@ -68,7 +68,7 @@ def test_the_port_with_its_mpi_checks_builds_in_a_job_of_one_task(cluster, quick
 
 
 @pytest.mark.thorough
-def test_a_job_that_runs_out_of_time_is_reported(cluster, stack, tmp_path):
+def test_a_job_that_runs_out_of_time_is_reported(cluster, stack, tmp_path, signals):
     recipe = write_recipe(tmp_path, "Slow", f"postinstallcmds = [{gate(tmp_path)!r}]")
     process = start_archstack("build", "--root", stack.root, recipe, "--scheduler=slurm", output=tmp_path / "output")
     job = wait_for(lambda: next(tmp_path.glob("reached-*"), None)).name.removeprefix("reached-")
