@@ -23,16 +23,19 @@ from easybuild.framework.easyconfig.easyconfig import letter_dir_for, process_ea
 from easybuild.tools.build_log import EasyBuildError
 from easybuild.tools.config import source_paths
 from easybuild.tools.filetools import compute_checksum
+from easybuild.tools.run import RunShellCmdError
 from easybuild.tools.systemtools import check_os_dependency
 
 from archstack.eb import audience, compilers, failure_reports, patches
 from archstack.eb.build_environment import inherited
+from archstack.eb.failure import relevant_lines
 from archstack.eb.sources import VERBOSE_VARIABLE, SourceFile, SourceReport, checking, downloads, provenance
 from archstack.eb.sources.downloads import DownloadLine
 from archstack.model import resources
 from archstack.model.audience import ANYONE
 from archstack.model.repository import base_easyconfigs, own_easyconfigs
 from archstack.plumbing.files import copy_atomically
+from archstack.plumbing.redaction import without_passwords
 
 SHA256 = re.compile(r"\b[0-9a-f]{64}\b")
 # What EasyBuild's recipes take for granted while they bootstrap a compiler.
@@ -257,6 +260,9 @@ def main() -> None:
         result = {"surveys": list(map(asdict, surveys))}
     except EasyBuildError as error:
         result = {"error": error.msg}
+    except RunShellCmdError as error:
+        summary = "A command that fetches sources has failed. Check the network, and what it printed:"
+        result = {"error": without_passwords("\n".join([summary, *relevant_lines(error.output)]))}
     except OSError as error:
         result = {"error": f"Cannot store a source in {source_paths()[0]}: {error}. Set EASYBUILD_SOURCEPATH."}
     Path(result_file).write_text(json.dumps(result))
