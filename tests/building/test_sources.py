@@ -193,7 +193,7 @@ def test_with_its_sources_present_a_build_tries_no_download(stack, tmp_path, cac
 def test_downloads_take_one_line_unless_their_addresses_are_asked_for(stack, upstream, tmp_path, cache):
     recipes = [upstream.recipe(tmp_path, name, upstream.sha256) for name in ("First", "Second")]
     output = stack.build(*recipes).stderr
-    assert re.search(r"(?m)^downloading sources \.+ 2 files, 0 MB$", output)
+    assert re.fullmatch(r"downloading sources \.+ 2 files, 0 MB", output.splitlines()[1])
     assert upstream.address not in output
     shutil.rmtree(cache)
     assert stack.build(*recipes, "--rebuild", "--verbose").stderr.count(f"fetching {upstream.address}") == 2
