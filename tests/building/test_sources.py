@@ -125,6 +125,18 @@ def test_a_clone_is_packed_the_same_way_each_time_so_that_it_can_be_locked(stack
     assert [(file["is_new"], file["is_locked"]) for file in survey["files"]] == [(True, True)]
 
 
+def test_a_clone_that_fails_is_explained_and_keeps_no_other_source_from_being_fetched(stack, upstream, tmp_path, cache):
+    clone = {"url": f"file://{upstream.folder}", "repo_name": "gone", "commit": upstream.commit}
+    body = f"sources = [{{'filename': 'Gone.tar.xz', 'git_config': {clone}}}]"
+    needing = upstream.recipe(tmp_path)
+    needing.write_text(f"{needing.read_text()}\ndependencies = [('Gone', '1.0')]\n")
+    result = stack.archstack("sources fetch", write_recipe(tmp_path, "Gone", body, "Tarball"), needing)
+    assert result.returncode == 1
+    assert "Gone.tar.xz cannot be had." in result.stderr
+    assert "does not appear to be a git repository" in result.stderr
+    assert (cache / "a/App/App.tar.gz").read_bytes() == upstream.archive.read_bytes()
+
+
 def test_a_dry_run_does_not_ask_for_config_guess(stack, tmp_path):
     recipe = write_recipe(tmp_path, "App", easyblock="ConfigureMake")
     with socket.create_server(("127.0.0.1", 0)) as proxy:

@@ -148,6 +148,8 @@ class Fetch:
             path = self._obtain(filename, **options)
         except EasyBuildError as error:
             path, reason = None, error.msg
+        except RunShellCmdError as error:
+            path, reason = None, without_passwords(error.output)
         addresses = list(downloads.attempts)
         downloads.wants_config_guess |= bool(path and addresses)
         # An easyblock may have used a client of its own, such as pip.
