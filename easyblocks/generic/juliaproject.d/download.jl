@@ -3,6 +3,10 @@ import Pkg
 
 # Pkg.build resolves each package's build environment, for which it needs the registry.
 Pkg.Registry.add("General")
+if !isfile(joinpath(dirname(Base.active_project()), "Manifest.toml"))
+    # Pkg builds whatever it has had to resolve, in spite of allow_build, and has no other option against that.
+    @eval Pkg.Operations build_versions(::Context, ::Set{UUID}; options...) = nothing
+end
 Pkg.instantiate(; allow_build = false)
 
 # A lazy artifact is chosen and downloaded only when its wrapper is loaded. Each gets a process of its own,
