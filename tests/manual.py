@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 
 from tests.support import (
@@ -55,6 +56,15 @@ def text_of(page):
     return re.search(rf"(?ms)^## {heading}\n.*?(?=^## |\Z)", text)[0] if heading else text
 
 
+def lend_packages_to(clone):
+    """Give a clone a .venv that leads to the tests' own, so that scripts/venv finds nothing to install."""
+    venv = clone / ".venv"
+    shutil.copytree(clone / "requirements", venv)
+    (venv / "location").write_text(f"{clone.resolve()}\n")
+    write_tool(venv / "bin", "python", f'exec {sys.executable} "$@"')
+    (venv / "bin/activate").symlink_to(f"{sys.prefix}/bin/activate")
+
+
 class Reader:
     """Somebody with a new home and a clone, and with only the `archstack` command on PATH."""
 
@@ -64,9 +74,7 @@ class Reader:
         (self.home / ".gitconfig").write_text("[user]\nname = test\nemail = test@localhost\n")
         self.clone.mkdir()
         repository_of_working_tree(self.clone)
-        # In place of installing the same packages again.
-        write_tool(self.clone / "scripts", "venv", f"echo {sys.executable}")
-        (self.clone / ".venv").symlink_to(sys.prefix)
+        lend_packages_to(self.clone)
         write_tool(self.tools, "archstack", f'exec {self.clone}/scripts/archstack "$@"')
 
     def follow(self, *pages, stack=None, replacing=(), before=""):
